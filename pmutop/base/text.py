@@ -1,0 +1,15 @@
+"""Outside text, made harmless once, where it is read."""
+
+
+def clean(text: str) -> str:
+    """One printable line: runs of white space become a blank, control characters a mark."""
+    return "".join(char if char.isprintable() else "?" for char in " ".join(text.split()))
+
+
+def quoted(text: str, limit: int = 80) -> str:
+    """Outside text as an error message shows it."""
+    return f"'{clean(text[:limit])}{'...' if len(text) > limit else ''}'"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

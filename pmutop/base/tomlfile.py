@@ -1,0 +1,82 @@
+"""Strict reading of the TOML files that users write."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import click
+import msgspec
+
+from pmutop.base.errors import InputError, did_you_mean, unknown
+from pmutop.base.text import clean
+
+MAX_BYTES = 1 << 20
+
+Schema = TypeVar("Schema")
+
+
+def read_toml(path: Path, schema: type[Schema]) -> Schema:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise file_error(path, "larger than the limit of 1 MiB")
+        table = tomllib.loads(data.decode("utf-8-sig"))
+        _check_version(path, table)
+        return msgspec.convert(table, schema, str_keys=True)
+    except OSError as error:
+        raise file_error(path, f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise file_error(path, "not UTF-8 text. Save it as UTF-8") from None
+    except msgspec.ValidationError as error:
+        raise file_error(path, _reword(str(error), schema)) from None
+    except (ValueError, RecursionError) as error:
+        raise file_error(path, f"not valid TOML: {error}") from None
+
+
+def file_error(path: Path, problem: str) -> InputError:
+    return InputError(f"{clean(str(path))}: {clean(problem)[:400]}")
+
+
+def named_files(builtin: Path, kind: str) -> dict[str, Path]:
+    """The built-in files of a kind by name, then the user's own, which win a clash."""
+    own = Path(click.get_app_dir("pmutop")) / f"{kind}s"
+    paths = [*sorted(builtin.glob("*.toml")), *sorted(own.glob("*.toml"))]
+    return {clean(path.stem): path for path in paths}
+
+
+def find_file(name: str, known: dict[str, Path], kind: str) -> Path:
+    """A known name, or else a path."""
+    if found := known.get(name) or known.get(name.lower()):
+        return found
+    if "/" in name or name.lower().endswith(".toml"):
+        return Path(name)
+    raise unknown(kind, name, known)
+
+
+def _check_version(path: Path, table: dict[str, object]) -> None:
+    # Before the schema, whose complaint about a newer file's keys would mislead.
+    version = table.get("version", 1)
+    if isinstance(version, int) and version > 1:
+        raise file_error(path, f"format version {version} needs a newer pmutop; this one reads 1")
+
+
+def _reword(message: str, schema: type) -> str:
+    problem, _, place = message.partition(" - at `$.")
+    if match := re.match(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        keys = _keys(msgspec.inspect.type_info(schema))
+        problem = f"unknown key '{match[1]}'.{did_you_mean(match[1], sorted(set(keys)))}"
+    problem = problem.replace("Object missing required field", "missing key")
+    problem = problem.replace("`object", "`table").replace(" | null", "")
+    return f"{place.rstrip('`')}: {problem}" if place else problem
+
+
+def _keys(info: msgspec.inspect.Type) -> Iterator[str]:
+    for field in getattr(info, "fields", ()):
+        yield field.encode_name
+        yield from _keys(field.type)
+    inner = [getattr(info, name, None) for name in ("item_type", "value_type")]
+    for each in filter(None, [*inner, *getattr(info, "types", ())]):
+        yield from _keys(each)

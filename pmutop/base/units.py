@@ -1,0 +1,60 @@
+"""Times and quantities, read from and written for people."""
+
+import math
+import re
+
+from pmutop.base.errors import InputError
+from pmutop.base.text import quoted
+
+MS = 10**6
+SECOND = 10**9
+MIN_INTERVAL_NS = MS
+MAX_INTERVAL_NS = 24 * 3600 * SECOND
+
+_TIME_UNITS = {"": MS, "ms": MS, "s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
+_TIME = re.compile(r"\s*(\d{1,15}(?:\.\d*)?|\.\d+)\s*(ms|s|m|h|)\s*", re.ASCII)
+_SPANS = (("y", 365.25 * 86400), ("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def parse_interval(text: str) -> int:
+    """Nanoseconds from `250`, `250ms`, `2s`, `5m` or `1h`."""
+    match = _TIME.fullmatch(text.lower())
+    if not match:
+        raise InputError(
+            f"{quoted(text)} is not a time. Give milliseconds, or a unit: 250ms, 2s, 5m, 1h."
+        )
+    interval = round(float(match[1]) * _TIME_UNITS[match[2]])
+    if not MIN_INTERVAL_NS <= interval <= MAX_INTERVAL_NS:
+        raise InputError(f"the interval {quoted(text)} is out of range. Give 1ms to 24h.")
+    return interval
+
+
+def format_interval(nanoseconds: int) -> str:
+    """The shortest spelling that `parse_interval` reads back."""
+    for unit in ("h", "m", "s"):
+        if nanoseconds % _TIME_UNITS[unit] == 0:
+            return f"{nanoseconds // _TIME_UNITS[unit]}{unit}"
+    return f"{nanoseconds / MS:.15g}ms"
+
+
+def three_digits(value: float) -> str:
+    return f"{value:.2f}" if value < 9.995 else f"{value:.1f}" if value < 99.95 else f"{value:.0f}"
+
+
+def si(value: float, unit: str = "") -> str:
+    """Three digits and a decimal prefix: `19.0 G`, `1.20 GB/s`."""
+    if value < 999.5:
+        number = f"{value:.0f}" if value == int(value) else three_digits(value)
+        return f"{number} {unit}".rstrip()
+    power = min(int(math.log10(value / 0.9995) // 3), 8)
+    return f"{three_digits(value / 1000**power)} {' kMGTPEZY'[power]}{unit}"
+
+
+def span(seconds: float) -> str:
+    """A length of time in its largest fitting unit: `17.5 s`, `19.0 d`."""
+    for unit, length in _SPANS:
+        if seconds >= 1000 * length and unit == "y":
+            return "ages"
+        if seconds >= 2 * length:
+            return f"{three_digits(seconds / length)} {unit}"
+    return f"{seconds:.2f} s"

@@ -1,0 +1,1 @@
+"""One TOML file a chip, and the tables of event names."""

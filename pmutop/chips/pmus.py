@@ -1,0 +1,102 @@
+"""A chip's PMUs as a tool would find them in sysfs, and what each encoding means."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from pmutop.chips import DATA
+from pmutop.chips.spec import Chip, Core, Ibs, Uncore
+from pmutop.events.formats import Field
+from pmutop.events.generic import SOFTWARE
+from pmutop.events.pmu import NamedEvent, Pmu
+
+MIB = 1 << 20
+SLOW_LOADS = "slow_loads"  # the one signal that takes an argument from config1: the threshold
+IBS_DISPATCHED = "slots.retiring+slots.bad_speculation"
+
+IBS_FORMATS = {
+    "ibs_op": {"cnt_ctl": "config:19", "l3missonly": "config:16"},
+    "ibs_fetch": {"rand_en": "config:57", "l3missonly": "config:59"},
+}
+_IBS_MEANINGS = {
+    "ibs_op": (
+        NamedEvent("", 0, "IBS tags an op every so many cycles", signal="cycles"),
+        NamedEvent("", 1 << 19, "IBS tags one in so many dispatched ops", signal=IBS_DISPATCHED),
+    ),
+    "ibs_fetch": (NamedEvent("", 0, "IBS tags one in so many code fetches", signal="fetches"),),
+}
+# Fields that leave what an event counts unchanged.
+_NEUTRAL_FIELDS = ("pc", "any", "l3missonly", "rand_en")
+_UNCORE_FORMATS = {"event": "config:0-7", "umask": "config:8-15"}
+
+
+def pmus_of(chip: Chip) -> list[Pmu]:
+    pmus = [core_pmu(chip, core) for core in chip.cores]
+    if ibs := chip.cores[0].ibs:
+        pmus += [_ibs_pmu(name, ibs) for name in IBS_FORMATS]
+    pmus += [pmu for uncore in chip.uncore for pmu in _uncore_pmus(uncore)]
+    return [*pmus, SOFTWARE]
+
+
+def core_pmu(chip: Chip, core: Core) -> Pmu:
+    table = _event_table(chip.vendor, core.table)
+    named = {name: event for name, event in table.items() if not name.startswith("_")}
+    unnamed = tuple(event for name, event in table.items() if name not in named)
+    return Pmu(core.pmu, "core", _fields(core.formats), named, unnamed)
+
+
+class Meanings:
+    """Looks a PMU's events up by encoding, so that a raw code means what its name does."""
+
+    def __init__(self, pmu: Pmu) -> None:
+        fields = (field for name, field in pmu.formats.items() if name not in _NEUTRAL_FIELDS)
+        self.mask = sum(field.mask for field in fields if field.word == "config")
+        self._events: dict[tuple[int, int], NamedEvent] = {}
+        for event in (*pmu.events.values(), *pmu.unnamed):
+            self._events.setdefault((event.config, event.config1), event)
+            if event.signal == SLOW_LOADS:
+                self._events.setdefault((event.config, 0), event)
+
+    def find(self, config: int, config1: int = 0) -> NamedEvent | None:
+        code = config & self.mask
+        return self._events.get((code, config1)) or self._events.get((code, 0))
+
+
+def _fields(formats: Mapping[str, str]) -> dict[str, Field]:
+    return {name: Field.parse(text) for name, text in formats.items()}
+
+
+@cache
+def _event_table(vendor: str, tag: str) -> dict[str, NamedEvent]:
+    events = {}
+    for line in (DATA / f"{vendor}-events.txt").read_text("utf-8").splitlines():
+        if not line or line.startswith("#"):
+            continue
+        name, tags, encoding, signal, description = line.split(maxsplit=4)
+        if tag in tags.split(",") or tags == "*":
+            config, _, config1 = encoding.partition(":")
+            events[name] = NamedEvent(
+                name, int(config, 16), description, int(config1 or "0", 16), signal.strip("-")
+            )
+    return events
+
+
+def _ibs_pmu(name: str, ibs: Ibs) -> Pmu:
+    formats = _fields(IBS_FORMATS[name])
+    if not ibs.l3_filter:
+        del formats["l3missonly"]
+    return Pmu(name, "ibs", formats, {}, _IBS_MEANINGS[name])
+
+
+def _uncore_pmus(uncore: Uncore) -> list[Pmu]:
+    events = {
+        event.name: NamedEvent(
+            event.name,
+            event.config,
+            event.description,
+            signal=event.signal,
+            unit="MiB" if event.bytes else "",
+            scale=event.bytes / MIB or 1.0,
+        )
+        for event in uncore.events
+    }
+    return [Pmu(name, "uncore", _fields(_UNCORE_FORMATS), events) for name in uncore.pmu_names]

@@ -1,0 +1,1 @@
+"""perf's event syntax, PMU format fields and event names."""

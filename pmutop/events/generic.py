@@ -1,0 +1,63 @@
+"""The event names that perf knows on every machine."""
+
+from pmutop.events.pmu import NamedEvent, Pmu
+
+SYNONYMS = {
+    "cpu-cycles": "cycles",
+    "branch-instructions": "branches",
+    "idle-cycles-frontend": "stalled-cycles-frontend",
+    "idle-cycles-backend": "stalled-cycles-backend",
+    "faults": "page-faults",
+    "cs": "context-switches",
+    "migrations": "cpu-migrations",
+}
+
+_CACHES = {
+    "l1-dcache": ("load", "store", "prefetch"),
+    "l1-icache": ("load", "prefetch"),
+    "llc": ("load", "store", "prefetch"),
+    "dtlb": ("load", "store", "prefetch"),
+    "itlb": ("load",),
+    "branch": ("load",),
+    "node": ("load", "store", "prefetch"),
+}
+
+# These always parse. A chip that has no code for one refuses to open it.
+HARDWARE_NAMES = (
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+    "bus-cycles",
+    "stalled-cycles-frontend",
+    "stalled-cycles-backend",
+    "ref-cycles",
+    *(
+        f"{cache}-{name}"
+        for cache, accesses in _CACHES.items()
+        for access in accesses
+        for name in (f"{access}{'es' if access == 'prefetch' else 's'}", f"{access}-misses")
+    ),
+)
+
+_SOFTWARE_EVENTS = (
+    ("cpu-clock", "Time by the CPU's clock"),
+    ("task-clock", "Time for which the task ran"),
+    ("page-faults", "Page faults of any kind"),
+    ("context-switches", "Switches from one task to another"),
+    ("cpu-migrations", "Moves of a task to another CPU"),
+    ("minor-faults", "Page faults served from memory"),
+    ("major-faults", "Page faults that waited for a device"),
+    ("alignment-faults", "Misaligned accesses that the kernel repaired"),
+    ("emulation-faults", "Instructions that the kernel emulated"),
+    ("dummy", "Counts nothing"),
+)
+
+SOFTWARE = Pmu(
+    "software",
+    "software",
+    {},
+    {name: NamedEvent(name, code, text) for code, (name, text) in enumerate(_SOFTWARE_EVENTS)},
+)

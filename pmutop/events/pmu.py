@@ -1,0 +1,84 @@
+"""What a PMU tells a tool about itself, and what a tool asks of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from pmutop.events.formats import Field
+
+PmuKind = Literal["core", "ibs", "uncore", "software"]
+
+
+@dataclass(frozen=True)
+class NamedEvent:
+    name: str
+    config: int
+    description: str
+    config1: int = 0
+    signal: str = ""  # what it counts, in the words of the workload and the formulas
+    unit: str = ""
+    scale: float = 1.0
+
+
+@dataclass(frozen=True)
+class Pmu:
+    name: str
+    kind: PmuKind
+    formats: Mapping[str, Field]
+    events: Mapping[str, NamedEvent]  # by lower-case name
+    unnamed: tuple[NamedEvent, ...] = ()  # encodings with a known meaning and no name
+
+
+@dataclass(frozen=True)
+class Attr:
+    """The fields of `perf_event_attr` that pmutop uses."""
+
+    pmu: str
+    config: int | None  # None: a generic event that has no code on this chip
+    config1: int = 0
+    config2: int = 0
+    exclude_user: bool = False
+    exclude_kernel: bool = False
+    exclude_hv: bool = False
+    exclude_host: bool = False
+    exclude_guest: bool = False
+    precise: int = 0
+    period: int = 0
+    freq: int = 0
+    sample_read: bool = False
+    call_graph: bool = False
+    pinned: bool = False
+    exclusive: bool = False
+
+    @property
+    def sampling(self) -> bool:
+        return bool(self.period or self.freq)
+
+    @property
+    def filtered(self) -> bool:
+        return (
+            self.exclude_user
+            or self.exclude_kernel
+            or self.exclude_hv
+            or self.exclude_host
+            or self.exclude_guest
+        )
+
+    @property
+    def rings(self) -> str:
+        """The host's privilege levels that count: `u`, `k`, `uk` or none."""
+        if self.exclude_host:
+            return ""
+        return "u" * (not self.exclude_user) + "k" * (not self.exclude_kernel)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call of `perf_event_open` that an event list asks for."""
+
+    name: str
+    attr: Attr
+    row: int  # its row of the output, which the boxes of one uncore PMU share
+    group: int
+    weak: bool = False
+    highest_precise: bool = False

@@ -1,0 +1,152 @@
+"""A parser for the event lists that `perf stat -e` takes."""
+
+import re
+from dataclasses import dataclass
+
+from pmutop.base.errors import InputError
+from pmutop.base.text import clean, quoted
+
+MAX_EVENTS = 512
+MAX_LENGTH = 1 << 16
+
+_MODIFIERS = "ukhGHIpPSDeWbR"
+_NAME = re.compile(r"\w[\w.\-]*", re.ASCII)
+_LETTERS = re.compile(r"\w*", re.ASCII)
+_VALUE = re.compile(r"""'([^']*)'|"([^"]*)"|([^,/{}\s'"]+)""")
+_BLANKS = re.compile(r"\s*")
+
+
+class EventError(InputError):
+    """A mistake in an event list, shown under the place where it is."""
+
+    def __init__(self, problem: str, text: str, column: int, remedy: str = "") -> None:
+        start = max(0, column - 40)
+        excerpt = "".join(clean(char) or " " for char in text[start : start + 70])
+        lines = [problem, f"  {excerpt}", f"  {' ' * (column - start)}^ column {column + 1}"]
+        super().__init__("\n".join([*lines, remedy]).rstrip())
+        self.column = column
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    value: str | None
+    column: int
+
+
+@dataclass(frozen=True)
+class EventSpec:
+    spelling: str
+    head: str  # an event's name, or a PMU's
+    terms: tuple[Term, ...] | None  # None without slashes
+    modifiers: str  # its own, then its group's
+    column: int
+
+
+def parse_events(text: str) -> list[list[EventSpec]]:
+    """The groups of an event list. A lone event is a group of one."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the event list is longer than the limit of {MAX_LENGTH:,} characters.")
+    return _Parser(text).groups()
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.at = 0
+        self.events = 0
+
+    def groups(self) -> list[list[EventSpec]]:
+        groups = [self._group()]
+        while self._take(","):
+            groups.append(self._group())
+        if self.at < len(self.text):
+            raise self._error(f"expected ',' before {quoted(self.text[self.at :], 20)}")
+        return groups
+
+    def _group(self) -> list[EventSpec]:
+        if not self._take("{"):
+            event = self._event()
+            if "W" in event.modifiers:
+                raise self._error("the modifier W is for groups: {a,b}:W", event.column)
+            return [event]
+        members = [self._event()]
+        while self._take(","):
+            members.append(self._event())
+        if not self._take("}"):
+            raise self._error("expected ',' or the '}' that ends the group")
+        shared = self._modifiers() if self._take(":") else ""
+        # Only a leader can be pinned or exclusive, so the group's D and e stop there.
+        for_members = shared.replace("D", "").replace("e", "")
+        return [
+            self._with_modifiers(member, for_members if place else shared)
+            for place, member in enumerate(members)
+        ]
+
+    def _with_modifiers(self, event: EventSpec, added: str) -> EventSpec:
+        modifiers = event.modifiers + added
+        if modifiers.count("p") > 3:
+            raise self._error("more than three p, the group's and the event's", event.column)
+        return EventSpec(event.spelling, event.head, event.terms, modifiers, event.column)
+
+    def _event(self) -> EventSpec:
+        self.events += 1
+        if self.events > MAX_EVENTS:
+            raise self._error(f"more than the limit of {MAX_EVENTS} events")
+        self._match(_BLANKS)
+        start = self.at
+        head = self._match(_NAME)
+        if not head:
+            raise self._error("expected an event's name")
+        terms = self._terms() if self._take("/") else None
+        has_colon = self._take(":")
+        modifiers = self._modifiers() if has_colon or terms is not None else ""
+        if has_colon and not modifiers:
+            raise self._error("expected modifiers after ':'")
+        return EventSpec(clean(self.text[start : self.at]), head, terms, modifiers, start)
+
+    def _terms(self) -> tuple[Term, ...]:
+        terms: list[Term] = []
+        while not self._take("/"):
+            if terms and not self._take(","):
+                raise self._error("expected ',' or the '/' that ends the terms")
+            self._match(_BLANKS)
+            column = self.at
+            name = self._match(_NAME)
+            if not name:
+                raise self._error("expected a term such as event=0x3c, or the closing '/'")
+            terms.append(Term(name, self._value() if self._take("=") else None, column))
+        return tuple(terms)
+
+    def _value(self) -> str:
+        self._match(_BLANKS)
+        match = _VALUE.match(self.text, self.at)
+        if not match:
+            raise self._error("expected a value after '='")
+        self.at = match.end()
+        return match[match.lastindex or 0]
+
+    def _modifiers(self) -> str:
+        start = self.at
+        letters = self._match(_LETTERS)
+        for place, letter in enumerate(letters):
+            if letter not in _MODIFIERS:
+                problem = f"unknown modifier '{letter}'; the modifiers are {' '.join(_MODIFIERS)}"
+                raise self._error(problem, start + place)
+            if letters[:place].count(letter) >= (3 if letter == "p" else 1):
+                raise self._error(f"the modifier '{letter}' is given too often", start + place)
+        return letters
+
+    def _take(self, mark: str) -> bool:
+        self._match(_BLANKS)
+        found = self.text.startswith(mark, self.at)
+        self.at += found
+        return found
+
+    def _match(self, pattern: re.Pattern[str]) -> str:
+        match = pattern.match(self.text, self.at)
+        self.at = match.end() if match else self.at
+        return match[0] if match else ""
+
+    def _error(self, problem: str, column: int | None = None) -> EventError:
+        return EventError(problem, self.text, self.at if column is None else column)

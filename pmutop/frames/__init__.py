@@ -1,0 +1,1 @@
+"""Rates, ratios, TopDown and errors, derived from two readings."""

@@ -1,0 +1,70 @@
+"""One reading, and the protocol of whatever produces them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from pmutop.base.arrays import Ints
+from pmutop.readings.registers import RegisterBank, Rotation
+from pmutop.readings.samples import SampleTallies
+from pmutop.readings.setup import Setup
+
+TOPDOWN_NODES = (
+    "retiring",
+    "bad_speculation",
+    "frontend_bound",
+    "backend_bound",
+    "smt_contention",
+    "light_operations",
+    "heavy_operations",
+    "branch_mispredicts",
+    "machine_clears",
+    "fetch_latency",
+    "fetch_bandwidth",
+    "memory_bound",
+    "core_bound",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What a simulated workload really did."""
+
+    counts: Ints  # [event, cpu]
+    slots: Mapping[tuple[str, str], Ints]  # by core PMU and rings: [node of TOPDOWN_NODES, cpu]
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Totals since the events were opened. The arrays are [event, cpu]."""
+
+    setup: Setup
+    time_ns: int
+    counts: Ints
+    time_enabled: Ints
+    time_running: Ints
+    samples: SampleTallies
+    truth: Truth | None = None
+    registers: tuple[RegisterBank, ...] = ()
+    rotations: tuple[Rotation, ...] = ()
+    story: str = ""
+
+    @property
+    def nbytes(self) -> int:
+        """About what it keeps in memory."""
+        arrays = [self.counts, self.time_enabled, self.time_running, self.samples.by_symbol]
+        arrays += [bank.values for bank in self.registers]
+        arrays += [rotation.holders for rotation in self.rotations]
+        if self.truth:
+            arrays += [self.truth.counts, *self.truth.slots.values()]
+        return 4096 + self.samples.latest.nbytes + sum(array.nbytes for array in arrays)
+
+
+class Source(Protocol):
+    interval_ns: int
+
+    def baseline(self) -> Reading:
+        """The reading that the first interval starts from."""
+
+    def read(self, keep_going: Callable[[], bool] = ...) -> Reading | None:
+        """The next reading. None if `keep_going` said stop; calling again resumes the work."""

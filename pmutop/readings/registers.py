@@ -1,0 +1,43 @@
+"""Registers as they stood at a reading, with what is needed to decode them."""
+
+from dataclasses import dataclass
+
+from pmutop.base.arrays import Ints
+
+
+@dataclass(frozen=True)
+class BitField:
+    name: str
+    ranges: tuple[tuple[int, int], ...]  # lowest bit and width; the value's low bits come first
+
+
+@dataclass(frozen=True)
+class RegisterInfo:
+    name: str
+    address: int | None
+    bits: int
+    fields: tuple[BitField, ...] = ()
+    counter: str = ""  # the counter that it belongs to
+    row: int | None = None  # the event that it always counts
+
+
+@dataclass(frozen=True, eq=False)
+class RegisterBank:
+    pmu: str
+    registers: tuple[RegisterInfo, ...]
+    cpus: Ints  # the CPU through which each lane is read
+    values: Ints  # [register, lane]
+
+
+@dataclass(frozen=True, eq=False)
+class Rotation:
+    """Who held each counter of a PMU at the latest ticks, oldest first."""
+
+    pmu: str
+    counters: tuple[str, ...]
+    holders: Ints  # [counter, tick]: a row, FREE or WATCHDOG
+    tick_ns: int
+
+
+FREE = -1
+WATCHDOG = -2

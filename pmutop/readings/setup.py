@@ -1,0 +1,107 @@
+"""Everything about a run that stays the same from one reading to the next."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from pmutop.base.arrays import Bools, Ints
+
+
+class Status(StrEnum):
+    EXACT = "exact"
+    SCALED = "scaled"
+    IDLE = "idle"
+    NOT_COUNTED = "not-counted"
+    NOT_SUPPORTED = "not-supported"
+    DENIED = "denied"
+    NOT_MODELLED = "not-modelled"
+
+
+@dataclass(frozen=True)
+class Note:
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class EventInfo:
+    """One row of counts."""
+
+    name: str
+    pmu: str
+    group: int
+    description: str = ""
+    signal: str = ""  # what it counts; formulas find their inputs by this
+    rings: str = "uk"
+    config: int | None = None
+    config1: int = 0
+    unit: str = ""
+    scale: float = 1.0
+    bytes_per_count: int = 0
+    counters: tuple[str, ...] = ()  # that it may use
+    status: Status | None = None  # set if it can never have a value
+    errno: str | None = None
+    reason: str = ""  # why it is refused, never runs or shares its counter
+
+
+@dataclass(frozen=True)
+class SamplerInfo:
+    row: int
+    method: str  # PEBS, IBS op, IBS fetch or interrupt
+    mode: str
+    precise: int
+    period: int  # 0 in frequency mode
+    freq: int
+
+
+@dataclass(frozen=True)
+class CorePmuInfo:
+    name: str
+    width: int
+    ghz: float
+    topdown: str  # the name of its formulas, or empty
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    socket: Ints  # of each CPU
+    core: Ints  # of each CPU, numbered within its socket
+
+    @property
+    def cpus(self) -> int:
+        return len(self.socket)
+
+    @property
+    def sockets(self) -> int:
+        return int(self.socket[-1]) + 1
+
+    @cached_property
+    def first_cpus(self) -> Ints:
+        """Of each socket: the CPU through which its uncore is read."""
+        return self.socket.searchsorted(range(self.sockets))
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    source: str  # sim, live or replay
+    scenario: str | None
+    chip: str | None
+    variant: str | None
+    chip_title: str
+    topology: Topology
+    core_pmus: tuple[CorePmuInfo, ...]
+    events: tuple[EventInfo, ...]
+    present: Bools  # [event, cpu]: where each event is counted
+    samplers: tuple[SamplerInfo, ...]
+    warnings: tuple[Note, ...] = ()  # said once, with the first frame
+    watchdog: bool = False
+    has_uncore: bool = False
+
+    @property
+    def label(self) -> str:
+        return {"sim": "SIMULATED", "live": "LIVE", "replay": "REPLAY"}[self.source]
+
+    @property
+    def measures_nothing(self) -> bool:
+        unopened = (Status.NOT_SUPPORTED, Status.NOT_COUNTED, Status.DENIED)
+        return all(event.status in unopened for event in self.events)

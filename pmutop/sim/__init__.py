@@ -1,0 +1,1 @@
+"""The simulated machine: workload, hardware, driver and ground truth."""

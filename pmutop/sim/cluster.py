@@ -1,0 +1,54 @@
+"""All CPUs of one kind: their hardware, their drivers, and the event loop between the two."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pmutop.base.arrays import Ints, some
+from pmutop.chips.pmus import Meanings, core_pmu
+from pmutop.chips.spec import Chip, Core
+from pmutop.sim.driver.kernel import Kernel
+from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.driver.settings import Settings
+from pmutop.sim.hardware.bus import CoreBus
+from pmutop.sim.workload.cpus import Workload
+
+_TICKS_A_ROUND = 1 << 16  # over all lanes; keeps one round short enough to be interrupted
+
+
+class Cluster:
+    def __init__(
+        self,
+        chip: Chip,
+        core: Core,
+        workload: Workload,
+        schedule: Schedule,
+        settings: Settings,
+        start_ns: int,
+    ) -> None:
+        self.core = core
+        self.cpus = workload.cpus
+        self.bus = CoreBus(core, Meanings(core_pmu(chip, core)), workload, start_ns)
+        self.kernel = Kernel(core, schedule, self.bus, self.bus.lanes, settings)
+        self.bus.on_nmi = self.kernel.handle_nmi
+        self._reach_ns = settings.tick_ns * max(_TICKS_A_ROUND // len(self.cpus), 64)
+
+    def advance(self, until_ns: int, keep_going: Callable[[], bool]) -> bool:
+        """Run until every lane has reached a time. False if `keep_going` said stop.
+
+        Each lane has its own clock. A round moves every lane to its own next boundary, so the
+        number of rounds is that of the busiest lane, not of all lanes together.
+        """
+        bus, kernel, lanes = self.bus, self.kernel, self.bus.lanes
+
+        def undisturbed_until(lanes: Ints) -> Ints:
+            quiet = np.minimum(bus.quiet_until(lanes) - 1, bus.now(lanes) + self._reach_ns)
+            return np.minimum(quiet, until_ns)
+
+        while (lanes := lanes[bus.now(lanes) < until_ns]).size:
+            if not keep_going():
+                return False
+            bus.run_round(lanes, np.minimum(kernel.next_timer(lanes), until_ns))
+            if some(due := kernel.next_timer(lanes) <= bus.now(lanes)):
+                kernel.on_timer(lanes[due], undisturbed_until)
+        return True

@@ -1,0 +1,109 @@
+"""The Setup of a simulation: what each row is, and what became of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, bits_of
+from pmutop.chips.pmus import IBS_FORMATS, MIB, Meanings, pmus_of
+from pmutop.chips.spec import counter_name
+from pmutop.readings.setup import CorePmuInfo, EventInfo, Note, SamplerInfo, Setup, Status
+from pmutop.sim.driver.pebs import can_batch, reloads_itself
+from pmutop.sim.driver.schedule import Outcome, Schedule
+from pmutop.sim.port import IBS_CONTROLS
+from pmutop.sim.run import Run
+
+_IBS_SKEW = Note(
+    "ibs-period-skew",
+    "With l3missonly=1, IBS throws away every tag that did not miss L3 and counts almost a whole"
+    " period again. Samples lie much further apart than the period that they report.",
+)
+
+
+def describe(run: Run, schedule: Schedule) -> Setup:
+    meanings = {pmu.name: Meanings(pmu) for pmu in pmus_of(run.chip)}
+    rows: dict[int, Outcome] = {}
+    for outcome in schedule.outcomes:
+        rows.setdefault(outcome.request.row, outcome)
+    outcomes = list(rows.values())
+    events = tuple(_event(outcome, meanings[outcome.attr.pmu]) for outcome in outcomes)
+    samplers = tuple(
+        _sampler(run, outcome, outcomes)
+        for outcome, event in zip(outcomes, events, strict=True)
+        if outcome.attr.sampling and not event.status
+    )
+    skewed = any(
+        outcome.claim and (outcome.attr.config or 0) & IBS_CONTROLS[outcome.attr.pmu].l3_only
+        for outcome in outcomes
+        if outcome.attr.pmu in IBS_CONTROLS
+    )
+    return Setup(
+        source="sim",
+        scenario=run.scenario,
+        chip=run.chip.name,
+        variant="mainline",
+        chip_title=run.chip.title,
+        topology=run.topology,
+        core_pmus=tuple(CorePmuInfo(c.pmu, c.width, c.ghz, c.topdown) for c in run.chip.cores),
+        events=events,
+        present=np.array([_present(run, event.pmu) for event in events]),
+        samplers=samplers,
+        warnings=(_IBS_SKEW,) * skewed,
+        watchdog=run.settings.watchdog,
+        has_uncore=bool(run.chip.uncore),
+    )
+
+
+def _event(outcome: Outcome, meanings: Meanings) -> EventInfo:
+    attr, claim = outcome.attr, outcome.claim
+    meaning = None if attr.config is None else meanings.find(attr.config, attr.config1)
+    status, reason = None, outcome.reason
+    if not outcome.share:
+        status = Status.NOT_SUPPORTED if outcome.errno else Status.NOT_COUNTED
+    elif not (meaning and meaning.signal):
+        status = Status.NOT_MODELLED
+        reason = "it is scheduled like any other, but the simulated workload has no rate for it"
+    counters = tuple(map(counter_name, bits_of(claim.mask))) if claim else ()
+    return EventInfo(
+        name=outcome.request.name,
+        pmu=attr.pmu,
+        group=outcome.request.group,
+        description=meaning.description if meaning else "",
+        signal=meaning.signal if meaning else "",
+        rings=attr.rings,
+        config=attr.config,
+        config1=attr.config1,
+        unit=meaning.unit if meaning else "",
+        scale=meaning.scale if meaning else 1.0,
+        bytes_per_count=round(meaning.scale * MIB) if meaning and meaning.unit == "MiB" else 0,
+        counters=("IBS",) if counters and attr.pmu in IBS_FORMATS else counters,
+        status=status,
+        errno=outcome.errno,
+        reason=reason,
+    )
+
+
+def _sampler(run: Run, outcome: Outcome, everyone: Sequence[Outcome]) -> SamplerInfo:
+    attr = outcome.attr
+    method, mode = "interrupt", "one NMI a sample"
+    if attr.pmu in IBS_CONTROLS:
+        method = attr.pmu.replace("ibs_", "IBS ")
+        mode = (
+            "L3 misses only" if (attr.config or 0) & IBS_CONTROLS[attr.pmu].l3_only else "all tags"
+        )
+    elif attr.precise:
+        core = next(core for core in run.chip.cores if core.pmu == attr.pmu)
+        fellows = [each.attr for each in everyone if each.share and each.attr.pmu == attr.pmu]
+        large = all(can_batch(each, core) for each in fellows if each.precise)
+        method = "PEBS"
+        mode = "large" if large else "auto-reload" if reloads_itself(attr, core) else "single-shot"
+    return SamplerInfo(outcome.request.row, method, mode, attr.precise, attr.period, attr.freq)
+
+
+def _present(run: Run, pmu: str) -> Bools:
+    present = np.full(run.cpus, not pmu.startswith("uncore"))
+    present[run.topology.first_cpus] = True
+    for core in run.chip.cores:
+        if core.pmu == pmu:
+            return np.isin(np.arange(run.cpus), run.cpus_of(core))
+    return present

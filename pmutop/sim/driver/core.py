@@ -1,0 +1,129 @@
+"""The driver of a core PMU: starts and stops events, reads them, and handles their NMIs."""
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints, distinct, some, zeros
+from pmutop.chips.spec import Core
+from pmutop.readings.samples import NO_LEVEL
+from pmutop.sim import port
+from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.counting import Counting
+from pmutop.sim.driver.gate import Gate
+from pmutop.sim.driver.pebs import Pebs, measures_latency
+from pmutop.sim.driver.sampling import Samples, Sampling
+from pmutop.sim.driver.settings import Settings
+from pmutop.sim.driver.topdown import TopDown
+from pmutop.sim.port import Bus, Reg
+
+
+class CoreDriver:
+    def __init__(self, context: Context, core: Core, bus: Bus, settings: Settings) -> None:
+        self.context = context
+        self._bus = bus
+        self._handler_ns = settings.handler_ns
+        self._gate = Gate(core, bus, context.lanes)
+        self._counting = Counting(context, core, bus)
+        self.sampling = Sampling(context, bus, settings)
+        self._topdown = TopDown(context, core, bus, self._gate)
+        self._is_precise = context.mark(lambda event: event.attr.precise)
+        self.pebs: Pebs | None = None
+        if some(self._is_precise):
+            self.pebs = Pebs(context, core, bus, self._counting, self.sampling)
+
+        self.selects = self._counting.selects
+        self._preloaded = context.any_event & ~self._topdown.is_member
+        self._interrupting = self._preloaded & ~self._is_precise
+        self._read_directly = self._preloaded & ~(self.pebs.reloads if self.pebs else False)
+        self._latency_threshold = context.by_event(
+            lambda event: event.attr.config1 * measures_latency(event)
+        )
+        self._has_threshold = context.mark(measures_latency)
+        self._reads_topdown = context.mark(
+            lambda event: event.attr.sample_read and self._topdown.is_leader[event.leader]
+        )
+        samples = context.mark(lambda event: event.attr.sampling)
+        self.sweepable: Bools = self._preloaded & ~samples & ~self._has_threshold
+        if self.sampling.any_by_frequency:
+            self.sampling.timer[:] = self.sampling.tick_after(context.lanes)
+
+    def enter(self, lanes: Ints, held: Held) -> None:
+        if self.pebs:
+            self.pebs.configure(lanes)
+        self._start(held)
+
+    def leave(self, lanes: Ints, held: Held, next_steps: Ints) -> None:
+        if self.pebs:
+            self.pebs.drain_before(lanes, next_steps)
+        self._counting.switch(held.among(~self._topdown.is_metric), on=False)
+        self._counting.update(held.among(self._read_directly))
+        if (leaders := held.among(self._topdown.is_leader)).size:
+            self._topdown.save(leaders.lanes)
+
+    def read(self) -> None:
+        """Bring every count up to date."""
+        lanes = self.context.lanes
+        self._counting.update(self.context.held(lanes, self._read_directly))
+        if self.pebs and (precise := lanes[self.pebs.enabled(lanes) != 0]).size:
+            with self._gate.stopped(precise):
+                self.pebs.drain(precise)
+        if (leaders := self.context.held(lanes, self._topdown.is_leader)).size:
+            self._topdown.read(leaders.lanes)
+
+    def handle_nmi(self, lanes: Ints) -> None:
+        lanes = lanes[self._bus.read(lanes, Reg.GLOBAL_STATUS) != 0]
+        if not lanes.size:
+            return
+        with self._gate.stopped(lanes):
+            status = self._bus.read(lanes, Reg.GLOBAL_STATUS)
+            self._bus.write(lanes, Reg.GLOBAL_ACK, status)
+            if self.pebs and some(full := status & port.STATUS_PEBS != 0):
+                self._after_samples(self.pebs.drain(lanes[full]))
+            if some(halfway := status & port.STATUS_METRICS != 0):
+                self._topdown.read(self.context.held(lanes[halfway], self._topdown.is_leader).lanes)
+            if (overflowed := self.context.flagged(lanes, status, self._interrupting)).size:
+                self._handle_overflow(overflowed)
+            self._bus.spend(lanes, self._handler_ns)
+
+    def on_tick(self, lanes: Ints) -> None:
+        if (released := self.sampling.release(lanes)).size:
+            self._start(released)
+        if self.sampling.any_by_frequency:
+            context = self.context
+            held = context.held(lanes, self.sampling.by_frequency)
+            self._counting.update(held)
+            self.sampling.retune(held)
+            # After a fall in the rate, the rest of the old period would take far too long.
+            late = held.where(context.period_left[held.cells] > 8 * context.period[held.cells])
+            if late.size:
+                context.period_left[late.cells] = 0
+                self._counting.preload(late)
+            self.sampling.timer[lanes] = self.sampling.tick_after(lanes)
+
+    def _start(self, held: Held) -> None:
+        self.sampling.throttled[held.cells] = False
+        if (loads := held.among(self._has_threshold)).size:
+            self._bus.write(loads.lanes, Reg.LOAD_LATENCY, self._latency_threshold[loads.events])
+        if (leaders := held.among(self._topdown.is_leader)).size:
+            self._topdown.restore(leaders)
+        self._counting.preload(held.among(self._preloaded))
+        self._counting.switch(held.among(~self._topdown.is_metric), on=True)
+
+    def _handle_overflow(self, held: Held) -> None:
+        periods = self.context.period[held.cells]
+        self._counting.update(held)
+        self.sampling.retune(held)
+        due = self._counting.preload(held) & self.sampling.is_sampler[held.events]
+        if not (held := held.where(due)).size:
+            return
+        ips = self._bus.read(held.lanes, Reg.INTERRUPTED_IP, held.counters)
+        times, no_level = self._bus.now(held.lanes), np.full(held.size, NO_LEVEL)
+        self.sampling.emit(
+            Samples(held.lanes, held.events, times, ips, periods[due], no_level, zeros(held.size))
+        )
+        self._after_samples(held)
+
+    def _after_samples(self, held: Held) -> None:
+        if (readers := held.among(self._reads_topdown)).size:
+            self._topdown.read(distinct(readers.lanes))
+        if some(over := self.sampling.throttle(held)):
+            self._counting.switch(held.where(over), on=False)

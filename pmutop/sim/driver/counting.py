@@ -1,0 +1,98 @@
+"""Programming a core counter, preloading it, and turning its wrapping value into a count."""
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints, distinct, some, zeros
+from pmutop.chips.spec import FIXED_BASE, Core
+from pmutop.sim import port
+from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.schedule import Event
+from pmutop.sim.port import Bus, Reg
+
+
+def wrapped_delta(now: Ints, prev: Ints, bits: int) -> Ints:
+    """What a counter of this width has gained. A whole extra wrap is invisible."""
+    return now - prev & (1 << bits) - 1 if bits < 64 else now - prev
+
+
+def select_of(event: Event, core: Core) -> int:
+    """The event select register of a running event."""
+    attr = event.attr
+    select = event.config | port.SELECT_ENABLE
+    select |= port.SELECT_USR * ("u" in attr.rings) | port.SELECT_OS * ("k" in attr.rings)
+    if not attr.precise:
+        return select | port.SELECT_INT
+    # A PEBS counter does not interrupt; its buffer does.
+    return select | port.SELECT_ADAPTIVE * (core.pebs is not None and core.pebs.format >= 4)
+
+
+def fixed_bits_of(select: Ints) -> Ints:
+    """The same, as fixed counter 0's part of the fixed control register."""
+    pairs = (
+        (port.SELECT_OS, port.FIXED_OS),
+        (port.SELECT_USR, port.FIXED_USR),
+        (port.SELECT_INT, port.FIXED_PMI),
+        (port.SELECT_ADAPTIVE, port.FIXED_ADAPTIVE),
+    )
+    return sum(((select & bit != 0) * fixed_bit for bit, fixed_bit in pairs), 0 * select)
+
+
+class Counting:
+    def __init__(self, context: Context, core: Core, bus: Bus) -> None:
+        self._context = context
+        self._bus = bus
+        self.bits = core.bits
+        self.max_period = (1 << core.max_period_bits) - 1
+        self.selects = context.by_event(lambda event: select_of(event, core))
+        self._fixed_bits = fixed_bits_of(self.selects)
+        self._fixed_control = zeros(len(context.lanes))
+        self.prev_count = context.cells()
+        # A counting event is a sampling one with the longest period, and no sample.
+        context.period[context.period == 0] = self.max_period
+        context.period_left[:] = context.period
+
+    def update(self, held: Held) -> None:
+        """Add what the counters have gained since `prev_count`."""
+        context = self._context
+        while held.size:
+            count = context.count[held.cells]
+            now = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
+            # An NMI during the read has updated the event itself, and `now` is stale.
+            raced = context.count[held.cells] != count
+            cells, now = held.cells[~raced], now[~raced]
+            self.add(cells, wrapped_delta(now, self.prev_count[cells], self.bits))
+            self.prev_count[cells] = now
+            if not some(raced):
+                return
+            held = held.where(raced)
+
+    def add(self, cells: Ints, delta: Ints) -> None:
+        self._context.count[cells] += delta
+        self._context.period_left[cells] -= delta
+
+    def preload(self, held: Held) -> Bools:
+        """Set each counter to overflow at the end of its period. True where one had ended."""
+        left, period = self._context.period_left[held.cells], self._context.period[held.cells]
+        ended = left <= 0
+        # Overshoot shortens the next period, unless a whole one was missed.
+        left = np.where(left <= -period, period, left + period * ended)
+        self._context.period_left[held.cells] = left
+        value = -np.minimum(np.maximum(left, 2), self.max_period) & (1 << self.bits) - 1
+        self.prev_count[held.cells] = value
+        self._bus.write(held.lanes, Reg.COUNTER, value, held.counters)
+        return ended
+
+    def switch(self, held: Held, on: bool) -> None:
+        is_gp = held.counters < FIXED_BASE
+        if (gp := held.where(is_gp)).size:
+            selects = self.selects[gp.events] & ~(0 if on else port.SELECT_ENABLE)
+            self._bus.write(gp.lanes, Reg.SELECT, selects, gp.counters)
+        if (fixed := held.where(~is_gp)).size:
+            shift = 4 * (fixed.counters - FIXED_BASE)
+            field = (0xF | port.FIXED_ADAPTIVE) << shift
+            np.bitwise_and.at(self._fixed_control, fixed.lanes, ~field)
+            if on:
+                bits = self._fixed_bits[fixed.events] << shift
+                np.bitwise_or.at(self._fixed_control, fixed.lanes, bits)
+            lanes = distinct(fixed.lanes)
+            self._bus.write(lanes, Reg.FIXED_CONTROL, self._fixed_control[lanes])

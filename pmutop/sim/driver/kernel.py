@@ -1,0 +1,69 @@
+"""The drivers that share one kind of CPU, with their timers and their one NMI."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pmutop.base.arrays import Ints, some
+from pmutop.chips.spec import Core
+from pmutop.sim.driver.context import Context
+from pmutop.sim.driver.core import CoreDriver
+from pmutop.sim.driver.ibs import IbsDriver
+from pmutop.sim.driver.multiplexer import Multiplexer
+from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.driver.settings import Settings
+from pmutop.sim.port import IBS_CONTROLS, NEVER, Bus
+
+
+class Kernel:
+    def __init__(
+        self, core: Core, schedule: Schedule, bus: Bus, lanes: Ints, settings: Settings
+    ) -> None:
+        self._bus = bus
+        self.drivers: dict[str, CoreDriver | IbsDriver] = {}
+        self.multiplexers: dict[str, Multiplexer] = {}
+        start_ns = int(bus.now(lanes)[0])
+        for name in filter(schedule.plans.__contains__, (core.pmu, *IBS_CONTROLS)):
+            context = Context(
+                schedule.pmus[name].events, schedule.plans[name], len(lanes), start_ns
+            )
+            with bus.instantly():
+                driver = (
+                    IbsDriver(context, core.ibs, bus, settings)
+                    if core.ibs and name != core.pmu
+                    else CoreDriver(context, core, bus, settings)
+                )
+                driver.enter(lanes, context.held(lanes))
+            self.drivers[name] = driver
+            self.multiplexers[name] = Multiplexer(context, driver, bus, settings)
+        self._rotating = [
+            self.multiplexers[name]
+            for name, driver in self.drivers.items()
+            if driver.context.plan.rotates
+        ]
+
+    def handle_nmi(self, lanes: Ints) -> None:
+        # An NMI does not say where it came from, so every driver looks at its own status.
+        for driver in self.drivers.values():
+            driver.handle_nmi(lanes)
+
+    def next_timer(self, lanes: Ints, but: Multiplexer | None = None) -> Ints:
+        soonest = np.full(len(lanes), NEVER)
+        for driver in self.drivers.values():
+            soonest = np.minimum(soonest, driver.sampling.timer[lanes])
+        for multiplexer in self._rotating:
+            if multiplexer is not but:
+                soonest = np.minimum(soonest, multiplexer.next_tick(lanes))
+        return soonest
+
+    def on_timer(self, lanes: Ints, undisturbed_until: Callable[[Ints], Ints]) -> None:
+        """Timers run with the PMU stopped, so no race hangs on their length; they take no time."""
+        now = self._bus.now(lanes)
+        with self._bus.instantly():
+            for driver in self.drivers.values():
+                if some(due := driver.sampling.timer[lanes] <= now):
+                    driver.on_tick(lanes[due])
+            for multiplexer in self._rotating:
+                if (turning := lanes[multiplexer.next_tick(lanes) <= now]).size:
+                    others = self.next_timer(turning, but=multiplexer) - 1
+                    multiplexer.rotate(turning, np.minimum(undisturbed_until(turning), others))

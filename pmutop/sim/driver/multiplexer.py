@@ -1,0 +1,102 @@
+"""Taking turns: at each tick, moves every lane to the plan's next placement."""
+
+from typing import Protocol
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints, some, zeros
+from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.settings import Settings
+from pmutop.sim.port import NEVER, Bus
+
+_SWEEP_CELLS = 1 << 15  # arrays of this size stay in the cache
+_FEWEST_SWEPT_TICKS = 16
+
+
+class Switchable(Protocol):
+    sweepable: Bools  # by event: it only counts, so nothing happens while it is on
+    selects: Ints  # by event
+
+    def leave(self, lanes: Ints, held: Held, next_steps: Ints) -> None:
+        """Before the placement changes: stop `held`."""
+
+    def enter(self, lanes: Ints, held: Held) -> None:
+        """After it has changed: start `held`."""
+
+
+class Multiplexer:
+    def __init__(self, context: Context, pmu: Switchable, bus: Bus, settings: Settings) -> None:
+        self._context = context
+        self._pmu = pmu
+        self._bus = bus
+        self._tick_ns = settings.tick_ns
+        self.ticks = zeros(len(context.lanes))
+        plan = context.plan
+        cycle = plan.holders[plan.loop_start :]
+        self._changing: Bools = (cycle != cycle[0]).any(0)
+        swept = pmu.sweepable[cycle[:, self._changing]] | (cycle[:, self._changing] < 0)
+        self._can_sweep = settings.sweep and swept.size > 0 and bool(swept.all())
+
+    def next_tick(self, lanes: Ints) -> Ints:
+        if not self._context.plan.rotates:
+            return np.full(len(lanes), NEVER)
+        return self._context.start_ns + (self.ticks[lanes] + 1) * self._tick_ns
+
+    def rotate(self, lanes: Ints, horizon: Ints) -> None:
+        """The tick that is due, and as many more as can be taken at once up to `horizon`."""
+        context, ticks = self._context, self.ticks[lanes]
+        more = (horizon - self.next_tick(lanes)) // self._tick_ns
+        more = np.maximum(more, 0) * (ticks >= context.plan.loop_start) * self._can_sweep
+        next_steps = context.plan.step_at(ticks + 1)
+        leaving = context.holders(lanes) != context.plan.holders[next_steps]
+        leaving[more > 0] = self._changing
+
+        held = context.held(lanes, chosen=leaving)
+        self._pmu.leave(lanes, held, next_steps)
+        context.time_running[held.cells] = context.running_time(held, self._bus.now(held.lanes))
+        self.ticks[lanes] += 1
+        if some(more > 0):
+            self._sweep(lanes[more > 0], more[more > 0])
+        context.step[lanes] = context.plan.step_at(self.ticks[lanes])
+        held = context.held(lanes, chosen=leaving)
+        context.on_since[held.cells] = self._bus.now(held.lanes)
+        self._pmu.enter(lanes, held)
+
+    def _sweep(self, lanes: Ints, ticks: Ints) -> None:
+        """Run whole ticks on the changing counters, which are stopped before and after."""
+        while lanes.size:
+            cells = len(lanes) * int(self._changing.sum())
+            batch = np.minimum(ticks, max(_SWEEP_CELLS // cells, _FEWEST_SWEPT_TICKS))
+            while not self._try_sweep(lanes, batch):
+                # An overflow lies ahead. Stop short of it; single steps then take its interrupt.
+                ticks = batch = batch // 2
+            ticks = ticks - batch
+            lanes, ticks = lanes[ticks > 0], ticks[ticks > 0]
+
+    def _try_sweep(self, lanes: Ints, ticks: Ints) -> bool:
+        context, now = self._context, self._bus.now(lanes)
+        numbers = self.ticks[lanes, None] + np.minimum(np.arange(ticks.max() + 1), ticks[:, None])
+        edges = np.maximum(context.start_ns + numbers * self._tick_ns, now[:, None])
+        steps = context.plan.step_at(numbers[:, :-1])
+        holders = context.plan.holders[:, self._changing]
+        gains = self._bus.sweep(lanes, self._pmu.selects[holders], steps, edges)
+
+        # FREE counters land in a spare cell before each lane's events.
+        width = len(context.events) + 1
+        cells = (holders + 1).take(steps, 0) + (np.arange(len(lanes)) * width)[:, None, None]
+        lengths = np.broadcast_to(np.diff(edges)[..., None], cells.shape)
+        counted, ran = (
+            np.bincount(cells.ravel(), each.ravel(), len(lanes) * width)
+            .reshape(-1, width)[:, 1:]
+            .astype(np.int64)
+            for each in (gains, lengths)
+        )
+        left = context.by_lane(context.period_left).T
+        if some((counted > 0) & (counted >= left[lanes])):
+            return False
+        left[lanes] -= counted
+        context.by_lane(context.count).T[lanes] += counted
+        context.by_lane(context.time_running).T[lanes] += ran
+        self.ticks[lanes] += ticks
+        self._bus.spend(lanes, edges[:, -1] - now)
+        return True

@@ -1,0 +1,176 @@
+"""PEBS: choosing a mode, setting up the DS area, and draining the buffer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints, bits_of, ints, some, zeros
+from pmutop.chips.spec import Core
+from pmutop.events.pmu import Attr
+from pmutop.readings.registers import FREE
+from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
+from pmutop.sim import port
+from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.counting import Counting
+from pmutop.sim.driver.sampling import Samples, Sampling
+from pmutop.sim.driver.schedule import Event
+from pmutop.sim.port import Bus, PebsRecords, Reg
+
+
+def reloads_itself(attr: Attr, core: Core) -> bool:
+    """Auto-reload needs a fixed period that the counter can hold."""
+    return bool(attr.precise) and 0 < attr.period < 1 << core.max_period_bits
+
+
+def can_batch(attr: Attr, core: Core) -> bool:
+    """Large PEBS needs every field of a sample to come from the record, its time included."""
+    in_record = not (attr.call_graph or attr.sample_read)
+    return reloads_itself(attr, core) and in_record and bool(core.pebs and core.pebs.format >= 3)
+
+
+def buffer_setup(core: Core, events: Sequence[Event]) -> tuple[int, int, int]:
+    """The data config, record size and threshold for the PEBS events that are on together."""
+    assert core.pebs
+    pebs_format, config = core.pebs.format, 0
+    for event in events if pebs_format >= 4 else ():
+        config |= port.PEBS_MEMORY * measures_latency(event)
+        config |= port.PEBS_REGISTERS * (event.attr.precise == 1)  # where the plain IP is
+    size = int(port.pebs_record_bytes(pebs_format, ints(config)))
+    if not all(can_batch(event.attr, core) for event in events):
+        return config, size, size
+    # Room for one more record from every counter while the interrupt is on its way.
+    reserve = core.gp_mask.bit_length() + core.fixed_mask.bit_length() * (pebs_format >= 4)
+    return config, size, port.pebs_buffer_bytes(pebs_format) - reserve * size
+
+
+def measures_latency(event: Event) -> bool:
+    return bool(event.claim and event.claim.extra and event.claim.extra.name == "ldlat")
+
+
+def sign_extended(value: Ints, bits: int) -> Ints:
+    return value << 64 - bits >> 64 - bits
+
+
+class Pebs:
+    def __init__(
+        self, context: Context, core: Core, bus: Bus, counting: Counting, sampling: Sampling
+    ) -> None:
+        assert core.pebs
+        self._context = context
+        self._core = core
+        self._bus = bus
+        self._counting = counting
+        self._sampling = sampling
+        self.is_precise = context.mark(lambda event: event.attr.precise)
+        self.reloads = context.mark(lambda event: reloads_itself(event.attr, core))
+        self._exact_ip = context.mark(lambda event: event.attr.precise > 1)
+        self._timed = context.mark(measures_latency)
+        self._level_of = np.full(256, NO_LEVEL)
+        self._level_of[[core.pebs.sources[name] for name in MEMORY_LEVELS]] = range(6)
+        self._maximum = port.pebs_buffer_bytes(core.pebs.format)
+        self._fullest = 0
+        # Placements that have the same PEBS events on the same counters share one setup.
+        precise = np.where(self.is_precise[context.plan.holders], context.plan.holders, FREE)
+        kinds, self._setup_of_step = np.unique(precise, axis=0, return_inverse=True)
+        setups = [self._setup(holders) for holders in kinds]
+        self._enable, self._data_config, self._size, self._threshold = ints(setups).T
+        self._loaded = np.full(len(context.lanes), -1)
+
+    def enabled(self, lanes: Ints) -> Ints:
+        """Each lane's mask of PEBS counters."""
+        return self._enable[self._loaded[lanes]]
+
+    def take_fill(self) -> float:
+        """How full the fullest buffer has been since the last call."""
+        fullest, self._fullest = self._fullest, 0
+        return fullest / self._maximum
+
+    def drain_before(self, lanes: Ints, steps: Ints) -> None:
+        """Records must not outlive the setup that gives them their size and their owner."""
+        changing = lanes[self._setup_of_step[steps] != self._loaded[lanes]]
+        if changing.size:
+            self.drain(changing)
+
+    def configure(self, lanes: Ints) -> None:
+        """Load the setup of the present placement."""
+        setup = self._setup_of_step[self._context.step[lanes]]
+        if not some(changed := setup != self._loaded[lanes]):
+            return
+        lanes, setup = lanes[changed], setup[changed]
+        self._loaded[lanes] = setup
+        self._bus.write(lanes, Reg.PEBS_DATA_CONFIG, self._data_config[setup])
+        self._bus.write(lanes, Reg.DS_THRESHOLD, self._threshold[setup])
+        self._bus.write(lanes, Reg.PEBS_ENABLE, self._enable[setup])
+        held = self._context.held(lanes, self.is_precise)
+        self._bus.write(held.lanes, Reg.DS_RESET, self.reset_values(held), held.counters)
+
+    def reset_values(self, held: Held) -> Ints:
+        """In single-shot mode it is 0, and the handler preloads the counter."""
+        reset = -self._context.period[held.cells] & (1 << self._counting.bits) - 1
+        return reset * self.reloads[held.events]
+
+    def scanned_mask(self) -> int:
+        """The status bits that a drain looks at: up to the highest PEBS counter."""
+        return (1 << self._core.counter_mask.bit_length()) - 1
+
+    def drain(self, lanes: Ints) -> Held:
+        """Empty the buffers, with the PMU stopped. Returns the events that had records."""
+        context = self._context
+        index = self._bus.read(lanes, Reg.DS_INDEX)
+        held = context.held(lanes, self.is_precise)
+        records = zeros(held.size)
+        if np.count_nonzero(index):
+            self._fullest = max(self._fullest, int(index.max()))
+            found = self._bus.records(lanes, index // self._size[self._loaded[lanes]])
+            self._bus.write(lanes[index > 0], Reg.DS_INDEX, 0)
+            records = self._deliver(held, found)
+        reloading = self.reloads[held.events]
+        self._update_reloading(held.where(reloading), records[reloading])
+        if (single := held.where(~reloading & (records > 0))).size:
+            self._counting.update(single)
+            self._sampling.retune(single)
+            self._counting.preload(single)
+        return held.where(records > 0)
+
+    def _deliver(self, held: Held, found: PebsRecords) -> Ints:
+        """Emit counter by counter, so not in time order. Returns the records of each event."""
+        status = found.status & self.enabled(found.lanes) & self.scanned_mask()
+        records = zeros(held.size)
+        for counter in bits_of(int(np.bitwise_or.reduce(status))):
+            named: Bools = status >> counter & 1 != 0
+            own = found if named.all() else PebsRecords(*(field[named] for field in found))
+            places = (held.counters == counter).nonzero()[0]
+            places = places[held.lanes[places].searchsorted(own.lanes)]
+            records += np.bincount(places, minlength=held.size)
+            events = held.events[places]
+            timed = self._timed[events]
+            self._sampling.emit(
+                Samples(
+                    own.lanes,
+                    events,
+                    own.times,
+                    np.where(self._exact_ip[events], own.eventing_ips, own.ips),
+                    self._context.period[held.cells[places]],
+                    np.where(timed, self._level_of[own.sources], NO_LEVEL),
+                    own.latencies * timed,
+                )
+            )
+        return records
+
+    def _update_reloading(self, held: Held, records: Ints) -> None:
+        """Hardware reloaded the counter at each record, so each stands for a period."""
+        if not held.size:
+            return
+        counting, context = self._counting, self._context
+        raw = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
+        now = sign_extended(raw, counting.bits)
+        prev = sign_extended(counting.prev_count[held.cells], counting.bits)
+        context.count[held.cells] += now - prev + records * context.period[held.cells]
+        context.period_left[held.cells] = -now
+        counting.prev_count[held.cells] = raw
+
+    def _setup(self, holders: Ints) -> tuple[int, int, int, int]:
+        precise = self.is_precise[holders]
+        events = [self._context.events[number] for number in holders[precise]]
+        enable = int((1 << self._context.plan.counters[precise]).sum())
+        return enable, *buffer_setup(self._core, events)

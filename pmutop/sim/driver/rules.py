@@ -1,0 +1,145 @@
+"""The checks that `perf_event_open` makes, each with its errno and its reason in plain words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pmutop.chips.pmus import IBS_FORMATS, pmus_of
+from pmutop.chips.spec import Chip, Core
+from pmutop.events.pmu import Attr
+from pmutop.sim.driver.assign import assign, why_not
+from pmutop.sim.driver.claims import Claim, claim_of, is_slots, metric_number
+from pmutop.sim.driver.settings import Settings
+from pmutop.sim.port import IBS_CONTROLS, IBS_OP_COUNT_OPS
+
+_IBS_OP_CONFIGS = {0x76: 0, 0xC1: IBS_OP_COUNT_OPS}  # of the core events that IBS stands in for
+_IBS_STEP = 16
+
+
+class Refusal(Exception):
+    def __init__(self, errno: str, reason: str) -> None:
+        super().__init__(reason)
+        self.errno = errno
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Accepted:
+    attr: Attr  # as the driver will program it
+    claim: Claim | None  # None if it takes no counter
+
+    @property
+    def config(self) -> int:
+        return self.attr.config or 0
+
+
+class Rules:
+    def __init__(self, chip: Chip, settings: Settings) -> None:
+        self._chip = chip
+        self._settings = settings
+        self._pmus = {pmu.name: pmu for pmu in pmus_of(chip)}
+        self._cores = {core.pmu: core for core in chip.cores}
+
+    def open(self, attr: Attr, group: Sequence[Accepted]) -> Accepted:
+        """Add an event to a group, which is empty for a leader. Raises Refusal."""
+        self._check_any_event(attr, group)
+        kind = self._pmus[attr.pmu].kind
+        if kind == "core":
+            event = self._core_event(self._cores[attr.pmu], attr, group)
+        elif kind == "ibs":
+            event = self._ibs_event(attr)
+        elif kind == "uncore":
+            event = self._uncore_event(attr)
+        else:
+            event = Accepted(attr, None)
+        self._check_group([*group, event])
+        return event
+
+    def _check_any_event(self, attr: Attr, group: Sequence[Accepted]) -> None:
+        if attr.freq > self._settings.max_sample_rate:
+            limit = self._settings.max_sample_rate
+            raise Refusal("EINVAL", f"the frequency is above the kernel's limit of {limit:,} Hz")
+        if attr.period >> 63:
+            raise Refusal("EINVAL", "the period has bit 63 set")
+        if group and (attr.pinned or attr.exclusive):
+            raise Refusal("EINVAL", "only a group's leader can be pinned or exclusive")
+        if attr.config is None:
+            raise Refusal("ENOENT", f"this generic event has no code on {self._chip.title}")
+
+    def _check_group(self, group: Sequence[Accepted]) -> None:
+        """As the kernel does, on an empty PMU: the watchdog and other groups are not looked at."""
+        names = [*dict.fromkeys(each.attr.pmu for each in group if each.attr.pmu != "software")]
+        if len(names) > 1:
+            raise Refusal("EINVAL", f"a group cannot span two PMUs: {' and '.join(names)}")
+        claims = [each.claim for each in group if each.claim]
+        if len(claims) > 1 and names[0] in IBS_FORMATS:
+            raise Refusal("EINVAL", f"{names[0]} runs one event at a time, so a group has one")
+        if assign(claims) is None:
+            raise Refusal("EINVAL", f"the group does not fit: {why_not(claims)}")
+
+    def _core_event(self, core: Core, attr: Attr, group: Sequence[Accepted]) -> Accepted:
+        config = attr.config or 0
+        if attr.precise > core.max_precise:
+            raise Refusal(
+                "EOPNOTSUPP", f"{self._chip.title} has precise levels up to {core.max_precise}"
+            )
+        if attr.precise and not attr.sampling:
+            raise Refusal("EINVAL", "a precise event has to sample")
+        if attr.precise and core.ibs:
+            if config not in _IBS_OP_CONFIGS:
+                raise Refusal("ENOENT", "IBS can stand in only for cycles and for retired ops")
+            return self._ibs_event(replace(attr, pmu="ibs_op", config=_IBS_OP_CONFIGS[config]))
+        is_metric = metric_number(core, config) is not None
+        if (is_metric or is_slots(core, config)) and (config >> 16 or attr.config1 or attr.config2):
+            raise Refusal("EINVAL", "slots and the TopDown metrics take no filter terms")
+        if is_metric:
+            attr = _as_metric(core, attr, group)
+        fields = self._pmus[attr.pmu].formats.values()
+        known_bits = sum(field.mask for field in fields if field.word == "config")
+        attr = replace(attr, config=config & known_bits)
+        claim = claim_of(core, attr)
+        if not claim.mask:
+            raise Refusal("EINVAL", "no counter can sample this event at this precise level")
+        if claim.extra and claim.extra_value >> claim.extra.bits:
+            raise Refusal("EINVAL", f"config1 is too wide for the {claim.extra.name} register")
+        return Accepted(attr, claim)
+
+    def _ibs_event(self, attr: Attr) -> Accepted:
+        config, control = attr.config or 0, IBS_CONTROLS[attr.pmu]
+        if attr.filtered:
+            raise Refusal("EINVAL", "IBS cannot tell user from kernel mode; drop the modifier")
+        terms = sum(field.mask for field in self._pmus[attr.pmu].formats.values())
+        if config & ~(terms | control.count_bits):
+            raise Refusal("EINVAL", f"config has bits that {attr.pmu} does not know")
+        raw_period = (config & 0xFFFF) << 4 | config & control.high_count
+        if bool(raw_period) == attr.sampling:
+            raise Refusal("EINVAL", "IBS needs a period or raw count bits: one, not both")
+        period = max((raw_period or attr.period) & -_IBS_STEP, _IBS_STEP) * (not attr.freq)
+        return Accepted(replace(attr, config=config & terms, period=period), Claim(0b1))
+
+    def _uncore_event(self, attr: Attr) -> Accepted:
+        if attr.sampling:
+            raise Refusal("EINVAL", "an uncore counter cannot interrupt, so it cannot sample")
+        if attr.filtered:
+            raise Refusal("EINVAL", "the uncore does not know who is running; drop the modifier")
+        if not self._chip.uncore_box(attr.pmu)[0].event(attr.config or 0):
+            raise Refusal(
+                "EINVAL", "no such free-running counter: the event is 0xff and the umask picks one"
+            )
+        return Accepted(attr, None)
+
+
+def _as_metric(core: Core, attr: Attr, group: Sequence[Accepted]) -> Attr:
+    leader = group[0].attr if group else None
+    if attr.sampling:
+        raise Refusal("EINVAL", "sampling is not possible with TopDown metrics")
+    if not leader or leader.pmu != attr.pmu or not is_slots(core, leader.config or 0):
+        raise Refusal("EINVAL", "a TopDown metric needs `slots` as its group's leader")
+    if leader.sampling:
+        raise Refusal("EINVAL", "sampling is not possible with TopDown metrics: `slots` samples")
+    # The fractions are of whatever SLOTS counts, so the leader's filter is the one that holds.
+    return replace(
+        attr,
+        exclude_user=leader.exclude_user,
+        exclude_kernel=leader.exclude_kernel,
+        exclude_host=leader.exclude_host,
+    )

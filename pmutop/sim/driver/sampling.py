@@ -1,0 +1,85 @@
+"""What every sampling PMU shares: the output, throttling and frequency mode."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints, some, zeros
+from pmutop.base.units import SECOND
+from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.settings import Settings
+from pmutop.sim.port import NEVER, Bus
+
+
+class Samples(NamedTuple):
+    lanes: Ints
+    events: Ints
+    times: Ints
+    ips: Ints
+    periods: Ints
+    levels: Ints
+    latencies: Ints
+
+
+class Sampling:
+    def __init__(self, context: Context, bus: Bus, settings: Settings, min_period: int = 1) -> None:
+        self._context = context
+        self._bus = bus
+        self._settings = settings
+        self._min_period = min_period
+        self.emit: Callable[[Samples], None] = lambda samples: None
+        self.is_sampler = context.mark(lambda event: event.attr.sampling and event.request)
+        self.lost, self.throttles = zeros(len(context.events)), zeros(len(context.events))
+        self.throttled = context.cells().astype(bool)
+        self.timer = np.full(len(context.lanes), NEVER)
+        self._tick, self._interrupts = context.cells(), context.cells()
+        self._freq = context.by_event(lambda event: event.attr.freq)
+        self.by_frequency: Bools = self._freq > 0
+        self.any_by_frequency = some(self.by_frequency)
+        self._tuned_count, self._tuned_time = context.cells(), context.cells()
+        # Nothing is known of the rate yet, so frequency mode starts from the shortest period.
+        starting = np.tile(self.by_frequency[:-1], len(context.lanes))
+        context.period[starting] = context.period_left[starting] = min_period
+
+    def tick_after(self, lanes: Ints) -> Ints:
+        tick_ns, start = self._settings.tick_ns, self._context.start_ns
+        return start + ((self._bus.now(lanes) - start) // tick_ns + 1) * tick_ns
+
+    def throttle(self, held: Held) -> Bools:
+        """Count one interrupt each. True where it reaches the limit and must stop the event."""
+        tick = self.tick_after(held.lanes)
+        interrupts = self._interrupts[held.cells] * (self._tick[held.cells] == tick) + 1
+        self._tick[held.cells], self._interrupts[held.cells] = tick, interrupts
+        over = interrupts >= self._settings.interrupts_a_tick
+        if some(over):
+            self.throttled[held.cells[over]] = True
+            self.timer[held.lanes[over]] = tick[over]
+            np.add.at(self.throttles, held.events[over], 1)
+        return over
+
+    def release(self, lanes: Ints) -> Held:
+        """The throttled events, which the tick starts again."""
+        self.timer[lanes] = NEVER
+        held = self._context.held(lanes, self.is_sampler)
+        return held.where(self.throttled[held.cells])
+
+    def retune(self, held: Held) -> None:
+        """Move each period an eighth of the way to what the latest rate calls for."""
+        if not self.any_by_frequency:
+            return
+        context, held = self._context, held.among(self.by_frequency)
+        count, time = (
+            context.count[held.cells],
+            context.running_time(held, self._bus.now(held.lanes)),
+        )
+        counted, elapsed = (
+            count - self._tuned_count[held.cells],
+            time - self._tuned_time[held.cells],
+        )
+        known = (counted > 0) & (elapsed > 0)
+        cells, freq = held.cells[known], self._freq[held.events[known]]
+        target = (counted[known] / elapsed[known] * SECOND / freq).astype(np.int64)
+        step = (target - context.period[cells] + 7) // 8
+        context.period[cells] = np.maximum(context.period[cells] + step, self._min_period)
+        self._tuned_count[cells], self._tuned_time[cells] = count[known], time[known]

@@ -1,0 +1,112 @@
+"""Register dumps for the screen, taken as a debugger would: in no time, disturbing nothing."""
+
+import numpy as np
+
+from pmutop.base.arrays import bits_of, ints
+from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Chip, Core, counter_name
+from pmutop.events.formats import Field
+from pmutop.readings.registers import BitField, RegisterBank, RegisterInfo
+from pmutop.sim.cluster import Cluster
+from pmutop.sim.port import Reg
+
+_METRIC_BYTES = (
+    *("retiring", "bad_spec", "fe_bound", "be_bound"),
+    *("heavy_ops", "br_mispredict", "fetch_lat", "mem_bound"),
+)
+_IBS_OP = {
+    "max_count/16": "0-15,20-26",
+    "l3missonly": "16",
+    "enable": "17",
+    "valid": "18",
+    "cnt_ctl": "19",
+    "count": "32-58",
+}
+_IBS_FETCH = {
+    "max_count/16": "0-15",
+    "count/16": "16-31",
+    "enable": "48",
+    "valid": "49",
+    "rand_en": "57",
+    "l3missonly": "59",
+}
+_IBS_DATA3 = {"load": "0", "l1_miss": "7", "l2_miss": "20", "latency": "32-47"}
+
+
+class RegisterDump:
+    def __init__(self, chip: Chip, cluster: Cluster) -> None:
+        self._cluster = cluster
+        core, intel = cluster.core, chip.vendor == "intel"
+        self._gp, self._all = ints(bits_of(core.gp_mask)), ints(bits_of(core.counter_mask))
+        self._singles = _single_registers(core, intel)
+        formats = {name: text[7:] for name, text in core.formats.items() if text[:7] == "config:"}
+        select_fields = _fields({**formats, "USR": "16", "OS": "17", "INT": "20", "EN": "22"})
+        stride, select_base, counter_base = (
+            (1, 0x186, 0xC1) if intel else (2, 0xC0010200, 0xC0010201)
+        )
+        selects = [
+            RegisterInfo(f"EVTSEL{n}", select_base + stride * n, 64, select_fields, counter_name(n))
+            for n in bits_of(core.gp_mask)
+        ]
+        counters = [
+            RegisterInfo(f"PMC{n}", counter_base + stride * n, core.bits, (), counter_name(n))
+            if n < FIXED_BASE
+            else RegisterInfo(
+                f"FIXED_CTR{n - FIXED_BASE}", 0x309 + n - FIXED_BASE, core.bits, (), counter_name(n)
+            )
+            for n in bits_of(core.counter_mask)
+        ]
+        self._layout = (*selects, *counters, *self._singles.values())
+
+    def take(self) -> RegisterBank:
+        bus, lanes = self._cluster.bus, self._cluster.bus.lanes
+        banks = [
+            bus.peek(np.tile(lanes, len(each)), register, each.repeat(len(lanes)))
+            for register, each in ((Reg.SELECT, self._gp), (Reg.COUNTER, self._all))
+        ]
+        values = np.concatenate([*banks, *(bus.peek(lanes, each) for each in self._singles)])
+        pmu, cpus = self._cluster.core.pmu, self._cluster.cpus
+        return RegisterBank(pmu, self._layout, cpus, values.reshape(-1, len(lanes)))
+
+
+def _fields(spans: dict[str, str]) -> tuple[BitField, ...]:
+    fields = [BitField(name, Field.parse(f"config:{text}").ranges) for name, text in spans.items()]
+    return tuple(sorted(fields, key=lambda field: field.ranges))
+
+
+def _single_registers(core: Core, intel: bool) -> dict[Reg, RegisterInfo]:
+    counters = {counter_name(index): str(index) for index in bits_of(core.counter_mask)}
+    gates = counters | ({"metrics": str(METRIC_BASE)} if core.metrics else {})
+    status = gates | ({"pebs_buffer": "62"} if core.pebs else {})
+    table: list[tuple[Reg, str, int | None, dict[str, str]]] = [
+        (Reg.GLOBAL_CONTROL, "GLOBAL_CTRL", 0x38F if intel else 0xC0000301, gates),
+        (Reg.GLOBAL_STATUS, "GLOBAL_STATUS", 0x38E if intel else 0xC0000300, status),
+    ]
+    if core.fixed:
+        bits = (("OS", 0), ("USR", 1), ("PMI", 3))
+        fixed = {f"F{n}.{name}": str(4 * n + bit) for n in core.fixed for name, bit in bits}
+        table.append((Reg.FIXED_CONTROL, "FIXED_CTR_CTRL", 0x38D, fixed))
+    if core.metrics:
+        names = enumerate(_METRIC_BYTES[: core.metrics])
+        spans = {name: f"{8 * n}-{8 * n + 7}" for n, name in names}
+        table.append((Reg.PERF_METRICS, "PERF_METRICS", 0x329, spans))
+    if core.pebs:
+        table += [
+            (Reg.PEBS_ENABLE, "PEBS_ENABLE", 0x3F1, counters),
+            (Reg.LOAD_LATENCY, "PEBS_LD_LAT", 0x3F6, {"cycles": "0-15"}),
+            (Reg.DS_INDEX, "DS.pebs_index", None, {"bytes_from_base": "0-16"}),
+            (Reg.DS_THRESHOLD, "DS.pebs_threshold", None, {"bytes_from_base": "0-16"}),
+        ]
+    if core.pebs and core.pebs.format >= 4:
+        table.append((Reg.PEBS_DATA_CONFIG, "PEBS_DATA_CFG", 0x3F2, {"memory": "0", "gprs": "1"}))
+    if core.ibs:
+        table += [
+            (Reg.IBS_FETCH_CONTROL, "IBS_FETCH_CTL", 0xC0011030, _IBS_FETCH),
+            (Reg.IBS_OP_CONTROL, "IBS_OP_CTL", 0xC0011033, _IBS_OP),
+            (Reg.IBS_OP_IP, "IBS_OP_RIP", 0xC0011034, {}),
+            (Reg.IBS_OP_DATA2, "IBS_OP_DATA2", 0xC0011036, {"source": "0-2", "remote": "4"}),
+            (Reg.IBS_OP_DATA3, "IBS_OP_DATA3", 0xC0011037, _IBS_DATA3),
+        ]
+    return {
+        register: RegisterInfo(name, address, 64, _fields(spans))
+        for register, name, address, spans in table
+    }

@@ -1,0 +1,1 @@
+"""Registers that turn the workload into counts, overflows and records."""

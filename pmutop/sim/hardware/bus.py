@@ -1,0 +1,114 @@
+"""The register bus of one kind of core: accesses take time, and NMIs arrive within them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+import numpy as np
+
+from pmutop.base.arrays import Ints, distinct, some
+from pmutop.chips.pmus import Meanings
+from pmutop.chips.spec import Core
+from pmutop.sim.hardware.clock import Clocks
+from pmutop.sim.hardware.counters import Counters
+from pmutop.sim.hardware.decoder import Decoder
+from pmutop.sim.hardware.ibs import IbsFetch, IbsOp
+from pmutop.sim.port import NEVER, PebsRecords, Reg
+from pmutop.sim.workload.cpus import Workload
+
+ACCESS_NS = 25  # longer than the NMI's delay, so that stopping the PMU flushes a pending one
+
+
+class _Unit(Protocol):
+    def read(self, lanes: Ints, register: Reg, counters: Ints | None) -> Ints: ...
+    def write(
+        self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None
+    ) -> None: ...
+    def wake_at(self, lanes: Ints) -> Ints: ...
+    def catch_up(self, lanes: Ints) -> None: ...
+
+
+class CoreBus:
+    def __init__(self, core: Core, meanings: Meanings, workload: Workload, start_ns: int) -> None:
+        self.lanes = np.arange(len(workload.cpus))
+        self.on_nmi: Callable[[Ints], None] = lambda lanes: None
+        self._clocks = Clocks(len(self.lanes), start_ns)
+        self._counters = Counters(core, workload, Decoder(workload, meanings), self._clocks)
+        ibs = [unit(core, workload, self._clocks) for unit in (IbsOp, IbsFetch) if core.ibs]
+        self._units: list[_Unit] = [self._counters, *ibs]
+        self._unit_of: dict[Reg, _Unit] = dict.fromkeys(Reg, self._counters)
+        self._unit_of |= {register: unit for unit in ibs for register in unit.registers}
+        self._access_ns = ACCESS_NS
+        self._in_nmi = False
+
+    def now(self, lanes: Ints) -> Ints:
+        return self._clocks.now[lanes]
+
+    def peek(self, lanes: Ints, register: Reg, counters: Ints | None = None) -> Ints:
+        """A read that takes no time, as a debugger's would."""
+        return self._unit_of[register].read(lanes, register, counters)
+
+    def read(self, lanes: Ints, register: Reg, counters: Ints | None = None) -> Ints:
+        values = self.peek(lanes, register, counters)
+        self._take_time(lanes)
+        return values
+
+    def write(
+        self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None = None
+    ) -> None:
+        self._unit_of[register].write(lanes, register, values, counters)
+        self._take_time(lanes)
+
+    def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
+        assert self._counters.pebs
+        return self._counters.pebs.records(lanes, counts)
+
+    def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
+        return self._counters.sweep(lanes, selects, steps, edges)
+
+    @contextmanager
+    def instantly(self) -> Iterator[None]:
+        usual, self._access_ns = self._access_ns, 0
+        try:
+            yield
+        finally:
+            self._access_ns = usual
+
+    def spend(self, lanes: Ints, nanoseconds: Ints | int) -> None:
+        if self._in_nmi or not self._access_ns:
+            self._clocks.now[lanes] += nanoseconds
+            return
+        goal = self.now(lanes) + nanoseconds
+        while lanes.size:
+            self.run_round(lanes, goal)
+            unfinished = self.now(lanes) < goal
+            lanes, goal = lanes[unfinished], goal[unfinished]
+
+    def quiet_until(self, lanes: Ints) -> Ints:
+        """No NMI arrives before this time, unless a register is written."""
+        wake = self._clocks.nmi_at[lanes]
+        for unit in self._units:
+            wake = np.minimum(wake, unit.wake_at(lanes))
+        return wake
+
+    def run_round(self, lanes: Ints, goal: Ints) -> None:
+        """Move each lane to its goal or its next NMI, and call the handler once for all NMIs."""
+        wake, clocks = self.quiet_until(lanes), self._clocks
+        clocks.now[lanes] = np.maximum(clocks.now[lanes], np.minimum(wake, goal))
+        if not some(woken := wake <= clocks.now[lanes]):
+            return
+        lanes = lanes[woken]
+        for unit in self._units:
+            unit.catch_up(lanes)
+        lanes = lanes[clocks.nmi_at[lanes] <= clocks.now[lanes]]
+        if lanes.size:
+            clocks.nmi_at[lanes] = NEVER
+            self._in_nmi = True
+            try:
+                self.on_nmi(lanes)
+            finally:
+                self._in_nmi = False
+
+    def _take_time(self, lanes: Ints) -> None:
+        if self._access_ns:
+            self.spend(lanes if self._in_nmi else distinct(lanes), self._access_ns)

@@ -1,0 +1,17 @@
+"""Each CPU's own time, and its NMI line."""
+
+import numpy as np
+
+from pmutop.base.arrays import Ints
+from pmutop.sim.port import NEVER
+
+NMI_DELAY_NS = 20  # from an overflow to the interrupt: some tens of instructions
+
+
+class Clocks:
+    def __init__(self, lanes: int, start_ns: int) -> None:
+        self.now: Ints = np.full(lanes, start_ns)
+        self.nmi_at: Ints = np.full(lanes, NEVER)
+
+    def raise_nmi(self, lanes: Ints, times: Ints) -> None:
+        np.minimum.at(self.nmi_at, lanes, times + NMI_DELAY_NS)

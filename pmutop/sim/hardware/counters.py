@@ -1,0 +1,199 @@
+"""The GP and fixed counters of a core PMU, with its control and status registers.
+
+Nothing ticks. Before any access, `catch_up` works out in closed form what has happened since
+the last one.
+"""
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints, bits_of, distinct, ints, some, zeros
+from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, METRIC_CODE, SLOTS_COUNTER, Core
+from pmutop.sim import port
+from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
+from pmutop.sim.hardware.decoder import Decoder
+from pmutop.sim.hardware.pebs import PebsUnit, Progress
+from pmutop.sim.hardware.topdown import pack_metrics, unpack_metrics
+from pmutop.sim.port import Reg
+from pmutop.sim.workload.cpus import Workload
+
+_UNKNOWN = -1
+
+
+class Counters:
+    """Matrices are [lane, place]: the GP counters, the fixed ones, then the hidden metrics."""
+
+    def __init__(self, core: Core, workload: Workload, decoder: Decoder, clocks: Clocks) -> None:
+        self._core = core
+        self._workload = workload
+        self._decoder = decoder
+        self._clocks = clocks
+        real = bits_of(core.counter_mask)
+        self._index = ints(real + [METRIC_BASE + metric for metric in range(core.metrics)])
+        self._place = zeros(64)
+        self._place[self._index] = np.arange(len(self._index))
+        self._metrics = slice(len(real), None)
+        self._gate = 1 << np.minimum(self._index, METRIC_BASE)  # its bit in control and status
+        self._span = 1 << core.bits
+        self._instructions = workload.column("instructions")
+
+        lanes, places = len(workload.cpus), len(self._index)
+        self._value, self._select, self._column = (zeros(lanes, places) for _ in range(3))
+        self._overflow = zeros(3, lanes, places)  # the last one's column, ordinal and time
+        plain = (Reg.FIXED_CONTROL, Reg.GLOBAL_CONTROL, Reg.GLOBAL_STATUS, Reg.LOAD_LATENCY)
+        self._plain = {register: zeros(lanes) for register in plain}
+        self._control, self._status = (
+            self._plain[Reg.GLOBAL_CONTROL],
+            self._plain[Reg.GLOBAL_STATUS],
+        )
+        self._counted_to = clocks.now.copy()
+        self._wake = np.full(lanes, _UNKNOWN)
+        self.pebs = core.pebs and PebsUnit(core, workload, clocks, self._index, self._status)
+
+    def read(self, lanes: Ints, register: Reg, counters: Ints | None) -> Ints:
+        self.catch_up(lanes)
+        if register is Reg.COUNTER:
+            return self._value[lanes, self._place[counters]]
+        if register is Reg.SELECT:
+            return self._select[lanes, self._place[counters]]
+        if register is Reg.INTERRUPTED_IP:
+            return self._interrupted_ip(lanes, self._place[counters])
+        if register is Reg.PERF_METRICS:
+            return pack_metrics(self._value[lanes, self._metrics])
+        if register is Reg.GLOBAL_STATUS and self.pebs:
+            return self._status[lanes] | self.pebs.armed.take(lanes, 0) @ self._gate
+        if register in self._plain or not self.pebs:
+            return self._plain[register][lanes]
+        return self.pebs.read(lanes, register, self._places(counters))
+
+    def write(self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None) -> None:
+        self.catch_up(lanes)
+        self._wake[lanes] = _UNKNOWN
+        if register is Reg.COUNTER:
+            self._value[lanes, self._place[counters]] = values & self._span - 1
+            if self.pebs:
+                self.pebs.armed[lanes, self._place[counters]] = False
+        elif register is Reg.SELECT:
+            self._select[lanes, self._place[counters]] = values
+            self._rewire(distinct(lanes))
+        elif register is Reg.GLOBAL_ACK:
+            self._status[lanes] &= ~values
+        elif register is Reg.PERF_METRICS:
+            slots = self._value[lanes, self._place[SLOTS_COUNTER]]
+            hidden = unpack_metrics(0 * slots + values, slots, self._core.metrics)
+            self._value[lanes, self._metrics] = hidden
+        elif register in self._plain or not self.pebs:
+            self._plain[register][lanes] = values
+            if register is Reg.FIXED_CONTROL:
+                self._select_fixed(lanes)
+            if register is not Reg.GLOBAL_CONTROL:
+                self._rewire(lanes)
+        else:
+            self.pebs.write(lanes, register, values, self._places(counters))
+
+    def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
+        columns = self._decoder.columns(selects).take(steps, 0)
+        times = ints([edges[:, :-1], edges[:, 1:]])[..., None]
+        counts = self._workload.tally.count(lanes[:, None, None], columns, times)
+        gains: Ints = counts[1] - counts[0] & self._span - 1
+        return gains
+
+    def wake_at(self, lanes: Ints) -> Ints:
+        """No NMI comes from here before this time."""
+        wake = self._wake[lanes]
+        if some(stale := wake <= self._counted_to[lanes]):
+            wake[stale] = self._wake[lanes[stale]] = self._predict(lanes[stale])
+        return wake
+
+    def catch_up(self, lanes: Ints) -> None:
+        lanes = lanes[self._counted_to[lanes] < self._clocks.now[lanes]]
+        if not lanes.size:
+            return
+        counting = lanes[self._control[lanes] != 0]
+        if counting.size:
+            self._count(distinct(counting))
+        self._counted_to[lanes] = self._clocks.now[lanes]
+
+    def _count(self, lanes: Ints) -> None:
+        columns = self._running_columns(lanes)
+        times = ints([self._counted_to[lanes], self._clocks.now[lanes]])[..., None]
+        before, after = self._workload.tally.count(lanes[:, None], columns, times)
+        value, gained = self._value.take(lanes, 0), after - before
+        room = self._room(value)
+        self._value[lanes] = value + gained & self._span - 1
+        overflowed: Bools = gained >= room
+        if self.pebs and (precise := self.pebs.enabled(lanes)) is not None:
+            overflowed &= ~precise
+            at = (precise & (gained > 0)).nonzero()
+            if at[0].size:
+                progress = Progress(lanes[at[0]], at[1], columns[at], before[at], gained[at])
+                self._value[progress.lanes, at[1]] = self.pebs.advance(progress, value[at])
+        if some(overflowed):
+            at = overflowed.nonzero()
+            halfway = value[at] + room[at] < self._span
+            self._note_overflow(lanes[at[0]], at[1], columns[at], before[at] + room[at], halfway)
+
+    def _note_overflow(
+        self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints, halfway: Bools
+    ) -> None:
+        times = self._workload.tally.time_of(lanes, columns, ordinals)
+        self._overflow[:, lanes, places] = columns, ordinals, times
+        bits = np.where(halfway, port.STATUS_METRICS, self._gate[places])
+        np.bitwise_or.at(self._status, lanes, bits)
+        interrupts = self._select[lanes, places] & port.SELECT_INT != 0
+        self._clocks.raise_nmi(lanes[interrupts], times[interrupts])
+
+    def _room(self, value: Ints) -> Ints:
+        """Events until each counter sets a status bit."""
+        room = self._span - value
+        if self._core.metrics:
+            # The metrics interrupt comes halfway to the wrap of SLOTS, while it can still be read.
+            slots = room[:, self._place[SLOTS_COUNTER]]
+            slots -= (slots > self._span // 2) * (self._span // 2)
+        return room
+
+    def _predict(self, lanes: Ints) -> Ints:
+        if not np.count_nonzero(self._control[lanes]):
+            return np.full(len(lanes), port.NEVER)
+        interrupts = self._select.take(lanes, 0) & port.SELECT_INT != 0
+        columns = self._running_columns(lanes)
+        value = self._value.take(lanes, 0)
+        needed = self._room(value)
+        if self.pebs and (precise := self.pebs.enabled(lanes)) is not None:
+            precise &= columns != 0
+            needed = np.where(precise, self.pebs.events_to_threshold(lanes, value, precise), needed)
+            interrupts |= precise
+        tally, column_lanes = self._workload.tally, lanes[:, None]
+        columns *= interrupts
+        so_far = tally.count(column_lanes, columns, self._counted_to[column_lanes])
+        wake: Ints = tally.time_of(column_lanes, columns, so_far + needed).min(1) + NMI_DELAY_NS
+        return wake
+
+    def _running_columns(self, lanes: Ints) -> Ints:
+        columns: Ints = self._column.take(lanes, 0)
+        columns *= self._control[lanes, None] & self._gate != 0
+        return columns
+
+    def _rewire(self, lanes: Ints) -> None:
+        thresholds = self._plain[Reg.LOAD_LATENCY][lanes, None]
+        self._column[lanes] = self._decoder.columns(self._select.take(lanes, 0), thresholds)
+
+    def _select_fixed(self, lanes: Ints) -> None:
+        """A fixed counter is a GP counter whose select is wired to its four control bits."""
+        for number, codes in self._core.fixed.items():
+            bits = self._plain[Reg.FIXED_CONTROL][lanes] >> 4 * number
+            rings = (bits & port.FIXED_OS) * port.SELECT_OS | (bits >> 1 & 1) * port.SELECT_USR
+            rings |= port.SELECT_ENABLE
+            interrupt = (bits >> 3 & 1) * port.SELECT_INT
+            self._select[lanes, self._place[FIXED_BASE + number]] = codes[0] | rings | interrupt
+            if FIXED_BASE + number == SLOTS_COUNTER:
+                codes_of_metrics = METRIC_CODE + (np.arange(self._core.metrics) << 8)
+                self._select[lanes, self._metrics] = rings[:, None] | codes_of_metrics
+
+    def _interrupted_ip(self, lanes: Ints, places: Ints) -> Ints:
+        cause = self._workload.occurrences(lanes, *self._overflow[:, lanes, places])
+        ipc = self._workload.per_cycle(self._instructions, cause.functions)
+        skid = 1 + ipc * NMI_DELAY_NS * self._core.ghz * (0.1 + 0.2 * cause.luck)
+        return self._workload.symbols.address(cause.functions, cause.sites + skid.astype(np.int64))
+
+    def _places(self, counters: Ints | None) -> Ints | None:
+        return None if counters is None else self._place[counters]

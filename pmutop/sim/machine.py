@@ -1,0 +1,141 @@
+"""One simulated machine under one driver: runs it, and reads it as perf would."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.chips.spec import counter_name
+from pmutop.readings.reading import Reading
+from pmutop.readings.registers import FREE, WATCHDOG, RegisterBank, RegisterInfo, Rotation
+from pmutop.readings.samples import SampleTallies
+from pmutop.readings.setup import Setup
+from pmutop.sim.cluster import Cluster
+from pmutop.sim.driver.core import CoreDriver
+from pmutop.sim.driver.schedule import Event, Schedule
+from pmutop.sim.driver.uncore import FreeRunningDriver
+from pmutop.sim.dump import RegisterDump
+from pmutop.sim.hardware.uncore import FreeRunningCounters
+from pmutop.sim.profile import Profile
+from pmutop.sim.run import Run
+from pmutop.sim.workload.cpus import Workload
+from pmutop.sim.workload.traffic import Traffic
+
+_TICKS_SHOWN = 128
+
+
+def _row(event: Event) -> int:
+    return event.request.row if event.request else WATCHDOG
+
+
+class Machine:
+    def __init__(
+        self,
+        run: Run,
+        setup: Setup,
+        schedule: Schedule,
+        workloads: Mapping[str, Workload],
+        traffic: Traffic,
+    ) -> None:
+        self._run = run
+        self._setup = setup
+        self._time_ns = run.start_ns
+        self.clusters = [
+            Cluster(run.chip, core, workloads[core.pmu], schedule, run.settings, run.start_ns)
+            for core in run.chip.cores
+        ]
+        self._dumps = [RegisterDump(run.chip, cluster) for cluster in self.clusters]
+        counters = FreeRunningCounters(run.chip, traffic, run.seed)
+        self._boxes = [
+            FreeRunningDriver(pmu.events, run.chip.uncore_box(name)[0].bits, counters, run.start_ns)
+            for name, pmu in schedule.pmus.items()
+            if name.startswith("uncore")
+        ]
+        self._uncore_layout = tuple(
+            RegisterInfo(f"{event.attr.pmu} {event.config:#x}", None, box.bits, row=_row(event))
+            for box in self._boxes
+            for event in box.events
+        )
+        self._profile = Profile(len(setup.samplers), next(iter(workloads.values())).symbols)
+        sampler_of_row = {sampler.row: place for place, sampler in enumerate(setup.samplers)}
+        self._drivers = [
+            (cluster, driver, driver.context.by_event(_row)[:-1])
+            for cluster in self.clusters
+            for driver in cluster.kernel.drivers.values()
+        ]
+        for cluster, driver, rows in self._drivers:
+            samplers = ints([sampler_of_row.get(row, -1) for row in rows])
+            driver.sampling.emit = self._profile.inlet(cluster.cpus, samplers)
+
+    def advance(self, until_ns: int, keep_going: Callable[[], bool] = lambda: True) -> bool:
+        """Let time pass, reading nothing. False if `keep_going` said stop."""
+        if not all(cluster.advance(until_ns, keep_going) for cluster in self.clusters):
+            return False
+        while due := [box for box in self._boxes if box.timer_ns <= until_ns]:
+            if not keep_going():
+                return False
+            for box in due:
+                box.on_timer()
+        self._time_ns = until_ns
+        return True
+
+    def read(self) -> Reading:
+        """Read every event. This resets TopDown and drains PEBS."""
+        registers = [dump.take() for dump in self._dumps]
+        started = {cluster: cluster.bus.now(cluster.bus.lanes) for cluster in self.clusters}
+        shape = len(self._setup.events), self._run.cpus
+        counts, enabled, running = zeros(*shape), zeros(*shape), zeros(*shape)
+        for cluster, driver, rows in self._drivers:
+            at = np.ix_(rows[rows >= 0], cluster.cpus)
+            enabled[at], ran = driver.context.times(started[cluster])
+            running[at] = ran[rows >= 0]
+            if self._time_ns > self._run.start_ns:  # at the start all is known to be 0
+                driver.read()
+            counts[at] = driver.context.by_lane(driver.context.count)[rows >= 0]
+
+        first_cpus = self._run.topology.first_cpus
+        for box in self._boxes:
+            box.update(self._time_ns)
+            for event, count in zip(box.events, box.count, strict=True):
+                counts[_row(event), first_cpus] += count
+        if self._boxes:
+            raw = np.concatenate([box.prev_count for box in self._boxes])
+            registers.append(RegisterBank("uncore", self._uncore_layout, first_cpus, raw))
+        # Events that take no counter never wait for one.
+        unscheduled = [not event.counters for event in self._setup.events]
+        elapsed = (self._time_ns - self._run.start_ns) * self._setup.present[unscheduled]
+        enabled[unscheduled] = running[unscheduled] = elapsed
+        return Reading(
+            self._setup,
+            self._time_ns,
+            counts,
+            enabled,
+            running,
+            self._samples(),
+            registers=tuple(registers),
+            rotations=self._rotations(),
+        )
+
+    def _samples(self) -> SampleTallies:
+        lost, throttled = zeros(len(self._setup.events)), zeros(len(self._setup.events))
+        fills = []
+        for _, driver, rows in self._drivers:
+            lost[rows[rows >= 0]] = driver.sampling.lost[rows >= 0]
+            throttled[rows[rows >= 0]] = driver.sampling.throttles[rows >= 0]
+            if isinstance(driver, CoreDriver) and driver.pebs:
+                fills.append(driver.pebs.take_fill())
+        sampled = [sampler.row for sampler in self._setup.samplers]
+        return self._profile.tallies(lost[sampled], throttled[sampled], max(fills, default=None))
+
+    def _rotations(self) -> tuple[Rotation, ...]:
+        """Of each PMU's first CPU; the others do the same."""
+        tick_ns = self._run.settings.tick_ns
+        done = max((self._time_ns - self._run.start_ns - 1) // tick_ns + 1, 1)
+        ticks: Ints = np.arange(max(done - _TICKS_SHOWN, 0), done)
+        rotations = []
+        for _, driver, rows in self._drivers:
+            plan, pmu = driver.context.plan, driver.context.events[0].attr.pmu
+            holders = np.append(rows, FREE)[plan.holders[plan.step_at(ticks)]].T
+            names = map(counter_name, plan.counters) if isinstance(driver, CoreDriver) else ["IBS"]
+            rotations.append(Rotation(pmu, tuple(names), holders, tick_ns))
+        return tuple(rotations)

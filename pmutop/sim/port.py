@@ -1,0 +1,161 @@
+"""All that the driver and the hardware know of each other: registers, their bits, and the bus."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import NamedTuple, Protocol
+
+from pmutop.base.arrays import Ints
+
+NEVER = 1 << 62
+
+
+class Reg(IntEnum):
+    SELECT = auto()  # by counter
+    COUNTER = auto()  # by counter
+    FIXED_CONTROL = auto()
+    GLOBAL_STATUS = auto()
+    GLOBAL_CONTROL = auto()
+    GLOBAL_ACK = auto()
+    INTERRUPTED_IP = auto()  # by counter: where the CPU was when its overflow was noticed
+    PERF_METRICS = auto()
+    LOAD_LATENCY = auto()
+    PEBS_ENABLE = auto()
+    PEBS_DATA_CONFIG = auto()
+    DS_INDEX = auto()  # this and the threshold are offsets from the buffer's base
+    DS_THRESHOLD = auto()
+    DS_RESET = auto()  # by counter
+    IBS_FETCH_CONTROL = auto()
+    IBS_FETCH_IP = auto()
+    IBS_OP_CONTROL = auto()
+    IBS_OP_IP = auto()
+    IBS_OP_DATA2 = auto()
+    IBS_OP_DATA3 = auto()
+
+
+SELECT_USR = 1 << 16
+SELECT_OS = 1 << 17
+SELECT_INT = 1 << 20
+SELECT_ENABLE = 1 << 22
+SELECT_ADAPTIVE = 1 << 34
+
+# Four bits a counter in the fixed control register.
+FIXED_OS = 1
+FIXED_USR = 2
+FIXED_PMI = 8
+FIXED_ADAPTIVE = 1 << 32
+
+STATUS_METRICS = 1 << 48
+STATUS_PEBS = 1 << 62
+
+PEBS_MEMORY = 1
+PEBS_REGISTERS = 2
+
+IBS_OP_COUNT_OPS = 1 << 19
+IBS_OP_LOAD = 1
+IBS_OP_L1_MISS = 1 << 7
+IBS_OP_L2_MISS = 1 << 20
+IBS_OP_REMOTE = 1 << 4
+IBS_FETCH_RANDOM = 1 << 57
+IBS_FETCH_L1_MISS = 1 << 51
+IBS_FETCH_L2_MISS = 1 << 58
+IBS_FETCH_L3_MISS = 1 << 61
+IBS_LATENCY_SHIFT = 32
+
+
+def pebs_record_bytes(pebs_format: int, data_config: Ints) -> Ints:
+    if pebs_format < 4:
+        return 0 * data_config + (144, 176, 192, 200)[pebs_format]
+    return 32 + 32 * (data_config & PEBS_MEMORY) + 72 * (data_config & PEBS_REGISTERS)
+
+
+def pebs_buffer_bytes(pebs_format: int) -> int:
+    """The absolute maximum: the buffer's size, rounded down to whole records."""
+    smallest = (144, 176, 192, 200, 32)[min(pebs_format, 4)]
+    return (65536 if pebs_format else 4096) // smallest * smallest
+
+
+@dataclass(frozen=True)
+class IbsControl:
+    """The layout of an IBS control register."""
+
+    register: Reg
+    enable: int
+    valid: int
+    l3_only: int
+    high_count: int  # the bits of the maximum count that are stored in place
+    current_shift: int
+    current_mask: int
+
+    @property
+    def count_bits(self) -> int:
+        return 0xFFFF | self.high_count
+
+    @property
+    def largest(self) -> int:
+        return 0xFFFF0 | self.high_count
+
+    def pack_maximum(self, period: Ints) -> Ints:
+        return period >> 4 & 0xFFFF | period & self.high_count
+
+    def maximum(self, control: Ints) -> Ints:
+        return (control & 0xFFFF) << 4 | control & self.high_count
+
+    def pack_current(self, count: Ints) -> Ints:
+        return (count & self.current_mask) << self.current_shift
+
+    def current(self, control: Ints) -> Ints:
+        return control >> self.current_shift & self.current_mask
+
+
+IBS_CONTROLS = {
+    "ibs_op": IbsControl(Reg.IBS_OP_CONTROL, 1 << 17, 1 << 18, 1 << 16, 0x7F00000, 32, 0x7FFFFFF),
+    # Bits 16-31 hold the current count in sixteens.
+    "ibs_fetch": IbsControl(Reg.IBS_FETCH_CONTROL, 1 << 48, 1 << 49, 1 << 59, 0, 12, 0xFFFF0),
+}
+
+
+class PebsRecords(NamedTuple):
+    lanes: Ints
+    times: Ints
+    status: Ints
+    ips: Ints  # of the instruction after the event
+    eventing_ips: Ints
+    sources: Ints
+    latencies: Ints
+
+
+class Bus(Protocol):
+    """The registers of many CPUs, a lane each. A lane may repeat, with different counters.
+
+    An access takes effect at once and then takes simulated time, in which an NMI can arrive.
+    """
+
+    def now(self, lanes: Ints) -> Ints: ...
+
+    def read(self, lanes: Ints, register: Reg, counters: Ints | None = None) -> Ints: ...
+
+    def write(
+        self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None = None
+    ) -> None: ...
+
+    def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
+        """The first `counts` records in each lane's PEBS buffer."""
+
+    def spend(self, lanes: Ints, nanoseconds: Ints | int) -> None:
+        """Let time pass."""
+
+    def instantly(self) -> AbstractContextManager[None]:
+        """Within this, accesses take no time."""
+
+    def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
+        """Many rounds of `write the selects, wait, read the counters` in one array step.
+
+        From edges[lane, n] to edges[lane, n + 1] the counters run selects[steps[lane, n]].
+        Returns what they gain, [lane, n, counter], and leaves clocks and registers alone.
+        """
+
+
+class UncoreBus(Protocol):
+    def read(self, pmu: str, config: int, time_ns: int) -> Ints:
+        """A free-running counter of every socket. There is no way to write one."""

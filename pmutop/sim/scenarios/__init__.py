@@ -1,0 +1,1 @@
+"""The scenario file format, its loader and the built-in files."""

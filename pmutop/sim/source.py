@@ -1,0 +1,46 @@
+"""The simulation as a Source."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from pmutop.readings.reading import Reading
+from pmutop.sim.describe import describe
+from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.machine import Machine
+from pmutop.sim.run import Run
+from pmutop.sim.truth import GroundTruth
+from pmutop.sim.workload.cpus import Workload
+from pmutop.sim.workload.traffic import Traffic
+
+
+class Simulation:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.interval_ns = run.interval_ns
+        schedule = Schedule(run.chip, run.requests(), run.settings)
+        setup = describe(run, schedule)
+        workloads = {
+            core.pmu: Workload(run.program, core, run.cpus_of(core), run.seed)
+            for core in run.chip.cores
+        }
+        traffic = Traffic(run.program, list(workloads.values()), run.topology.socket, run.seed)
+        self._truth = GroundTruth(run, setup, schedule, workloads, traffic)
+        self.machine = Machine(run, setup, schedule, workloads, traffic)
+        self._time_ns = run.start_ns
+        self._goal_ns: int | None = None
+        self._baseline = self._reading()
+
+    def baseline(self) -> Reading:
+        return self._baseline
+
+    def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading | None:
+        # Some lanes of an unfinished interval have reached its end, so that can move no nearer.
+        self._goal_ns = max(self._goal_ns or 0, self._time_ns + self.interval_ns)
+        if not self.machine.advance(self._goal_ns, keep_going):
+            return None
+        self._time_ns, self._goal_ns = self._goal_ns, None
+        return self._reading()
+
+    def _reading(self) -> Reading:
+        story = self.run.program.phase_at(max(self._time_ns - 1, 0)).story
+        return replace(self.machine.read(), truth=self._truth.at(self._time_ns), story=story)

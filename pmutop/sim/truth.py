@@ -1,0 +1,76 @@
+"""Ground truth, straight from the workload. It never looks at a register."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.readings.reading import TOPDOWN_NODES, Truth
+from pmutop.readings.setup import Setup
+from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.run import Run
+from pmutop.sim.workload.cpus import Workload
+from pmutop.sim.workload.traffic import Traffic
+
+
+class GroundTruth:
+    def __init__(
+        self,
+        run: Run,
+        setup: Setup,
+        schedule: Schedule,
+        workloads: Mapping[str, Workload],
+        traffic: Traffic,
+    ) -> None:
+        self._run = run
+        self._setup = setup
+        self._workloads = workloads
+        self._traffic = traffic
+        self._uncore = [
+            (outcome.request.row, *run.chip.uncore_box(outcome.attr.pmu), outcome.attr.config or 0)
+            for outcome in schedule.outcomes
+            if outcome.attr.pmu.startswith("uncore") and outcome.share
+        ]
+        self._rows: dict[str, list[int]] = {}
+        self._rings: dict[str, list[str]] = {}
+        self._columns: dict[str, Ints] = {}
+        for pmu, workload in workloads.items():
+            rows = [
+                row
+                for row, event in enumerate(setup.events)
+                if event.pmu == pmu or event.pmu.startswith("ibs_")
+            ]
+            events = [setup.events[row] for row in rows]
+            self._rows[pmu] = rows
+            self._rings[pmu] = sorted(
+                {each.rings for each in events if each.signal.startswith("slots")}
+            )
+            columns = [workload.column(e.signal, e.rings, e.config1 & 0xFFFF) for e in events]
+            for rings in self._rings[pmu]:
+                columns += [workload.column(f"slots.{node}", rings) for node in TOPDOWN_NODES]
+            self._columns[pmu] = ints(columns)
+        self._at_start = self._since_boot(run.start_ns)
+
+    def at(self, time_ns: int) -> Truth:
+        now, start = self._since_boot(time_ns), self._at_start
+        slots = {key: value - start.slots[key] for key, value in now.slots.items()}
+        return Truth(now.counts - start.counts, slots)
+
+    def _since_boot(self, time_ns: int) -> Truth:
+        counts = zeros(len(self._setup.events), self._run.cpus)
+        slots = {}
+        for pmu, workload in self._workloads.items():
+            lanes, rows = np.arange(len(workload.cpus)), self._rows[pmu]
+            happened = zeros(len(self._columns[pmu]), self._run.cpus)
+            columns = self._columns[pmu][:, None]
+            happened[:, workload.cpus] = workload.tally.count(lanes, columns, ints([time_ns]))
+            counts[rows] = happened[: len(rows)]
+            nodes = happened[len(rows) :].reshape(-1, len(TOPDOWN_NODES), self._run.cpus)
+            slots |= {
+                (pmu, rings): each for rings, each in zip(self._rings[pmu], nodes, strict=True)
+            }
+        for row, uncore, box, config in self._uncore:
+            if event := uncore.event(config):
+                by_socket = self._traffic.count(uncore, box, event, time_ns)
+                counts[row, self._run.topology.first_cpus] += by_socket
+        return Truth(counts, slots)

@@ -1,0 +1,1 @@
+"""What happened: a pure function of seed, CPU and time."""

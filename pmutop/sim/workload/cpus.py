@@ -1,0 +1,140 @@
+"""What the CPUs of one kind do: counts over time, and the details of any single event."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Floats, Ints, ints, zeros
+from pmutop.chips.pmus import SLOW_LOADS
+from pmutop.chips.spec import Core
+from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
+from pmutop.sim.workload import latency
+from pmutop.sim.workload.keyed import stream_key, uniforms
+from pmutop.sim.workload.program import Program
+from pmutop.sim.workload.signals import CODE_MISS_LEVELS, Rates, rates_of
+from pmutop.sim.workload.slices import Slices
+from pmutop.sim.workload.symbols import Symbols
+from pmutop.sim.workload.tally import SILENT, Tally
+
+TRACKS = 256  # CPU n + 256 runs what CPU n does, which bounds the tables' size
+_HOT_SITE_SHARE = 0.7
+
+
+class Occurrences(NamedTuple):
+    """Single events."""
+
+    functions: Ints
+    sites: Ints  # the instruction within the function's loop
+    levels: Ints  # into MEMORY_LEVELS, or NO_LEVEL
+    latencies: Ints
+    luck: Floats  # a spare uniform number, for what hardware leaves to chance
+
+
+class Workload:
+    """A column is one signal under one privilege filter; a lane is one CPU."""
+
+    def __init__(self, program: Program, core: Core, cpus: Ints, seed: int) -> None:
+        self.cpus = cpus
+        self.seed = seed
+        self.symbols = Symbols(program)
+        self._functions = program.functions
+        self._rates = [rates_of(function.code, core) for function in self._functions]
+        self._slices = Slices(program, seed)
+        tracks, self._track = np.unique(cpus % TRACKS, return_inverse=True)
+        self._function_at, self._cycles = _cycles(program, self._slices, tracks, core.ghz)
+        self.tally = Tally(self._slices, self._track)
+        self._columns: dict[tuple[str, str, int], int] = {}
+        self._keys = zeros(1)
+        self._per_cycle = np.zeros((1, len(self._functions)))
+        self._level_edges = np.zeros((1, len(self._functions), len(MEMORY_LEVELS)))
+        self._tails = np.ones((1, len(MEMORY_LEVELS)))
+
+    def column(self, signal: str, rings: str = "uk", threshold: int = 0) -> int:
+        """`signal` may be a sum, `a+b`. `threshold` is the latency that slow loads exceed."""
+        if not signal or not rings:
+            return SILENT
+        key = (signal, rings, threshold if signal == SLOW_LOADS else 0)
+        if key not in self._columns:
+            self._columns[key] = self._add_column(*key)
+        return self._columns[key]
+
+    def counts_signal(self, columns: Ints, signal: str) -> Bools:
+        return np.array([False, *(key[0] == signal for key in self._columns)])[columns]
+
+    def per_cycle(self, columns: Ints | int, functions: Ints) -> Floats:
+        return self._per_cycle[columns, functions]
+
+    def occurrences(self, lanes: Ints, columns: Ints, ordinals: Ints, times: Ints) -> Occurrences:
+        draws = uniforms(self._keys[columns], self.cpus[lanes], ordinals, 5)
+        index = self._slices.locate(times)[1]
+        candidates = self._function_at.take(index, 1)
+        cycles = self._cycles.reshape(len(candidates), -1)
+        weights = cycles.take(self._track[lanes] * len(self._slices) + index, 1)
+        weights *= self._per_cycle.take(columns * len(self._functions) + candidates)
+        np.add.accumulate(weights, out=weights)
+        chosen = (weights[:-1] <= draws[0] * weights[-1]).sum(0)
+        functions = candidates[chosen, np.arange(len(chosen))]
+
+        anywhere = (draws[1] - _HOT_SITE_SHARE) / (1 - _HOT_SITE_SHARE)
+        elsewhere = (anywhere * self.symbols.length[functions]).astype(np.int64)
+        sites = np.where(anywhere < 0, self.symbols.hot_site[functions], elsewhere)
+
+        edges = self._level_edges.reshape(-1, len(MEMORY_LEVELS))
+        levels = (edges.take(columns * len(self._functions) + functions, 0).T <= draws[2]).sum(0)
+        levels[levels == len(MEMORY_LEVELS)] = NO_LEVEL
+        latencies = latency.draw(levels, (1 - draws[3]) * self._tails[columns, levels])
+        return Occurrences(functions, sites, levels, latencies * (levels >= 0), draws[4])
+
+    def _add_column(self, signal: str, rings: str, threshold: int) -> int:
+        tails = latency.share_slower_than(threshold)
+        counted = [("k" if function.kernel else "u") in rings for function in self._functions]
+        per_cycle = np.array([_rate(signal, rates, tails) for rates in self._rates]) * counted
+        levels = np.array([_level_shares(signal, rates, tails) for rates in self._rates])
+        self._keys = np.append(self._keys, stream_key(self.seed, f"{signal}/{rings}/{threshold}"))
+        self._per_cycle = np.concatenate([self._per_cycle, [per_cycle]])
+        self._level_edges = np.concatenate([self._level_edges, [levels.cumsum(1)]])
+        self._tails = np.concatenate([self._tails, [tails]])
+        # Summed row by row, not by BLAS, whose rounding could vary with the number of CPUs.
+        return self.tally.add((self._cycles * per_cycle[self._function_at][:, None]).sum(0))
+
+
+def _cycles(program: Program, slices: Slices, tracks: Ints, ghz: float) -> tuple[Ints, Floats]:
+    """The functions [place, slice], and their cycles a nanosecond [place, track, slice]."""
+    places = max(len(phase.functions) for phase in program.phases)
+    functions, shares = zeros(places, len(program.phases)), np.zeros((places, len(program.phases)))
+    first = 0
+    for number, phase in enumerate(program.phases):
+        count = len(phase.functions)
+        functions[:, number] = first + np.minimum(np.arange(places), count - 1)
+        shares[:count, number] = [function.share for function in phase.functions]
+        first += count
+    wobble = np.array([1 + slices.noise(f"function {place}", tracks) for place in range(places)])
+    weights = shares[:, None, slices.phase] * wobble
+    busy = np.array([np.take(phase.busy, tracks, mode="wrap") for phase in program.phases])
+    busy = busy[slices.phase].T
+    # A saturated CPU stays nearly so; a half-idle one varies most.
+    busy = np.minimum(busy * (1 + slices.noise("busy", tracks) * (1.1 - busy)), 1)
+    return ints(functions[:, slices.phase]), weights / weights.sum(0) * busy * ghz
+
+
+def _loads_by_level(rates: Rates) -> Floats:
+    return np.array([rates[f"load.{level}"] for level in MEMORY_LEVELS])
+
+
+def _rate(signal: str, rates: Rates, tails: Floats) -> float:
+    if signal == SLOW_LOADS:
+        return float((_loads_by_level(rates) * tails).sum())
+    return sum(rates[part] for part in signal.split("+"))
+
+
+def _level_shares(signal: str, rates: Rates, tails: Floats) -> Floats:
+    """Where the data of one such event comes from. What is left of 1 is not a load."""
+    if signal == SLOW_LOADS:
+        slow = _loads_by_level(rates) * tails
+        return slow / (slow.sum() or 1)
+    if signal == "fetches":
+        missing = rates["icache_misses"] / (rates["fetches"] or 1)
+        return np.array(
+            [1 - missing, *(missing * CODE_MISS_LEVELS.get(name, 0) for name in MEMORY_LEVELS[1:])]
+        )
+    return _loads_by_level(rates) / max(rates["slots.retiring"], rates["loads"], 1e-30)

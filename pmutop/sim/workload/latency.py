@@ -1,0 +1,24 @@
+"""How long a load takes, by the level that serves it: a shifted Weibull, in core cycles."""
+
+import numpy as np
+
+from pmutop.base.arrays import Floats, Ints
+
+# In the order of MEMORY_LEVELS.
+_FLOOR = np.array([5.0, 6.0, 14.0, 58.0, 220.0, 350.0])
+_SCALE = np.array([1.2, 60.0, 5.0, 22.0, 95.0, 130.0])
+_SHAPE = np.array([1.0, 1.1, 1.3, 1.6, 1.5, 1.5])
+
+TYPICAL: Floats = _FLOOR + 0.9 * _SCALE
+
+
+def share_slower_than(threshold: int) -> Floats:
+    """By level."""
+    return np.exp(-((np.maximum(threshold + 1 - _FLOOR, 0) / _SCALE) ** _SHAPE))
+
+
+def draw(levels: Ints, tail: Floats) -> Ints:
+    """The latency that a share `tail` of the level's loads exceed."""
+    spread = (-np.log(np.maximum(tail, 1e-300))) ** (1 / _SHAPE[levels])
+    cycles: Floats = _FLOOR[levels] + _SCALE[levels] * spread
+    return cycles.astype(np.int64)

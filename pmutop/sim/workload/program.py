@@ -1,0 +1,83 @@
+"""What the simulated CPUs run: phases, made of functions, each a kind of code."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class LoadMix(Struct, frozen=True, forbid_unknown_fields=True):
+    """The shares of loads that each level serves. L1 serves the rest."""
+
+    lfb: Share = 0.01
+    l2: Share = 0.02
+    l3: Share = 0.002
+    dram: Share = 0.0002
+    remote: Share = 0.0
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """In the order of MEMORY_LEVELS."""
+        misses = (self.lfb, self.l2, self.l3, self.dram, self.remote)
+        return (1 - sum(misses), *misses)
+
+
+class Code(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a kind of code behaves, on any chip. Every event's rate follows from these."""
+
+    retiring: Share
+    bad_speculation: Share
+    frontend_bound: Share
+    backend_bound: Share
+    heavy: Annotated[float, Meta(ge=0, le=0.9)] = 0.04  # of retiring
+    mispredicts: Share = 0.9  # of bad speculation
+    fetch_latency: Share = 0.55  # of frontend bound
+    memory: Share = 0.5  # of backend bound
+    loads: Share = 0.27  # an instruction, like the next three
+    stores: Share = 0.1
+    branches: Share = 0.15
+    flops: Annotated[float, Meta(ge=0, le=32)] = 0.0
+    served_by: LoadMix = LoadMix()
+    prefetch: Share = 0.0  # lines prefetched from DRAM, a load
+    writeback: Share = 0.2  # lines written to DRAM, a line read
+    tlb_misses: Share = 0.0001  # page walks, a load
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    share: float  # of the phase's busy cycles
+    code: Code
+    kernel: bool = False
+
+
+@dataclass(frozen=True)
+class Phase:
+    length_ns: int
+    functions: tuple[Function, ...]
+    story: str = ""
+    busy: tuple[float, ...] = (1.0,)  # by CPU, repeating
+    pcie_in: tuple[float, ...] = ()  # GB/s by port, on each socket
+    pcie_out: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Program:
+    """Phases that repeat for ever."""
+
+    phases: tuple[Phase, ...]
+    jitter: float = 0.25
+
+    @property
+    def functions(self) -> list[Function]:
+        return [function for phase in self.phases for function in phase.functions]
+
+    def phase_at(self, time_ns: int) -> Phase:
+        time_ns %= sum(phase.length_ns for phase in self.phases)
+        for phase in self.phases[:-1]:
+            if time_ns < phase.length_ns:
+                return phase
+            time_ns -= phase.length_ns
+        return self.phases[-1]

@@ -1,0 +1,41 @@
+"""Where the workload's functions lie in memory: each is one loop of four-byte instructions."""
+
+import zlib
+
+import numpy as np
+
+from pmutop.base.arrays import Ints, ints
+from pmutop.sim.workload.program import Program
+
+_USER_BASE = 0x401000
+_KERNEL_BASE = 0xFFFFFFFF81000000 - (1 << 64)
+_SPACING = 0x400
+INSTRUCTION_BYTES = 4
+
+
+class Symbols:
+    """The arrays go by function, in the order of `Program.functions`."""
+
+    def __init__(self, program: Program) -> None:
+        functions = program.functions
+        unique = [*dict.fromkeys((function.name, function.kernel) for function in functions)]
+        self.names = tuple(name for name, _ in unique)
+        number = {key: place for place, key in enumerate(unique)}
+        self._base = ints(
+            [
+                (_KERNEL_BASE if function.kernel else _USER_BASE)
+                + _SPACING * number[function.name, function.kernel]
+                for function in functions
+            ]
+        )
+        shape = ints([zlib.crc32(function.name.encode()) for function in functions])
+        self.length: Ints = 24 + shape % 41  # instructions in the loop
+        self.hot_site: Ints = 4 + shape // 41 % 12  # the one that most events come from
+
+    def address(self, functions: Ints, sites: Ints) -> Ints:
+        return self._base[functions] + sites % self.length[functions] * INSTRUCTION_BYTES
+
+    @staticmethod
+    def resolve(addresses: Ints) -> tuple[Ints, Ints]:
+        """The index into `names`, and the offset."""
+        return np.divmod(addresses - np.where(addresses < 0, _KERNEL_BASE, _USER_BASE), _SPACING)

@@ -1,0 +1,70 @@
+"""How many events have happened by a given time, and the inverse, in closed form."""
+
+import numpy as np
+
+from pmutop.base.arrays import Floats, Ints, zeros
+from pmutop.sim.port import NEVER
+from pmutop.sim.workload.slices import Slices
+
+SILENT = 0  # the column of an event that never happens
+
+
+class Tally:
+    """Running totals at every slice's start, for each column (a kind of event) and track.
+
+    They are one ever-rising array, so a single binary search inverts any mix of them.
+    """
+
+    def __init__(self, slices: Slices, track_of_lane: Ints) -> None:
+        self._slices = slices
+        self._track = track_of_lane
+        self._tracks = int(track_of_lane.max()) + 1
+        self._store = zeros(1)
+        self._totals = self._store
+        self._origin = zeros(0)
+        self._per_lap = zeros(0)
+        self.add(np.zeros((self._tracks, len(slices))))
+
+    def add(self, per_ns: Floats) -> int:
+        """A new column, from its rates [track, slice]."""
+        gains = np.rint(per_ns * self._slices.lengths).astype(np.int64)
+        used = len(self._totals)
+        if used + gains.size > len(self._store):
+            self._store = np.concatenate([self._totals, np.empty(used + gains.size, np.int64)])
+        self._store[used : used + gains.size] = self._totals[-1] + gains.cumsum()
+        self._totals = self._store[: used + gains.size]
+        lap_edges = self._totals[:: len(self._slices)]
+        self._origin, self._per_lap = lap_edges[:-1].copy(), np.diff(lap_edges)
+        return len(self._origin) // self._tracks - 1
+
+    def count(self, lanes: Ints, columns: Ints, times: Ints) -> Ints:
+        """Events up to `times`. The arguments broadcast together."""
+        row = columns * self._tracks + self._track[lanes]
+        laps, index, fraction = self._slices.locate(times)
+        cell = row * len(self._slices) + index
+        total = self._totals[cell]
+        total += ((self._totals[1:][cell] - total) * fraction).astype(np.int64)
+        total += laps * self._per_lap[row] - self._origin[row]
+        return total
+
+    def time_of(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Ints:
+        """When event number `ordinals`, from 1, has happened, to a nanosecond; or NEVER."""
+        slices = self._slices
+        row = columns * self._tracks + self._track[lanes]
+        per_lap = self._per_lap[row]
+        laps, within = np.divmod(ordinals - 1, np.maximum(per_lap, 1))
+        target = self._origin[row] + within
+        cell = self._totals[1:-1].searchsorted(target, "right")
+        before = self._totals[cell]
+        fraction = (target + 1 - before) / np.maximum(self._totals[1:][cell] - before, 1)
+        index = cell % len(slices)
+        length = slices.lengths[index]
+        offset = np.minimum((fraction * length).astype(np.int64) + 1, length)
+        reached = (per_lap > 0) & (laps < NEVER // slices.lap_ns - 1)
+        return np.where(reached, laps * slices.lap_ns + slices.starts[index] + offset, NEVER)
+
+    def peak_rate(self, column: int) -> float:
+        """The most events a nanosecond that any lane ever has."""
+        size = self._tracks * len(self._slices)
+        gains = np.diff(self._totals[column * size : (column + 1) * size + 1])
+        return float((gains.reshape(self._tracks, -1) / self._slices.lengths).max())

@@ -1,0 +1,1 @@
+"""Pickers, forms and pages that open over the panes."""
