@@ -68,6 +68,8 @@ def _reword(message: str, schema: type) -> str:
     if match := re.match(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         keys = _keys(msgspec.inspect.type_info(schema))
         problem = f"unknown key '{match[1]}'.{did_you_mean(match[1], sorted(set(keys)))}"
+    if "matching regex" in problem:
+        problem = 'expected a colour such as "#7aa2f7"'
     problem = problem.replace("Object missing required field", "missing key")
     problem = problem.replace("`object", "`table").replace(" | null", "")
     return f"{place.rstrip('`')}: {problem}" if place else problem

@@ -48,6 +48,7 @@ class Reading:
     registers: tuple[RegisterBank, ...] = ()
     rotations: tuple[Rotation, ...] = ()
     story: str = ""
+    number: int = 0  # the baseline is 0
 
     @property
     def nbytes(self) -> int:

@@ -43,6 +43,11 @@ class EventInfo:
     errno: str | None = None
     reason: str = ""  # why it is refused, never runs or shares its counter
 
+    @property
+    def verdict(self) -> str:
+        """`not-supported (EINVAL): the group does not fit: ...`"""
+        return f"{self.status}{f' ({self.errno})' if self.errno else ''}: {self.reason}"
+
 
 @dataclass(frozen=True)
 class SamplerInfo:

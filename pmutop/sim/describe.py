@@ -1,6 +1,6 @@
 """The Setup of a simulation: what each row is, and what became of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def describe(run: Run, schedule: Schedule) -> Setup:
         events=events,
         present=np.array([_present(run, event.pmu) for event in events]),
         samplers=samplers,
-        warnings=(_IBS_SKEW,) * skewed,
+        warnings=(*_failures(events), *(_IBS_SKEW,) * skewed),
         watchdog=run.settings.watchdog,
         has_uncore=bool(run.chip.uncore),
     )
@@ -81,6 +81,12 @@ def _event(outcome: Outcome, meanings: Meanings) -> EventInfo:
         errno=outcome.errno,
         reason=reason,
     )
+
+
+def _failures(events: Sequence[EventInfo]) -> Iterator[Note]:
+    for event in events:
+        if event.status in (Status.NOT_SUPPORTED, Status.NOT_COUNTED):
+            yield Note(event.status, f"{event.name}: {event.verdict}")
 
 
 def _sampler(run: Run, outcome: Outcome, everyone: Sequence[Outcome]) -> SamplerInfo:

@@ -10,12 +10,13 @@ from pmutop.chips.pmus import pmus_of
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
 from pmutop.events.resolve import resolve_events
-from pmutop.readings.setup import Topology
+from pmutop.readings.setup import Note, Topology
 from pmutop.sim.driver.settings import Settings
 from pmutop.sim.port import IBS_CONTROLS
 from pmutop.sim.workload.program import Program
 
 MAX_CPUS = 4096
+VARIANTS = ("mainline",)
 # More would ask a socket for more DRAM bandwidth than any has, so a large machine gains sockets.
 _MOST_CPUS_A_SOCKET = 16
 # For events that sample with no period given. Large PEBS is cheap; an interrupt each is not.
@@ -36,11 +37,14 @@ class Run:
     smt: bool = True
     seed: int = 0
     start_ns: int = 0
+    warnings: tuple[Note, ...] = ()
 
     @property
     def event_list(self) -> str:
+        if self.events is not None:
+            return self.events
         defaults = [event for core in self.chip.cores for event in core.default_events]
-        return self.events or ",".join([*defaults, *self.chip.default_uncore_events])
+        return ",".join([*defaults, *self.chip.default_uncore_events])
 
     @cached_property
     def topology(self) -> Topology:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 
 from pmutop.readings.reading import Reading
 from pmutop.sim.describe import describe
@@ -19,6 +20,7 @@ class Simulation:
         self.interval_ns = run.interval_ns
         schedule = Schedule(run.chip, run.requests(), run.settings)
         setup = describe(run, schedule)
+        setup = replace(setup, warnings=(*run.warnings, *setup.warnings))
         workloads = {
             core.pmu: Workload(run.program, core, run.cpus_of(core), run.seed)
             for core in run.chip.cores
@@ -28,6 +30,7 @@ class Simulation:
         self.machine = Machine(run, setup, schedule, workloads, traffic)
         self._time_ns = run.start_ns
         self._goal_ns: int | None = None
+        self._numbers = count()
         self._baseline = self._reading()
 
     def baseline(self) -> Reading:
@@ -43,4 +46,5 @@ class Simulation:
 
     def _reading(self) -> Reading:
         story = self.run.program.phase_at(max(self._time_ns - 1, 0)).story
-        return replace(self.machine.read(), truth=self._truth.at(self._time_ns), story=story)
+        truth = self._truth.at(self._time_ns)
+        return replace(self.machine.read(), truth=truth, story=story, number=next(self._numbers))

@@ -1,0 +1,50 @@
+"""`pmutop list`."""
+
+import click
+import msgspec
+
+from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.text import quoted
+from pmutop.chips import load_chip
+from pmutop.cli.stream import write_out
+from pmutop.palette import Palette, all_palettes
+from pmutop.readings.workbench import Entry
+from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
+from pmutop.sim.run import VARIANTS
+from pmutop.sim.scenarios.loader import scenario_files
+
+_KINDS = ("scenarios", "chips", "events", "themes")
+
+
+@click.command("list")
+@click.argument("kind", metavar="|".join(_KINDS))
+@click.option("--chip", default="icelake-sp", metavar="CHIP", help="Whose events to list.")
+@click.option("-j", "json", is_flag=True, help="One JSON array.")
+def list_command(kind: str, chip: str, json: bool) -> None:
+    """List the scenarios, chips, events or themes."""
+    entries = _entries(kind, chip)
+    if json:
+        more = {"variants": VARIANTS} if kind == "scenarios" else {}
+        objects = [{"name": each.name, "description": each.description, **more} for each in entries]
+        write_out([msgspec.json.encode(objects).decode() + "\n"])
+    else:
+        width = max(len(each.name) for each in entries)
+        write_out(["".join(f"{each.name:<{width}}  {each.description}\n" for each in entries)])
+
+
+def _entries(kind: str, chip_name: str) -> list[Entry]:
+    chip = load_chip(chip_name)
+    if kind == "scenarios":
+        return scenario_entries(scenario_files())
+    if kind == "chips":
+        return chip_entries()
+    if kind == "events":
+        return event_entries(chip)
+    if kind == "themes":
+        return [
+            Entry(name, each.description if isinstance(each, Palette) else f"Broken: {each}")
+            for name, each in all_palettes().items()
+        ]
+    raise InputError(
+        f"cannot list {quoted(kind)}.{did_you_mean(kind, _KINDS)}\nThe lists are {', '.join(_KINDS)}."
+    )

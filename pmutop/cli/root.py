@@ -1,0 +1,67 @@
+"""The `pmutop` command, its subcommands, and how it ends."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from pmutop import __version__
+from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.text import clean, quoted
+from pmutop.cli.listing import list_command
+
+from pmutop.cli.sim import sim
+from pmutop.cli.stream import RunFailed
+
+
+class _SimByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")):
+            args = ["sim", *args]
+        elif not args[0].startswith("-") and args[0] not in self.commands:
+            ctx.fail(f"no command {quoted(args[0])}.{did_you_mean(args[0], self.commands)}")
+        return super().parse_args(ctx, args)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Options of sim, the default command"):
+            records = (param.get_help_record(ctx) for param in sim.params)
+            formatter.write_dl([record for record in records if record])
+
+
+@click.group(cls=_SimByDefault, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="pmutop %(version)s")
+def pmutop() -> None:
+    """A monitor for CPU performance counters, with a simulated PMU and its ground truth."""
+
+
+pmutop.add_command(sim)
+pmutop.add_command(list_command)
+
+
+def run() -> NoReturn:
+    try:
+        status = pmutop.main(prog_name="pmutop", standalone_mode=False)
+    except click.UsageError as error:
+        _fail(f"{clean(error.format_message())}\n`pmutop --help` lists the options.", 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except RunFailed as error:
+        _fail(str(error), 1)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        if os.environ.get("PMUTOP_DEBUG"):
+            raise
+        _fail(
+            f"internal error: {type(error).__name__}: {clean(str(error))}\n"
+            "This is a fault in pmutop. Run it with PMUTOP_DEBUG=1 for a traceback to report.",
+            1,
+        )
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    click.echo(f"pmutop: {message}", err=True)
+    sys.exit(status)

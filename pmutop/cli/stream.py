@@ -1,0 +1,31 @@
+"""Writing data to stdout or a file."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from pmutop.base.errors import InputError
+from pmutop.base.text import clean
+
+
+class RunFailed(Exception):
+    """The input was good, but nothing could be measured or written."""
+
+
+def write_out(chunks: Iterable[str], path: Path | None = None) -> None:
+    """Each chunk as soon as it is ready, in UTF-8. A reader that leaves ends this quietly."""
+    name = clean(str(path or "the output"))
+    try:
+        file = path.open("wb") if path else open(os.dup(1), "wb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot write to {name}: {error.strerror}.") from None
+    try:
+        with file:
+            for chunk in chunks:
+                file.write(chunk.encode(errors="replace"))
+                file.flush()
+    except BrokenPipeError:
+        sys.exit(0)
+    except OSError as error:
+        raise RunFailed(f"cannot write to {name}: {error.strerror}.") from None

@@ -1,0 +1,107 @@
+"""What each event counted between two readings, scaled for the time that it ran."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Floats, Ints
+from pmutop.frames.scopes import Scopes
+from pmutop.readings.reading import Reading
+from pmutop.readings.setup import EventInfo, Setup, Status
+
+_NEVER_RAN = "its turn on a counter did not come in this interval"
+
+
+def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
+    """NaN where there is nothing to divide by."""
+    quotient: Floats = top / np.where(bottom == 0, np.nan, bottom)
+    return quotient
+
+
+def known(value: float) -> float | None:
+    """Arrays mark a missing value with NaN, which never leaves this package."""
+    return None if math.isnan(value) else float(value)
+
+
+def scaled(raw: Ints, enabled: Ints, running: Ints) -> Floats:
+    """perf's estimate, truncated. It is 0 here for an event that never ran."""
+    return np.where(running == enabled, raw, np.trunc(raw * (enabled / np.maximum(running, 1))))
+
+
+class CounterRow(NamedTuple):
+    event: EventInfo
+    scope: str
+    status: Status
+    value: float | None  # in the event's unit, like `truth`
+    running: float | None
+    truth: float | None
+
+    @property
+    def error(self) -> float | None:
+        if self.value is None or self.truth is None or (self.value and not self.truth):
+            return None
+        return self.value / self.truth - 1 if self.truth else 0.0
+
+    @property
+    def reason(self) -> str:
+        waited = self.status is Status.NOT_COUNTED and not self.event.status
+        return _NEVER_RAN if waited else self.event.reason
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Arrays are [event, scope], in counts; NaN is no value."""
+
+    setup: Setup
+    scopes: Scopes
+    value: Floats
+    running: Floats
+    truth: Floats | None
+    present: Bools
+
+    def row(self, event: int, scope: int) -> CounterRow:
+        info = self.setup.events[event]
+        value, running = known(self.value[event, scope]), known(self.running[event, scope])
+        truth = None if self.truth is None else known(self.truth[event, scope])
+        status = info.status or _status(running)
+        if status is Status.NOT_SUPPORTED:
+            running = None
+        elif info.status is Status.NOT_COUNTED:
+            running = 0.0
+        value, truth = _in_unit(value, info), _in_unit(truth, info)
+        return CounterRow(info, self.scopes.names[scope], status, value, running, truth)
+
+    def rows(self) -> list[CounterRow]:
+        """Event by event, in the order asked for."""
+        return [self.row(event, scope) for event, scope in np.argwhere(self.present).tolist()]
+
+
+def counts_between(before: Reading, after: Reading, scopes: Scopes) -> Counts:
+    setup = after.setup
+    enabled = after.time_enabled - before.time_enabled
+    running = after.time_running - before.time_running
+    # Each CPU is scaled by itself. One that never had a turn is then made up for by the others.
+    estimate = scopes.add(scaled(after.counts - before.counts, enabled, running))
+    all_enabled = scopes.add(enabled)
+    value = np.trunc(estimate * ratio(all_enabled, scopes.add(enabled * (running > 0))))
+    value[[bool(event.status) for event in setup.events]] = np.nan
+    truth = None
+    if before.truth and after.truth:
+        truth = scopes.add(after.truth.counts - before.truth.counts).astype(float)
+        truth[[not e.signal or e.status is Status.NOT_SUPPORTED for e in setup.events]] = np.nan
+    present = scopes.add(setup.present.astype(np.int64)) > 0
+    return Counts(setup, scopes, value, ratio(scopes.add(running), all_enabled), truth, present)
+
+
+def _status(running: float | None) -> Status:
+    if running is None:
+        return Status.IDLE
+    return Status.EXACT if running == 1 else Status.SCALED if running else Status.NOT_COUNTED
+
+
+def _in_unit(count: float | None, event: EventInfo) -> float | None:
+    if count is None:
+        return None
+    return int(count) if event.scale == 1 else count * event.scale

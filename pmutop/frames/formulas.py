@@ -1,0 +1,192 @@
+"""Each vendor's way from counts to TopDown shares.
+
+A method is level 1, then one split for each level-1 node that the counted events allow.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmutop.base.arrays import Floats
+from pmutop.frames.counts import ratio
+
+Values = Mapping[str, Floats]  # counts by signal; `S` is the slots
+Shares = dict[str, Floats]
+
+_LEVEL1 = ("retiring", "bad_speculation", "frontend_bound", "backend_bound")
+_CLEARS = "branch_misses+machine_clears"
+_DISPATCHED = "slots.retiring+slots.bad_speculation"
+
+
+@dataclass(frozen=True)
+class Split:
+    """One child of a level-1 node. Its sibling is the rest."""
+
+    child: str
+    inputs: tuple[str, ...]
+    text: str
+    compute: Callable[[Values, Shares, int], Floats]
+
+
+@dataclass(frozen=True)
+class Method:
+    inputs: tuple[str, ...]
+    text: str
+    slots: Callable[[Values, int], Floats]
+    level1: Callable[[Values, int], Shares]
+    splits: tuple[Split, ...]
+    # Counts that, if they are there, move slots between categories by the vendor's convention.
+    corrections: tuple[str, ...] = ()
+    correct: Callable[[Values, Shares, int], Shares] = lambda values, shares, width: shares
+    borrowed_thresholds: bool = False
+
+
+def _part(top: Floats, bottom: Floats) -> Floats:
+    """A share of something that may not have happened at all."""
+    return np.where(bottom == 0, 0, ratio(top, bottom))
+
+
+def _metric_slots(values: Values, width: int) -> Floats:
+    total: Floats = np.sum([values[f"slots.{node}"] for node in _LEVEL1], axis=0)
+    return total
+
+
+def _metric_fractions(values: Values, width: int) -> Shares:
+    return {node: ratio(values[f"slots.{node}"], values["S"]) for node in _LEVEL1}
+
+
+def _dropped(values: Values) -> Floats | float:
+    return ratio(values["uops_dropped"], values["S"]) if "uops_dropped" in values else 0.0
+
+
+def _intel_corrections(values: Values, shares: Shares, width: int) -> Shares:
+    frontend = np.maximum(shares["frontend_bound"] - _dropped(values), 0)
+    backend = shares["backend_bound"]
+    if _CLEARS in values:
+        backend = backend + width * ratio(values[_CLEARS], values["S"])
+    wasted = np.maximum(1 - shares["retiring"] - frontend - backend, 0)
+    return shares | {
+        "frontend_bound": frontend,
+        "backend_bound": backend,
+        "bad_speculation": wasted,
+    }
+
+
+def _intel_memory(values: Values, shares: Shares, width: int) -> Floats:
+    stores = values["store_stall_cycles"]
+    few_ports = values["one_port_cycles"] + shares["retiring"] * values["two_port_cycles"]
+    stalls = values["stall_cycles"] + few_ports + stores
+    return shares["backend_bound"] * _part(values["load_stall_cycles"] + stores, stalls)
+
+
+def _icelake_heavy(values: Values, shares: Shares, width: int) -> Floats:
+    retired = _part(values["slots.retiring"], values["uops_issued"])
+    few_uops = _part(values["dec0_uops"] - values["dec0_cycles"], values["mite_uops"])
+    return retired * ratio(values["ms_uops"], values["S"]) + shares["retiring"] * few_uops
+
+
+def _zen_level1(values: Values, width: int) -> Shares:
+    slots = {
+        "retiring": values["slots.retiring"],
+        "bad_speculation": np.maximum(values[_DISPATCHED] - values["slots.retiring"], 0),
+        "frontend_bound": values["slots.frontend_bound"],
+        "backend_bound": values["slots.backend_bound"],
+        "smt_contention": values["slots.smt_contention"],
+    }
+    return {node: ratio(count, values["S"]) for node, count in slots.items()}
+
+
+_FETCH_LATENCY = Split(
+    "fetch_latency",
+    ("zero_uop_cycles",),
+    "width x cycles with no uop delivered / slots",
+    lambda values, shares, width: (
+        width * ratio(values["zero_uop_cycles"], values["S"]) - _dropped(values)
+    ),
+)
+_MISPREDICTS = Split(
+    "branch_mispredicts",
+    ("branch_misses", "machine_clears"),
+    "bad speculation x mispredicts / (mispredicts + machine clears)",
+    lambda values, shares, width: (
+        shares["bad_speculation"]
+        * _part(values["branch_misses"], values["branch_misses"] + values["machine_clears"])
+    ),
+)
+_INTEL_MEMORY = Split(
+    "memory_bound",
+    (
+        "load_stall_cycles",
+        "store_stall_cycles",
+        "stall_cycles",
+        "one_port_cycles",
+        "two_port_cycles",
+    ),
+    "backend x (load stalls + store stalls) / (all stalls + store stalls + 1-port cycles"
+    " + retiring x 2-port cycles)",
+    _intel_memory,
+)
+
+METHODS = {
+    "icelake": Method(
+        inputs=tuple(f"slots.{node}" for node in _LEVEL1),
+        text="its topdown event / the sum of the four; int_misc.uop_dropping and"
+        " int_misc.clears_count, if counted, correct frontend and backend",
+        slots=_metric_slots,
+        level1=_metric_fractions,
+        corrections=("uops_dropped", _CLEARS),
+        correct=_intel_corrections,
+        splits=(
+            Split(
+                "heavy_operations",
+                (
+                    "slots.retiring",
+                    "uops_issued",
+                    "ms_uops",
+                    "mite_uops",
+                    "dec0_uops",
+                    "dec0_cycles",
+                ),
+                "retired / issued x microcode uops / slots + retiring x (complex decoder's uops"
+                " - its cycles) / legacy decoders' uops",
+                _icelake_heavy,
+            ),
+            _MISPREDICTS,
+            _FETCH_LATENCY,
+            _INTEL_MEMORY,
+        ),
+    ),
+    "zen4": Method(
+        inputs=(
+            *("cycles", "slots.retiring", _DISPATCHED),
+            *("slots.frontend_bound", "slots.backend_bound", "slots.smt_contention"),
+        ),
+        text="its slots / (6 x cycles); bad speculation is ops dispatched - ops retired",
+        slots=lambda values, width: width * values["cycles"],
+        level1=_zen_level1,
+        borrowed_thresholds=True,
+        splits=(
+            Split(
+                "heavy_operations",
+                ("slots.heavy_operations", "slots.retiring"),
+                "retiring x microcode ops / ops retired",
+                lambda values, shares, width: (
+                    shares["retiring"]
+                    * _part(values["slots.heavy_operations"], values["slots.retiring"])
+                ),
+            ),
+            _MISPREDICTS,
+            _FETCH_LATENCY,
+            Split(
+                "memory_bound",
+                ("memory_cycles", "backend_cycles"),
+                "backend x cycles waiting for a load / cycles waiting for any op",
+                lambda values, shares, width: (
+                    shares["backend_bound"]
+                    * _part(values["memory_cycles"], values["backend_cycles"])
+                ),
+            ),
+        ),
+    ),
+}

@@ -1,0 +1,69 @@
+"""What each sampling event delivered between two readings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmutop.base.arrays import Ints
+from pmutop.readings.reading import Reading
+from pmutop.readings.setup import EventInfo, SamplerInfo
+
+_HOT_SYMBOLS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    event: EventInfo
+    sampler: SamplerInfo
+    count: int
+    lost: int
+    throttled: int
+    period: float | None  # in frequency mode, the mean of the samples' own
+    top: tuple[tuple[str, int], ...]
+    by_level: Ints
+    by_latency: Ints
+    latest: NDArray[np.void]  # newest first
+    true_events: int | None
+
+    @property
+    def expected(self) -> float | None:
+        return (
+            self.true_events / self.period if self.true_events is not None and self.period else None
+        )
+
+    @property
+    def effective_period(self) -> float | None:
+        return (
+            self.true_events / self.count if self.true_events is not None and self.count else None
+        )
+
+
+def samples_of(before: Reading, after: Reading) -> tuple[Sampled, ...]:
+    old, new = before.samples, after.samples
+    found = []
+    for place, sampler in enumerate(after.setup.samplers):
+        by_symbol = new.by_symbol[place] - old.by_symbol[place]
+        count = int(by_symbol.sum())
+        ranked = np.argsort(-by_symbol, kind="stable")[:_HOT_SYMBOLS].tolist()
+        periods = float(new.period_sum[place] - old.period_sum[place])
+        true_events = None
+        if before.truth and after.truth:
+            gained = after.truth.counts[sampler.row] - before.truth.counts[sampler.row]
+            true_events = int(gained.sum())
+        found.append(
+            Sampled(
+                event=after.setup.events[sampler.row],
+                sampler=sampler,
+                count=count,
+                lost=int(new.lost[place] - old.lost[place]),
+                throttled=int(new.throttled[place] - old.throttled[place]),
+                period=sampler.period or (round(periods / count) if count else None),
+                top=tuple((new.symbols[n], int(by_symbol[n])) for n in ranked if by_symbol[n]),
+                by_level=new.by_level[place] - old.by_level[place],
+                by_latency=new.by_latency[place] - old.by_latency[place],
+                latest=new.latest[new.latest["sampler"] == place][::-1],
+                true_events=true_events,
+            )
+        )
+    return tuple(found)

@@ -1,0 +1,98 @@
+"""TopDown shares from counts, beside the true ones."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmutop.base.arrays import Floats, Ints
+from pmutop.frames.counts import Counts, ratio
+from pmutop.frames.formulas import METHODS, Method, Shares
+from pmutop.frames.inputs import Rows, find_inputs
+from pmutop.frames.nodes import NODES
+from pmutop.readings.reading import TOPDOWN_NODES, Reading
+from pmutop.readings.setup import CorePmuInfo
+
+
+@dataclass(frozen=True, eq=False)
+class TopDown:
+    """Arrays go by scope."""
+
+    pmu: str
+    method: Method
+    slots: Floats
+    shares: Shares
+    truth: Shares | None
+    inputs: Mapping[str, Rows]  # by node
+
+    def at(self, scope: int) -> dict[str, float]:
+        """The shares that have a value, in the order of the tree."""
+        return _at(self.shares, scope)
+
+    def truth_at(self, scope: int) -> dict[str, float] | None:
+        return self.truth and _at(self.truth, scope)
+
+
+def _at(shares: Shares, scope: int) -> dict[str, float]:
+    values = ((name, shares[name].item(scope)) for name in NODES if name in shares)
+    return {name: value for name, value in values if not math.isnan(value)}
+
+
+def topdown_of(before: Reading, after: Reading, counts: Counts) -> tuple[TopDown, ...]:
+    found = []
+    for pmu in counts.setup.core_pmus:
+        method = METHODS.get(pmu.topdown)
+        rows = method and find_inputs(counts.setup, pmu.name, method.inputs, method.corrections)
+        if method and rows:
+            key = pmu.name, counts.setup.events[rows[method.inputs[0]]].rings
+            true_slots = None
+            if before.truth and after.truth:
+                true_slots = counts.scopes.add(after.truth.slots[key] - before.truth.slots[key])
+            found.append(_topdown(counts, pmu, method, rows, true_slots))
+    return tuple(found)
+
+
+def _topdown(
+    counts: Counts, pmu: CorePmuInfo, method: Method, rows: Rows, true_slots: Ints | None
+) -> TopDown:
+    values = {signal: counts.value[row] for signal, row in rows.items()}
+    values["S"] = method.slots(values, pmu.width)
+    shares = method.level1(values, pmu.width)
+    corrected = any(signal in rows for signal in method.corrections)
+    if corrected:
+        shares = method.correct(values, shares, pmu.width)
+    inputs = dict.fromkeys(shares, rows)
+    rings = counts.setup.events[rows[method.inputs[0]]].rings
+    for split in method.splits:
+        if own := find_inputs(counts.setup, pmu.name, split.inputs, rings=rings):
+            parent = NODES[split.child].parent or ""
+            sibling = next(
+                n.name for n in NODES.values() if n.parent == parent and n.name != split.child
+            )
+            own_values = values | {signal: counts.value[row] for signal, row in own.items()}
+            child = np.minimum(
+                np.maximum(split.compute(own_values, shares, pmu.width), 0), shares[parent]
+            )
+            shares |= {split.child: child, sibling: shares[parent] - child}
+            inputs |= {split.child: own, sibling: own}
+
+    truth = None
+    if true_slots is not None and counts.truth is not None:
+        total = true_slots[:5].sum(0)
+        true_shares = dict(zip(TOPDOWN_NODES, ratio(true_slots, total), strict=True))
+        truth = {name: true_shares[name] for name in shares}
+        if corrected:
+            true_values = {signal: counts.truth[row] for signal, row in rows.items()}
+            truth = _by_same_convention(
+                truth, method.correct(true_values | {"S": total}, truth, pmu.width)
+            )
+    return TopDown(pmu.name, method, values["S"], shares, truth, inputs)
+
+
+def _by_same_convention(plain: Shares, moved: Shares) -> Shares:
+    """The corrections redraw the categories, so truth follows them; children keep their part."""
+    for name in plain:
+        if parent := NODES[name].parent:
+            moved[name] = np.nan_to_num(ratio(plain[name], plain[parent])) * moved[parent]
+    return moved

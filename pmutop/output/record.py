@@ -1,0 +1,97 @@
+"""A frame as plain data: the JSON object, which the CSV rows are also made from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from pmutop.frames.counts import CounterRow, known
+from pmutop.frames.frame import Frame
+from pmutop.frames.samples import Sampled
+
+JSON_VERSION = 1
+_TOP_SYMBOLS = 10
+
+Record = dict[str, Any]
+
+
+def json_line(frame: Frame) -> str:
+    return msgspec.json.encode(record_of(frame)).decode() + "\n"
+
+
+def record_of(frame: Frame) -> Record:
+    setup = frame.setup
+    return {
+        "version": JSON_VERSION,
+        "source": setup.source,
+        "scenario": setup.scenario,
+        "chip": setup.chip,
+        "variant": setup.variant,
+        "time_s": frame.time_s,
+        "interval_s": frame.interval_s,
+        "counters": [_counter(row) for row in frame.counts.rows()],
+        "metrics": list(_metrics(frame)),
+        "topdown": list(_topdown(frame)),
+        "bandwidth": list(_bandwidth(frame)),
+        "samples": [_samples(each) for each in frame.samples],
+        "notes": [{"code": note.code, "text": note.text} for note in frame.notes],
+    }
+
+
+def _counter(row: CounterRow) -> Record:
+    return {
+        "event": row.event.name,
+        "scope": row.scope,
+        "status": row.status.value,
+        "value": row.value,
+        "unit": row.event.unit,
+        "running": row.running,
+        "truth": row.truth,
+        "pmu": row.event.pmu,
+        "errno": row.event.errno,
+        "reason": row.reason if row.value is None else None,
+    }
+
+
+def _metrics(frame: Frame) -> Iterator[Record]:
+    for each in frame.metrics:
+        for place, scope in enumerate(frame.counts.scopes.names):
+            if frame.counts.present[each.rows[0], place]:
+                value = known(each.values[place])
+                yield {"name": each.metric.name, "scope": scope, "pmu": each.pmu, "value": value}
+
+
+def _topdown(frame: Frame) -> Iterator[Record]:
+    for each in frame.topdown:
+        for place, scope in enumerate(frame.counts.scopes.names):
+            if shares := each.at(place):
+                yield {
+                    "scope": scope,
+                    "pmu": each.pmu,
+                    "shares": shares,
+                    "truth": each.truth_at(place),
+                }
+
+
+def _bandwidth(frame: Frame) -> Iterator[Record]:
+    for each in frame.bandwidth:
+        for socket, moved in enumerate(each.bytes.tolist()):
+            yield {
+                "event": each.event.name,
+                "scope": f"S{socket}",
+                "bytes": None if known(moved) is None else int(moved),
+                "truth": None if each.truth is None else int(each.truth[socket]),
+            }
+
+
+def _samples(each: Sampled) -> Record:
+    truth = {"expected": each.expected, "effective_period": each.effective_period}
+    return {
+        "event": each.event.name,
+        "count": each.count,
+        "lost": each.lost,
+        "period": each.period,
+        "top": [{"symbol": name, "count": count} for name, count in each.top[:_TOP_SYMBOLS]],
+        "truth": None if each.true_events is None else truth,
+        "throttled": each.throttled,
+    }

@@ -1,0 +1,92 @@
+"""Frames as plain text, in the manner of `perf stat`."""
+
+from collections.abc import Iterator
+
+from pmutop.base.text import plural
+from pmutop.base.units import si
+from pmutop.frames.counts import CounterRow, known
+from pmutop.frames.frame import Frame
+from pmutop.frames.nodes import NODES, is_flagged
+
+_WIDEST_NAME = 48
+
+
+def text_block(frame: Frame) -> str:
+    setup = frame.setup
+    names = [name for name in (setup.scenario, setup.chip, setup.variant) if name]
+    title = f"{setup.label}  {'  '.join(names)}  {plural(setup.topology.cpus, 'CPU')}"
+    lines = [f"{title}  time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
+    for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
+        lines += section(frame)
+    lines += [f"  note: {note.text}" for note in frame.notes if note not in setup.warnings]
+    return "".join(f"{line.rstrip()}\n" for line in lines) + "\n"
+
+
+def _scope(frame: Frame, name: str) -> str:
+    return f"  {name:<{max(5, len(frame.counts.scopes.names[-1]))}}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+def _counters(frame: Frame) -> Iterator[str]:
+    width = min(max(len(event.name) for event in frame.setup.events), _WIDEST_NAME)
+    yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {'ran':>7} {'error':>8} {'truth':>19}"
+    for row in frame.counts.rows():
+        value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)
+        start = (
+            f"{_scope(frame, row.scope)} {value:>19} {row.event.unit:<4} {row.event.name:<{width}}"
+        )
+        yield f"{start} {_judgement(row)}"
+
+
+def _judgement(row: CounterRow) -> str:
+    ran = "" if row.running is None else f"{row.running:.2%}"
+    if row.value is None:
+        return f"{ran:>7}  {row.event.errno + ': ' if row.event.errno else ''}{row.reason}"
+    error = "" if row.error is None else f"{row.error:+z.2%}"
+    return f"{ran:>7} {error:>8} {'' if row.truth is None else _number(row.truth):>19}"
+
+
+def _metrics(frame: Frame) -> Iterator[str]:
+    for place, scope in enumerate(frame.counts.scopes.names):
+        values = [(each.metric, known(each.values[place])) for each in frame.metrics]
+        texts = [f"{m.label} {m.format(value)}" for m, value in values if value is not None]
+        if texts:
+            yield f"{_scope(frame, scope)} {', '.join(texts)}"
+
+
+def _topdown(frame: Frame) -> Iterator[str]:
+    for each in frame.topdown:
+        for place, scope in enumerate(frame.counts.scopes.names):
+            shares = each.at(place)
+            texts = {
+                name: f"{NODES[name].label.lower()} {share:.1%}{'!' * is_flagged(name, shares)}"
+                for name, share in shares.items()
+            }
+            for name in (name for name in shares if not NODES[name].parent):
+                children = ", ".join(
+                    texts[child] for child in shares if NODES[child].parent == name
+                )
+                yield f"{_scope(frame, scope)} TopDown {texts[name]:<23} {children}"
+
+
+def _bandwidth(frame: Frame) -> Iterator[str]:
+    for socket in range(frame.setup.topology.sockets if frame.bandwidth else 0):
+        moved: dict[str, float] = {}
+        for each in frame.bandwidth:
+            moved[each.kind] = moved.get(each.kind, 0) + each.bytes[socket]
+        rates = (f"{kind} {si(total / frame.interval_s, 'B/s')}" for kind, total in moved.items())
+        yield f"{_scope(frame, f'S{socket}')} {', '.join(rates)}"
+
+
+def _samples(frame: Frame) -> Iterator[str]:
+    for each in frame.samples:
+        expected = "" if each.expected is None else f" of {each.expected:,.0f} expected"
+        yield (
+            f"{_scope(frame, 'all')} {each.sampler.method} {each.event.name}:"
+            f" {plural(each.count, 'sample')}{expected}, {each.lost:,} lost"
+        )
+        if hot := ", ".join(f"{name} {count / each.count:.0%}" for name, count in each.top[:5]):
+            yield f"{_scope(frame, '')} {hot}"

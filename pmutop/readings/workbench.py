@@ -1,0 +1,44 @@
+"""What a front end can ask of a source whose machine and events can be changed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from pmutop.readings.reading import Source
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a listing or a picker."""
+
+    name: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A checked request for a new source. Opening it takes time, so the worker does that."""
+
+    open: Callable[[], Source]
+    speed: float | None = None  # None keeps the present one
+
+
+class Workbench(Protocol):
+    """A method that returns a Launch raises InputError instead, and changes nothing, if it can't."""
+
+    @property
+    def scenario(self) -> str: ...
+    @property
+    def event_list(self) -> str: ...
+
+    def scenario_names(self) -> list[str]: ...
+    def scenarios(self) -> list[Entry]: ...
+    def chips(self) -> list[Entry]: ...
+    def event_names(self) -> list[Entry]: ...
+
+    def start(self) -> Launch: ...
+    def switch_scenario(self, name: str) -> Launch: ...
+    def switch_chip(self, name: str, now_ns: int) -> Launch: ...
+    def edit_events(self, text: str, now_ns: int) -> Launch: ...
+    def toggle_watchdog(self, now_ns: int) -> Launch: ...
+    def remember_interval(self, interval_ns: int) -> None: ...

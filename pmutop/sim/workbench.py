@@ -1,0 +1,129 @@
+"""A scenario with the user's own choices laid over it, and changes to either."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from pmutop.base.errors import InputError
+from pmutop.base.text import quoted
+from pmutop.base.tomlfile import find_file
+from pmutop.chips import load_chip
+from pmutop.readings.setup import Note
+from pmutop.readings.workbench import Entry, Launch
+from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
+from pmutop.sim.run import Run
+from pmutop.sim.scenarios.loader import Scenario, load_scenario, scenario_files
+from pmutop.sim.source import Simulation
+
+
+@dataclass(frozen=True)
+class Choices:
+    """None leaves the scenario's own value."""
+
+    chip: str | None = None
+    cpus: int | None = None
+    events: str | None = None
+    interval_ns: int | None = None
+    watchdog: bool | None = None
+    smt: bool | None = None
+    speed: float | None = None
+    seed: int = 0
+
+
+class SimWorkbench:
+    def __init__(self, scenario: str, choices: Choices) -> None:
+        self._files: dict[str, Path] = scenario_files()
+        path = find_file(scenario, self._files, "scenario")
+        self._scenario = load_scenario(str(path))
+        self._files[self._scenario.run.scenario] = path
+        self._choices = choices
+        self.run = _combine(self._scenario.run, choices)
+
+    @property
+    def scenario(self) -> str:
+        return self.run.scenario
+
+    @property
+    def event_list(self) -> str:
+        return self.run.event_list
+
+    def scenario_names(self) -> list[str]:
+        return list(self._files)
+
+    def scenarios(self) -> list[Entry]:
+        return scenario_entries(self._files)
+
+    def chips(self) -> list[Entry]:
+        return chip_entries()
+
+    def event_names(self) -> list[Entry]:
+        return event_entries(self.run.chip)
+
+    def start(self) -> Launch:
+        return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)
+
+    def switch_scenario(self, name: str) -> Launch:
+        scenario = load_scenario(str(self._files[name]))
+        choices = self._choices
+        if scenario.run.events:  # it is about its own events, on its own chip
+            choices = replace(choices, chip=None, events=None)
+        self._adopt(scenario, _without_foreign_events(scenario.run, choices))
+        return self.start()
+
+    def switch_chip(self, name: str, now_ns: int) -> Launch:
+        choices = _without_foreign_events(self._scenario.run, replace(self._choices, chip=name))
+        return self._reopen(choices, now_ns)
+
+    def edit_events(self, text: str, now_ns: int) -> Launch:
+        return self._reopen(replace(self._choices, events=text.strip() or None), now_ns)
+
+    def toggle_watchdog(self, now_ns: int) -> Launch:
+        return self._reopen(replace(self._choices, watchdog=not self.run.settings.watchdog), now_ns)
+
+    def remember_interval(self, interval_ns: int) -> None:
+        self._choices = replace(self._choices, interval_ns=interval_ns)
+
+    def _reopen(self, choices: Choices, now_ns: int) -> Launch:
+        """The workload goes on from where it is; only the events start afresh."""
+        self._adopt(self._scenario, choices)
+        return Launch(partial(Simulation, replace(self.run, start_ns=now_ns)))
+
+    def _adopt(self, scenario: Scenario, choices: Choices) -> None:
+        self.run = _combine(scenario.run, choices)
+        self._scenario, self._choices = scenario, choices
+
+
+def _combine(run: Run, choices: Choices) -> Run:
+    """Raises InputError for a chip or an event list that the user got wrong."""
+    watchdog = run.settings.watchdog if choices.watchdog is None else choices.watchdog
+    run = replace(
+        run,
+        chip=load_chip(choices.chip) if choices.chip is not None else run.chip,
+        cpus=choices.cpus or run.cpus,
+        interval_ns=choices.interval_ns or run.interval_ns,
+        settings=replace(run.settings, watchdog=watchdog),
+        smt=run.smt if choices.smt is None else choices.smt,
+        seed=choices.seed,
+    )
+    if choices.events is not None:
+        run = replace(run, events=choices.events)
+        run.requests()
+    elif not _parses(run):
+        text = f"the events of {quoted(run.scenario)} are not for {run.chip.name}; using its own."
+        run = replace(run, events=None, warnings=(Note("default-events", text),))
+    return run
+
+
+def _without_foreign_events(run: Run, choices: Choices) -> Choices:
+    """An event list made for one chip is dropped on another that does not know its names."""
+    chip = load_chip(choices.chip) if choices.chip else run.chip
+    fits = _parses(replace(run, chip=chip, events=choices.events))
+    return choices if fits else replace(choices, events=None)
+
+
+def _parses(run: Run) -> bool:
+    try:
+        run.requests()
+    except InputError:
+        return False
+    return True
