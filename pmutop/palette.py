@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.errors import did_you_mean
+from pmutop.base.listing import Entry, entries_of
 from pmutop.base.text import clean, quoted
 from pmutop.base.tomlfile import file_error, find_file, named_files, read_toml
 
@@ -63,15 +64,8 @@ def load_palette(name_or_path: str) -> Palette:
     return msgspec.structs.replace(read_toml(builtin[own.base], Palette), **given)
 
 
-def all_palettes() -> dict[str, Palette | InputError]:
-    """By file name. A broken theme does not stop the others."""
-    found: dict[str, Palette | InputError] = {}
-    for name in theme_files():
-        try:
-            found[name] = load_palette(name)
-        except InputError as error:
-            found[name] = error
-    return found
+def theme_entries() -> list[Entry]:
+    return entries_of(theme_files(), lambda path: load_palette(path).description)
 
 
 def _builtin_folder() -> Path:

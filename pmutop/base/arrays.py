@@ -30,7 +30,8 @@ def distinct(lanes: Ints) -> Ints:
 
 def ranks(counts: Ints) -> Ints:
     """0..n-1 for each n in `counts`, end to end: [2, 3] gives [0, 1, 0, 1, 2]."""
-    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    starts: Ints = np.repeat(counts.cumsum() - counts, counts)
+    return np.arange(len(starts)) - starts
 
 
 def bits_of(mask: int) -> list[int]:

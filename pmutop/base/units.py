@@ -8,6 +8,7 @@ from pmutop.base.text import quoted
 
 MS = 10**6
 SECOND = 10**9
+NEVER = 1 << 62  # a time
 MIN_INTERVAL_NS = MS
 MAX_INTERVAL_NS = 24 * 3600 * SECOND
 

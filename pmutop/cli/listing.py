@@ -4,11 +4,11 @@ import click
 import msgspec
 
 from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.chips import load_chip
 from pmutop.cli.stream import write_out
-from pmutop.palette import Palette, all_palettes
-from pmutop.readings.workbench import Entry
+from pmutop.palette import theme_entries
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import VARIANTS
 from pmutop.sim.scenarios.loader import scenario_files
@@ -41,10 +41,8 @@ def _entries(kind: str, chip_name: str) -> list[Entry]:
     if kind == "events":
         return event_entries(chip)
     if kind == "themes":
-        return [
-            Entry(name, each.description if isinstance(each, Palette) else f"Broken: {each}")
-            for name, each in all_palettes().items()
-        ]
+        return theme_entries()
     raise InputError(
-        f"cannot list {quoted(kind)}.{did_you_mean(kind, _KINDS)}\nThe lists are {', '.join(_KINDS)}."
+        f"cannot list {quoted(kind)}.{did_you_mean(kind, _KINDS)}\n"
+        f"The lists are {', '.join(_KINDS)}."
     )

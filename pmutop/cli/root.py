@@ -11,7 +11,6 @@ from pmutop import __version__
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.text import clean, quoted
 from pmutop.cli.listing import list_command
-
 from pmutop.cli.sim import sim
 from pmutop.cli.stream import RunFailed
 

@@ -17,7 +17,7 @@ def write_out(chunks: Iterable[str], path: Path | None = None) -> None:
     """Each chunk as soon as it is ready, in UTF-8. A reader that leaves ends this quietly."""
     name = clean(str(path or "the output"))
     try:
-        file = path.open("wb") if path else open(os.dup(1), "wb")  # noqa: SIM115
+        file = path.open("wb") if path else os.fdopen(os.dup(1), "wb")
     except OSError as error:
         raise InputError(f"cannot write to {name}: {error.strerror}.") from None
     try:

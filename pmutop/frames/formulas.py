@@ -31,6 +31,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Method:
+    events: str  # what to ask for, in words
     inputs: tuple[str, ...]
     text: str
     slots: Callable[[Values, int], Floats]
@@ -130,6 +131,7 @@ _INTEL_MEMORY = Split(
 
 METHODS = {
     "icelake": Method(
+        events="{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}",
         inputs=tuple(f"slots.{node}" for node in _LEVEL1),
         text="its topdown event / the sum of the four; int_misc.uop_dropping and"
         " int_misc.clears_count, if counted, correct frontend and backend",
@@ -158,6 +160,7 @@ METHODS = {
         ),
     ),
     "zen4": Method(
+        events="cycles, ex_ret_ops, de_src_op_disp.all and de_no_dispatch_per_slot.*",
         inputs=(
             *("cycles", "slots.retiring", _DISPATCHED),
             *("slots.frontend_bound", "slots.backend_bound", "slots.smt_contention"),

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pmutop.base.arrays import Floats
 from pmutop.base.text import plural
 from pmutop.base.units import SECOND
-from pmutop.frames.bandwidth import Bandwidth, bandwidth_of
+from pmutop.frames.bandwidth import Bandwidth, Flow, bandwidth_of, flows_of
 from pmutop.frames.counts import Counts, counts_between, ratio
 from pmutop.frames.inputs import find_inputs
 from pmutop.frames.metrics import MetricValues, metrics_of
@@ -40,11 +41,15 @@ class Frame:
     registers: tuple[RegisterBank, ...]
     rotations: tuple[Rotation, ...]
 
+    @cached_property
+    def flows(self) -> tuple[Flow, ...]:
+        return flows_of(self.bandwidth)
+
     @property
     def time_s(self) -> float:
         return self.time_ns / SECOND
 
-    @property
+    @cached_property
     def interval_s(self) -> float:
         return self.interval_ns / SECOND
 

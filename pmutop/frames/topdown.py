@@ -31,7 +31,7 @@ class TopDown:
         return _at(self.shares, scope)
 
     def truth_at(self, scope: int) -> dict[str, float] | None:
-        return self.truth and _at(self.truth, scope)
+        return None if self.truth is None else _at(self.truth, scope)
 
 
 def _at(shares: Shares, scope: int) -> dict[str, float]:

@@ -32,7 +32,8 @@ def _number(value: float) -> str:
 
 def _counters(frame: Frame) -> Iterator[str]:
     width = min(max(len(event.name) for event in frame.setup.events), _WIDEST_NAME)
-    yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {'ran':>7} {'error':>8} {'truth':>19}"
+    judgement = f"{'ran':>7} {'error':>8} {'truth':>19}"
+    yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {judgement}"
     for row in frame.counts.rows():
         value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)
         start = (
@@ -74,10 +75,7 @@ def _topdown(frame: Frame) -> Iterator[str]:
 
 def _bandwidth(frame: Frame) -> Iterator[str]:
     for socket in range(frame.setup.topology.sockets if frame.bandwidth else 0):
-        moved: dict[str, float] = {}
-        for each in frame.bandwidth:
-            moved[each.kind] = moved.get(each.kind, 0) + each.bytes[socket]
-        rates = (f"{kind} {si(total / frame.interval_s, 'B/s')}" for kind, total in moved.items())
+        rates = (f"{f.kind} {si(f.bytes[socket] / frame.interval_s, 'B/s')}" for f in frame.flows)
         yield f"{_scope(frame, f'S{socket}')} {', '.join(rates)}"
 
 

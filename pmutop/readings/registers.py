@@ -36,6 +36,7 @@ class Rotation:
     pmu: str
     counters: tuple[str, ...]
     holders: Ints  # [counter, tick]: a row, FREE or WATCHDOG
+    present: Ints  # by counter, at the read, which may be the first moment of the next tick
     tick_ns: int
 
 

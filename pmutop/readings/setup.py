@@ -38,6 +38,7 @@ class EventInfo:
     unit: str = ""
     scale: float = 1.0
     bytes_per_count: int = 0
+    boxes: tuple[str, ...] = ()  # the PMUs that the row adds up
     counters: tuple[str, ...] = ()  # that it may use
     status: Status | None = None  # set if it can never have a value
     errno: str | None = None

@@ -4,15 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from pmutop.base.listing import Entry
 from pmutop.readings.reading import Source
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One line of a listing or a picker."""
-
-    name: str
-    description: str
 
 
 @dataclass(frozen=True)
@@ -24,7 +17,7 @@ class Launch:
 
 
 class Workbench(Protocol):
-    """A method that returns a Launch raises InputError instead, and changes nothing, if it can't."""
+    """A change that cannot be made raises InputError and changes nothing."""
 
     @property
     def scenario(self) -> str: ...

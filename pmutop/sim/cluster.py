@@ -9,8 +9,8 @@ from pmutop.chips.pmus import Meanings, core_pmu
 from pmutop.chips.spec import Chip, Core
 from pmutop.sim.driver.kernel import Kernel
 from pmutop.sim.driver.schedule import Schedule
-from pmutop.sim.driver.settings import Settings
 from pmutop.sim.hardware.bus import CoreBus
+from pmutop.sim.settings import Settings
 from pmutop.sim.workload.cpus import Workload
 
 _TICKS_A_ROUND = 1 << 16  # over all lanes; keeps one round short enough to be interrupted

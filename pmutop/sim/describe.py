@@ -22,11 +22,11 @@ _IBS_SKEW = Note(
 
 def describe(run: Run, schedule: Schedule) -> Setup:
     meanings = {pmu.name: Meanings(pmu) for pmu in pmus_of(run.chip)}
-    rows: dict[int, Outcome] = {}
+    rows: dict[int, list[Outcome]] = {}
     for outcome in schedule.outcomes:
-        rows.setdefault(outcome.request.row, outcome)
-    outcomes = list(rows.values())
-    events = tuple(_event(outcome, meanings[outcome.attr.pmu]) for outcome in outcomes)
+        rows.setdefault(outcome.request.row, []).append(outcome)
+    outcomes = [boxes[0] for boxes in rows.values()]
+    events = tuple(_event(boxes, meanings[boxes[0].attr.pmu]) for boxes in rows.values())
     samplers = tuple(
         _sampler(run, outcome, outcomes)
         for outcome, event in zip(outcomes, events, strict=True)
@@ -54,7 +54,8 @@ def describe(run: Run, schedule: Schedule) -> Setup:
     )
 
 
-def _event(outcome: Outcome, meanings: Meanings) -> EventInfo:
+def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
+    outcome = boxes[0]
     attr, claim = outcome.attr, outcome.claim
     meaning = None if attr.config is None else meanings.find(attr.config, attr.config1)
     status, reason = None, outcome.reason
@@ -76,6 +77,7 @@ def _event(outcome: Outcome, meanings: Meanings) -> EventInfo:
         unit=meaning.unit if meaning else "",
         scale=meaning.scale if meaning else 1.0,
         bytes_per_count=round(meaning.scale * MIB) if meaning and meaning.unit == "MiB" else 0,
+        boxes=tuple(each.attr.pmu for each in boxes),
         counters=("IBS",) if counters and attr.pmu in IBS_FORMATS else counters,
         status=status,
         errno=outcome.errno,

@@ -3,23 +3,15 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from pmutop.base.errors import InputError
+from pmutop.base.listing import Entry, entries_of
 from pmutop.chips import chip_names, load_chip
 from pmutop.chips.pmus import pmus_of
 from pmutop.chips.spec import Chip
-from pmutop.readings.workbench import Entry
 from pmutop.sim.scenarios.loader import load_scenario
 
 
 def scenario_entries(files: Mapping[str, Path]) -> list[Entry]:
-    """A broken file is listed with its fault, and does not stop the others."""
-    entries = []
-    for name, path in files.items():
-        try:
-            entries.append(Entry(name, load_scenario(str(path)).description))
-        except InputError as error:
-            entries.append(Entry(name, f"Broken: {str(error).splitlines()[0]}"))
-    return entries
+    return entries_of(files, lambda path: load_scenario(path).description)
 
 
 def chip_entries() -> list[Entry]:

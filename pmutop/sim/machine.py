@@ -135,7 +135,9 @@ class Machine:
         rotations = []
         for _, driver, rows in self._drivers:
             plan, pmu = driver.context.plan, driver.context.events[0].attr.pmu
-            holders = np.append(rows, FREE)[plan.holders[plan.step_at(ticks)]].T
+            row_of = np.append(rows, FREE)
+            holders = row_of[plan.holders[plan.step_at(ticks)]].T
+            present = row_of[plan.holders[driver.context.step[0]]]
             names = map(counter_name, plan.counters) if isinstance(driver, CoreDriver) else ["IBS"]
-            rotations.append(Rotation(pmu, tuple(names), holders, tick_ns))
+            rotations.append(Rotation(pmu, tuple(names), holders, present, tick_ns))
         return tuple(rotations)

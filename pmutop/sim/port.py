@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple, Protocol
 
-from pmutop.base.arrays import Ints
+import numpy as np
 
-NEVER = 1 << 62
+from pmutop.base.arrays import Ints
 
 
 class Reg(IntEnum):
@@ -65,7 +65,7 @@ IBS_LATENCY_SHIFT = 32
 
 def pebs_record_bytes(pebs_format: int, data_config: Ints) -> Ints:
     if pebs_format < 4:
-        return 0 * data_config + (144, 176, 192, 200)[pebs_format]
+        return np.full_like(data_config, (144, 176, 192, 200)[pebs_format])
     return 32 + 32 * (data_config & PEBS_MEMORY) + 72 * (data_config & PEBS_REGISTERS)
 
 

@@ -1,6 +1,6 @@
 """Everything that decides what a simulation does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,8 @@ from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
 from pmutop.events.resolve import resolve_events
 from pmutop.readings.setup import Note, Topology
-from pmutop.sim.driver.settings import Settings
 from pmutop.sim.port import IBS_CONTROLS
+from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Program
 
 MAX_CPUS = 4096
@@ -33,7 +33,7 @@ class Run:
     sockets: int
     events: str | None  # None: the chip's own defaults
     interval_ns: int
-    settings: Settings = Settings()
+    settings: Settings = field(default_factory=Settings)
     smt: bool = True
     seed: int = 0
     start_ns: int = 0

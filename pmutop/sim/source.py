@@ -26,7 +26,7 @@ class Simulation:
             for core in run.chip.cores
         }
         traffic = Traffic(run.program, list(workloads.values()), run.topology.socket, run.seed)
-        self._truth = GroundTruth(run, setup, schedule, workloads, traffic)
+        self._truth = GroundTruth(run, setup, workloads, traffic)
         self.machine = Machine(run, setup, schedule, workloads, traffic)
         self._time_ns = run.start_ns
         self._goal_ns: int | None = None

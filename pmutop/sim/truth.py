@@ -7,7 +7,6 @@ import numpy as np
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.readings.reading import TOPDOWN_NODES, Truth
 from pmutop.readings.setup import Setup
-from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.run import Run
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.traffic import Traffic
@@ -18,7 +17,6 @@ class GroundTruth:
         self,
         run: Run,
         setup: Setup,
-        schedule: Schedule,
         workloads: Mapping[str, Workload],
         traffic: Traffic,
     ) -> None:
@@ -27,9 +25,10 @@ class GroundTruth:
         self._workloads = workloads
         self._traffic = traffic
         self._uncore = [
-            (outcome.request.row, *run.chip.uncore_box(outcome.attr.pmu), outcome.attr.config or 0)
-            for outcome in schedule.outcomes
-            if outcome.attr.pmu.startswith("uncore") and outcome.share
+            (row, *run.chip.uncore_box(box), event.config or 0)
+            for row, event in enumerate(setup.events)
+            for box in event.boxes
+            if box.startswith("uncore") and not event.status
         ]
         self._rows: dict[str, list[int]] = {}
         self._rings: dict[str, list[str]] = {}
@@ -58,7 +57,7 @@ class GroundTruth:
 
     def _since_boot(self, time_ns: int) -> Truth:
         counts = zeros(len(self._setup.events), self._run.cpus)
-        slots = {}
+        slots: dict[tuple[str, str], Ints] = {}
         for pmu, workload in self._workloads.items():
             lanes, rows = np.arange(len(workload.cpus)), self._rows[pmu]
             happened = zeros(len(self._columns[pmu]), self._run.cpus)

@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from pmutop.base.errors import InputError
+from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.base.tomlfile import find_file
 from pmutop.chips import load_chip
 from pmutop.readings.setup import Note
-from pmutop.readings.workbench import Entry, Launch
+from pmutop.readings.workbench import Launch
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.loader import Scenario, load_scenario, scenario_files

@@ -11,9 +11,9 @@ from pmutop.sim.driver.counting import Counting
 from pmutop.sim.driver.gate import Gate
 from pmutop.sim.driver.pebs import Pebs, measures_latency
 from pmutop.sim.driver.sampling import Samples, Sampling
-from pmutop.sim.driver.settings import Settings
 from pmutop.sim.driver.topdown import TopDown
 from pmutop.sim.port import Bus, Reg
+from pmutop.sim.settings import Settings
 
 
 class CoreDriver:
@@ -33,7 +33,7 @@ class CoreDriver:
         self.selects = self._counting.selects
         self._preloaded = context.any_event & ~self._topdown.is_member
         self._interrupting = self._preloaded & ~self._is_precise
-        self._read_directly = self._preloaded & ~(self.pebs.reloads if self.pebs else False)
+        self._read_directly = self._preloaded & ~self.pebs.reloads if self.pebs else self._preloaded
         self._latency_threshold = context.by_event(
             lambda event: event.attr.config1 * measures_latency(event)
         )

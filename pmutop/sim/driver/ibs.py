@@ -8,8 +8,8 @@ from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim import port
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.driver.sampling import Samples, Sampling
-from pmutop.sim.driver.settings import Settings
 from pmutop.sim.port import Bus, Reg
+from pmutop.sim.settings import Settings
 
 _STEP = 16
 _RANDOM_BITS = 0x7F

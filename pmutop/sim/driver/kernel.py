@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from pmutop.base.arrays import Ints, some
+from pmutop.base.units import NEVER
 from pmutop.chips.spec import Core
 from pmutop.sim.driver.context import Context
 from pmutop.sim.driver.core import CoreDriver
 from pmutop.sim.driver.ibs import IbsDriver
 from pmutop.sim.driver.multiplexer import Multiplexer
 from pmutop.sim.driver.schedule import Schedule
-from pmutop.sim.driver.settings import Settings
-from pmutop.sim.port import IBS_CONTROLS, NEVER, Bus
+from pmutop.sim.port import IBS_CONTROLS, Bus
+from pmutop.sim.settings import Settings
 
 
 class Kernel:

@@ -5,9 +5,10 @@ from typing import Protocol
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, some, zeros
+from pmutop.base.units import NEVER
 from pmutop.sim.driver.context import Context, Held
-from pmutop.sim.driver.settings import Settings
-from pmutop.sim.port import NEVER, Bus
+from pmutop.sim.port import Bus
+from pmutop.sim.settings import Settings
 
 _SWEEP_CELLS = 1 << 15  # arrays of this size stay in the cache
 _FEWEST_SWEPT_TICKS = 16

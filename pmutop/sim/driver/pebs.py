@@ -73,6 +73,7 @@ class Pebs:
         precise = np.where(self.is_precise[context.plan.holders], context.plan.holders, FREE)
         kinds, self._setup_of_step = np.unique(precise, axis=0, return_inverse=True)
         setups = [self._setup(holders) for holders in kinds]
+        self._enable: Ints
         self._enable, self._data_config, self._size, self._threshold = ints(setups).T
         self._loaded = np.full(len(context.lanes), -1)
 

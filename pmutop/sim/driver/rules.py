@@ -8,8 +8,8 @@ from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Attr
 from pmutop.sim.driver.assign import assign, why_not
 from pmutop.sim.driver.claims import Claim, claim_of, is_slots, metric_number
-from pmutop.sim.driver.settings import Settings
 from pmutop.sim.port import IBS_CONTROLS, IBS_OP_COUNT_OPS
+from pmutop.sim.settings import Settings
 
 _IBS_OP_CONFIGS = {0x76: 0, 0xC1: IBS_OP_COUNT_OPS}  # of the core events that IBS stands in for
 _IBS_STEP = 16

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, some, zeros
-from pmutop.base.units import SECOND
+from pmutop.base.units import NEVER, SECOND
 from pmutop.sim.driver.context import Context, Held
-from pmutop.sim.driver.settings import Settings
-from pmutop.sim.port import NEVER, Bus
+from pmutop.sim.port import Bus
+from pmutop.sim.settings import Settings
 
 
 class Samples(NamedTuple):
@@ -51,7 +51,7 @@ class Sampling:
         tick = self.tick_after(held.lanes)
         interrupts = self._interrupts[held.cells] * (self._tick[held.cells] == tick) + 1
         self._tick[held.cells], self._interrupts[held.cells] = tick, interrupts
-        over = interrupts >= self._settings.interrupts_a_tick
+        over: Bools = interrupts >= self._settings.interrupts_a_tick
         if some(over):
             self.throttled[held.cells[over]] = True
             self.timer[held.lanes[over]] = tick[over]

@@ -11,7 +11,7 @@ from pmutop.sim.driver.assign import assign, why_not
 from pmutop.sim.driver.claims import Claim, is_slots, metric_number
 from pmutop.sim.driver.rotation import Group, Plan, plan_rotation
 from pmutop.sim.driver.rules import Accepted, Refusal, Rules
-from pmutop.sim.driver.settings import Settings
+from pmutop.sim.settings import Settings
 
 _WATCHDOG_SECONDS = 10
 

@@ -7,13 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from pmutop.base.arrays import Ints, distinct, some
+from pmutop.base.units import NEVER
 from pmutop.chips.pmus import Meanings
 from pmutop.chips.spec import Core
 from pmutop.sim.hardware.clock import Clocks
 from pmutop.sim.hardware.counters import Counters
 from pmutop.sim.hardware.decoder import Decoder
 from pmutop.sim.hardware.ibs import IbsFetch, IbsOp
-from pmutop.sim.port import NEVER, PebsRecords, Reg
+from pmutop.sim.port import PebsRecords, Reg
 from pmutop.sim.workload.cpus import Workload
 
 ACCESS_NS = 25  # longer than the NMI's delay, so that stopping the PMU flushes a pending one

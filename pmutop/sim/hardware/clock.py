@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmutop.base.arrays import Ints
-from pmutop.sim.port import NEVER
+from pmutop.base.units import NEVER
 
 NMI_DELAY_NS = 20  # from an overflow to the interrupt: some tens of instructions
 

@@ -7,6 +7,7 @@ the last one.
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, bits_of, distinct, ints, some, zeros
+from pmutop.base.units import NEVER
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, METRIC_CODE, SLOTS_COUNTER, Core
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
@@ -153,7 +154,7 @@ class Counters:
 
     def _predict(self, lanes: Ints) -> Ints:
         if not np.count_nonzero(self._control[lanes]):
-            return np.full(len(lanes), port.NEVER)
+            return np.full(len(lanes), NEVER)
         interrupts = self._select.take(lanes, 0) & port.SELECT_INT != 0
         columns = self._running_columns(lanes)
         value = self._value.take(lanes, 0)
@@ -181,8 +182,8 @@ class Counters:
         """A fixed counter is a GP counter whose select is wired to its four control bits."""
         for number, codes in self._core.fixed.items():
             bits = self._plain[Reg.FIXED_CONTROL][lanes] >> 4 * number
-            rings = (bits & port.FIXED_OS) * port.SELECT_OS | (bits >> 1 & 1) * port.SELECT_USR
-            rings |= port.SELECT_ENABLE
+            user, kernel = (bits >> 1 & 1) * port.SELECT_USR, (bits & 1) * port.SELECT_OS
+            rings = user | kernel | port.SELECT_ENABLE
             interrupt = (bits >> 3 & 1) * port.SELECT_INT
             self._select[lanes, self._place[FIXED_BASE + number]] = codes[0] | rings | interrupt
             if FIXED_BASE + number == SLOTS_COUNTER:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from pmutop.base.arrays import Ints, ints, some
+from pmutop.base.units import NEVER
 from pmutop.chips.pmus import Meanings
-from pmutop.sim.port import NEVER, SELECT_ENABLE, SELECT_OS, SELECT_USR
+from pmutop.sim.port import SELECT_ENABLE, SELECT_OS, SELECT_USR
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.tally import SILENT
 

@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from pmutop.base.arrays import Bools, Floats, Ints, ints, some, zeros
+from pmutop.base.units import NEVER
 from pmutop.chips.pmus import IBS_DISPATCHED
 from pmutop.chips.spec import Core
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
-from pmutop.sim.port import NEVER, Reg
+from pmutop.sim.port import Reg
 from pmutop.sim.workload.cpus import Occurrences, Workload
 from pmutop.sim.workload.keyed import stream_key, uniforms
 
@@ -35,7 +36,9 @@ class IbsUnit(ABC):
         self._values = {register: zeros(lanes) for register in self.registers}
         self._control = self._values[self._layout.register]
         self._tags = zeros(lanes, _FILTERED_BATCH)  # the ordinals of the coming tags
-        self._due = np.full(lanes, NEVER)  # the first tag to be kept, or else the batch's last
+        self._due: Ints = np.full(
+            lanes, NEVER
+        )  # the first tag to be kept, or else the batch's last
         self._kept = np.zeros(lanes, bool)
         self._result = zeros(len(self.registers), lanes)  # the registers once that tag is kept
         self._armed_at, self._tags_seen, self._next_tag = (zeros(lanes) for _ in range(3))

@@ -72,7 +72,8 @@ class PebsUnit:
         shared = self._record_bytes(lanes) * np.maximum(running.sum(1), 1)
         after_first = np.maximum((free - 1) // shared, 0)[:, None]
         first = np.where(self.armed.take(lanes, 0), 1, self._span - value + 1)
-        return first + after_first * (self._span - self._reset.take(lanes, 0) + 1)
+        needed: Ints = first + after_first * (self._span - self._reset.take(lanes, 0) + 1)
+        return needed
 
     def advance(self, progress: Progress, value: Ints) -> Ints:
         """Write the records that are due, and return the counters' new values."""
@@ -88,7 +89,7 @@ class PebsUnit:
             counts = (more + 1) * recorded
             which = np.repeat(np.arange(len(counts)), counts)
             ordinals = (progress.before + first)[which] + ranks(counts) * stride[which]
-            self._store(*(field[which] for field in progress[:3]), ordinals)
+            self._store(at[0][which], at[1][which], progress.columns[which], ordinals)
         return value & self._span - 1
 
     def _store(self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints) -> None:

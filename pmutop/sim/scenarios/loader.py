@@ -9,9 +9,9 @@ from pmutop.base.text import clean, quoted
 from pmutop.base.tomlfile import find_file, named_files, read_toml
 from pmutop.base.units import SECOND, parse_interval
 from pmutop.chips import load_chip
-from pmutop.sim.driver.settings import Settings
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.schema import MAX_SECONDS, PhaseTable, ScenarioFile, SymbolTable
+from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Code, Function, Phase, Program
 
 DEFAULT_SCENARIO = "tour"

@@ -59,7 +59,8 @@ class Workload:
         return self._columns[key]
 
     def counts_signal(self, columns: Ints, signal: str) -> Bools:
-        return np.array([False, *(key[0] == signal for key in self._columns)])[columns]
+        matches: Bools = np.array([False, *(key[0] == signal for key in self._columns)])
+        return matches[columns]
 
     def per_cycle(self, columns: Ints | int, functions: Ints) -> Floats:
         return self._per_cycle[columns, functions]
@@ -80,7 +81,7 @@ class Workload:
         sites = np.where(anywhere < 0, self.symbols.hot_site[functions], elsewhere)
 
         edges = self._level_edges.reshape(-1, len(MEMORY_LEVELS))
-        levels = (edges.take(columns * len(self._functions) + functions, 0).T <= draws[2]).sum(0)
+        levels = (draws[2] >= edges.take(columns * len(self._functions) + functions, 0).T).sum(0)
         levels[levels == len(MEMORY_LEVELS)] = NO_LEVEL
         latencies = latency.draw(levels, (1 - draws[3]) * self._tails[columns, levels])
         return Occurrences(functions, sites, levels, latencies * (levels >= 0), draws[4])

@@ -14,7 +14,8 @@ TYPICAL: Floats = _FLOOR + 0.9 * _SCALE
 
 def share_slower_than(threshold: int) -> Floats:
     """By level."""
-    return np.exp(-((np.maximum(threshold + 1 - _FLOOR, 0) / _SCALE) ** _SHAPE))
+    shares: Floats = np.exp(-((np.maximum(threshold + 1 - _FLOOR, 0) / _SCALE) ** _SHAPE))
+    return shares
 
 
 def draw(levels: Ints, tail: Floats) -> Ints:

@@ -14,6 +14,12 @@ Rates = dict[str, float]
 # The shares of misses in the L1 code cache that L2, L3 and DRAM serve.
 CODE_MISS_LEVELS = {"L2": 0.8, "L3": 0.17, "DRAM": 0.03}
 
+_TREE = (
+    ("retiring", "heavy_operations", "light_operations"),
+    ("bad_speculation", "branch_mispredicts", "machine_clears"),
+    ("frontend_bound", "fetch_latency", "fetch_bandwidth"),
+    ("backend_bound", "memory_bound", "core_bound"),
+)
 _FLUSH_CYCLES = 14
 _CODE_MISS_CYCLES = 25
 _WALK_CYCLES = 40
@@ -43,12 +49,9 @@ def _slots(code: Code, core: Core) -> Rates:
         "slots": core.width,
         "slots.smt_contention": core.width * sibling,
     }
-    for parent, share, first, part, second in (
-        ("retiring", code.retiring, "heavy_operations", code.heavy, "light_operations"),
-        ("bad_speculation", code.bad_speculation, "branch_mispredicts", code.mispredicts, "machine_clears"),
-        ("frontend_bound", code.frontend_bound, "fetch_latency", code.fetch_latency, "fetch_bandwidth"),
-        ("backend_bound", code.backend_bound, "memory_bound", code.memory, "core_bound"),
-    ):  # fmt: skip
+    parents = (code.retiring, code.bad_speculation, code.frontend_bound, code.backend_bound)
+    parts = (code.heavy, code.mispredicts, code.fetch_latency, code.memory)
+    for (parent, first, second), share, part in zip(_TREE, parents, parts, strict=True):
         rates[f"slots.{parent}"] = own * share
         rates[f"slots.{first}"] = own * share * part
         rates[f"slots.{second}"] = own * share * (1 - part)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmutop.base.arrays import Floats, Ints, zeros
-from pmutop.sim.port import NEVER
+from pmutop.base.units import NEVER
 from pmutop.sim.workload.slices import Slices
 
 SILENT = 0  # the column of an event that never happens

@@ -1,0 +1,224 @@
+"""The application: starts the worker, and turns keys into commands for it."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.filter import LineFilter, NoColor
+from textual.message import Message
+from textual.screen import Screen
+
+from pmutop.base.errors import InputError
+from pmutop.base.units import format_interval, parse_interval
+from pmutop.monitor import Monitor
+from pmutop.palette import Palette, load_palette, theme_entries
+from pmutop.readings.workbench import Launch, Workbench
+from pmutop.ui.dashboard import Dashboard
+from pmutop.ui.ink import Ink
+from pmutop.ui.plain import AsciiFilter
+from pmutop.ui.screens.events import EventEditor
+from pmutop.ui.screens.help import help_page
+from pmutop.ui.screens.picker import Picker
+from pmutop.ui.screens.prompt import Prompt
+from pmutop.ui.screens.registers import Registers
+from pmutop.ui.worker import Pump, Update
+
+_ALL_THE_WAY = 1 << 40
+
+
+class Arrived(Message):
+    """An update lies in the slot."""
+
+
+class PmutopApp(App[None]):
+    TITLE = "pmutop"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "quit"),
+        Binding("ctrl+c,f10", "quit", priority=True),
+        Binding("ctrl+z", "suspend_process"),
+        Binding("question_mark,h,f1", "help"),
+        Binding("n", "shift_scenario(1)"),
+        Binding("N", "shift_scenario(-1)"),
+        Binding("s", "pick_scenario"),
+        Binding("v", "next_variant"),
+        Binding("c", "pick_chip"),
+        Binding("e", "edit_events"),
+        Binding("w", "toggle_watchdog"),
+        Binding("space", "monitor('toggle_pause')"),
+        Binding("full_stop", "monitor('step')"),
+        Binding("plus,equals_sign", "monitor('change_speed', True)"),
+        Binding("minus", "monitor('change_speed', False)"),
+        Binding("d", "set_interval"),
+        Binding("T", "monitor('seek', -1)"),
+        Binding("t", "monitor('seek', 1)"),
+        Binding("home", f"monitor('seek', {-_ALL_THE_WAY})"),
+        Binding("end", f"monitor('seek', {_ALL_THE_WAY})"),
+        Binding("a", "monitor('next_scope')"),
+        Binding("z", "monitor('zero_totals')"),
+        Binding("r", "registers"),
+    ]
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        workbench: Workbench,
+        palette: Palette,
+        ascii_only: bool = False,
+        frame_limit: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.failure: Exception | None = None
+        self._workbench = workbench
+        self._ink = Ink(palette, ascii_only, colour=not self.no_color)
+        self._plain: list[LineFilter] = [
+            *[AsciiFilter()] * ascii_only,
+            *[NoColor()] * self.no_color,
+        ]
+        self._slot: deque[Update] = deque(maxlen=1)
+        self._pump = Pump(monitor, self._publish, frame_limit)
+        self.dashboard = Dashboard(self._ink, monitor.view())
+        self._use_theme()
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.dashboard
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return self._plain if self.no_color else [*super().get_line_filters(), *self._plain]
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        yield SystemCommand("Theme", "Pick the colours", self._pick_theme)
+        yield SystemCommand(
+            "Screenshot", "Save the screen as SVG in this folder", self._save_screenshot
+        )
+        yield SystemCommand("Help", "Keys, and what the columns mean", self.action_help)
+        yield SystemCommand("Quit", "Leave pmutop", self.exit)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self.run_worker, self._work, name="engine", thread=True)
+
+    def on_unmount(self) -> None:
+        self.stop_engine()
+
+    def stop_engine(self) -> None:
+        # Cancelling a thread worker does not stop it.
+        self._pump.stop()
+
+    def on_arrived(self) -> None:
+        if self.failure:
+            self.exit(return_code=1)
+        elif self._slot:
+            update = self._slot.pop()
+            self.dashboard.show(update)
+            if update.finished:
+                self.call_after_refresh(self.exit)
+
+    def action_monitor(self, method: str, *arguments: object) -> None:
+        self._pump.send(lambda monitor: getattr(monitor, method)(*arguments))
+
+    def action_help(self) -> None:
+        self.push_screen(help_page())
+
+    def action_registers(self) -> None:
+        if history := self.dashboard.view.history:
+            self.push_screen(Registers(history[-1]))
+
+    def action_shift_scenario(self, step: int) -> None:
+        names = self._workbench.scenario_names()
+        here = names.index(self._workbench.scenario)
+        for distance in range(1, len(names) + 1):
+            try:
+                self._switch_scenario(names[(here + step * distance) % len(names)])
+                return
+            except InputError as error:
+                self.notify(str(error), title="Skipped", severity="warning", markup=False)
+
+    def action_pick_scenario(self) -> None:
+        bench = self._workbench
+        self.push_screen(
+            Picker("Scenarios", bench.scenarios(), bench.scenario, self._switch_scenario)
+        )
+
+    def action_next_variant(self) -> None:
+        self.notify(
+            f"This scenario has one driver variant: {self.dashboard.view.setup.variant}.",
+            markup=False,
+        )
+
+    def action_pick_chip(self) -> None:
+        def accept(name: str) -> None:
+            self._launch(self._workbench.switch_chip(name, self._now_ns))
+
+        self.push_screen(
+            Picker("Chips", self._workbench.chips(), self.dashboard.view.setup.chip, accept)
+        )
+
+    def action_edit_events(self) -> None:
+        def accept(text: str) -> None:
+            self._launch(self._workbench.edit_events(text, self._now_ns))
+
+        self.push_screen(
+            EventEditor(self._workbench.event_list, self._workbench.event_names(), accept)
+        )
+
+    def action_toggle_watchdog(self) -> None:
+        self._launch(self._workbench.toggle_watchdog(self._now_ns))
+
+    def action_set_interval(self) -> None:
+        def accept(text: str) -> None:
+            interval_ns = parse_interval(text)
+            self._workbench.remember_interval(interval_ns)
+            self.action_monitor("set_interval", interval_ns)
+
+        hint = "Simulated time between reads: 250 (ms), 250ms, 2s or 5m."
+        self.push_screen(
+            Prompt("Interval", hint, format_interval(self.dashboard.view.interval_ns), accept)
+        )
+
+    @property
+    def _now_ns(self) -> int:
+        return self.dashboard.view.present_ns
+
+    def _switch_scenario(self, name: str) -> None:
+        self._launch(self._workbench.switch_scenario(name))
+
+    def _launch(self, launch: Launch) -> None:
+        self._pump.send(lambda monitor: monitor.switch(launch.open(), launch.speed))
+
+    def _work(self) -> None:
+        try:
+            self._pump.run()
+        except Exception as error:
+            self.failure = error
+            self.post_message(Arrived())
+
+    def _publish(self, update: Update) -> None:
+        self._slot.append(update)
+        self.post_message(Arrived())
+
+    def _pick_theme(self) -> None:
+        self.push_screen(
+            Picker("Themes", theme_entries(), self._ink.palette.name, self._switch_theme)
+        )
+
+    def _switch_theme(self, name: str) -> None:
+        self._ink = Ink(load_palette(name), self._ink.ascii_only, self._ink.colour)
+        self._use_theme()
+        self.dashboard.set_ink(self._ink)
+
+    def _use_theme(self) -> None:
+        self.register_theme(theme := self._ink.textual_theme())
+        self.theme = theme.name
+
+    def _save_screenshot(self) -> None:
+        def save() -> None:
+            try:
+                self.notify(self.save_screenshot(), title="Saved", markup=False)
+            except OSError as error:
+                self.notify(f"Not saved: {error.strerror}.", severity="error", markup=False)
+
+        self.set_timer(0.1, partial(self.call_after_refresh, save))  # once the palette has closed

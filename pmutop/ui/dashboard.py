@@ -1,0 +1,155 @@
+"""The main screen: header, panes and footer, and the keys that only change how they look."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.screen import Screen
+
+from pmutop.monitor import View
+from pmutop.ui.canvas import Canvas
+from pmutop.ui.ink import Ink
+from pmutop.ui.layout import MIN_HEIGHT, MIN_WIDTH, arrange
+from pmutop.ui.line import Line
+from pmutop.ui.pane import Pane
+from pmutop.ui.panes.bandwidth import BandwidthPane
+from pmutop.ui.panes.counters import CountersPane
+from pmutop.ui.panes.footer import Footer
+from pmutop.ui.panes.header import Header
+from pmutop.ui.panes.samples import SamplesPane
+from pmutop.ui.panes.topdown import TopDownPane
+from pmutop.ui.screens.prompt import Prompt
+from pmutop.ui.worker import Update
+
+
+class TooSmall(Canvas):
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = (
+            self.view.setup.label,
+            "Terminal too small:",
+            f"needs {MIN_WIDTH}x{MIN_HEIGHT}.",
+            "q quits.",
+        )
+        return [Line().add(text, self.ink.text) for text in lines]
+
+
+class Dashboard(Screen[None]):
+    DEFAULT_CSS = "Dashboard { overflow: hidden; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(str(number), f"focus_pane({number})") for number in range(1, 6)),
+        Binding("tab", "shift_focus(1)"),
+        Binding("shift+tab", "shift_focus(-1)"),
+        Binding("f", "zoom"),
+        Binding("escape", "back"),
+        Binding("slash", "filter"),
+        Binding("less_than_sign", "sort(-1)"),
+        Binding("greater_than_sign", "sort(1)"),
+        Binding("R", "reverse"),
+    ]
+
+    def __init__(self, ink: Ink, view: View) -> None:
+        super().__init__()
+        self.view = view
+        self._header, self._footer = Header(ink, view), Footer(ink, view)
+        self._too_small = TooSmall(ink, view)
+        self._counters = CountersPane(1, ink, view)
+        others = (TopDownPane, BandwidthPane, SamplesPane)
+        self.panes = [self._counters, *(kind(n, ink, view) for n, kind in enumerate(others, 2))]
+        self._canvases = [self._header, *self.panes, self._footer, self._too_small]
+        self._current: Pane = self._counters
+        self._placed: dict[Canvas, Region] | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from self._canvases
+
+    def show(self, update: Update) -> None:
+        self.view, self._header.achieved_speed = update.view, update.achieved_speed
+        # Under a modal nothing is repainted; the latest view is drawn when it closes.
+        if self.is_active:
+            self._repaint()
+
+    def set_ink(self, ink: Ink) -> None:
+        for canvas in self._canvases:
+            canvas.ink = ink
+        self._repaint()
+
+    def on_screen_resume(self) -> None:
+        self._repaint()
+
+    def on_mount(self) -> None:
+        self._arrange()
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(self.focused, Pane) and not self._footer.zoomed:
+            self._current = self.focused
+
+    def action_focus_pane(self, number: int) -> None:
+        if number <= len(self.panes):
+            self._current = self.panes[number - 1]
+            self._arrange()
+
+    def action_shift_focus(self, step: int) -> None:
+        self.action_focus_pane((self._current.number - 1 + step) % len(self.panes) + 1)
+
+    def action_zoom(self) -> None:
+        self._footer.zoomed = not self._footer.zoomed
+        self._repaint()
+
+    def action_back(self) -> None:
+        if self._footer.zoomed:
+            self.action_zoom()
+        else:
+            self._set_filter("")
+
+    def action_filter(self) -> None:
+        hint = "Part of an event's name, or a scope such as CPU3. Nothing shows all."
+        self.app.push_screen(Prompt("Filter", hint, self._counters.filter, self._set_filter))
+
+    def action_sort(self, columns: int) -> None:
+        self._counters.shift_sort(columns)
+        self._counters.redraw()
+
+    def action_reverse(self) -> None:
+        self._counters.reverse = not self._counters.reverse
+        self._counters.redraw()
+
+    def _set_filter(self, text: str) -> None:
+        self._counters.filter = text
+        self._counters.redraw()
+
+    def _repaint(self) -> None:
+        for canvas in self._canvases:
+            canvas.view = self.view
+        self._arrange()
+        for canvas in self._placed or ():
+            canvas.redraw()
+
+    def _arrange(self) -> None:
+        regions = self._regions()
+        if regions != self._placed:
+            self._placed = regions
+            for canvas in self._canvases:
+                canvas.display = canvas in regions
+                if region := regions.get(canvas):
+                    canvas.styles.offset = region.x, region.y
+                    canvas.styles.width, canvas.styles.height = region.size
+        if self._current in regions and self.focused is not self._current:
+            self.set_focus(self._current, scroll_visible=False)
+
+    def _regions(self) -> dict[Canvas, Region]:
+        width, height = self.app.size
+        if width < MIN_WIDTH or height < MIN_HEIGHT:
+            return {self._too_small: Region(0, 0, width, height)}
+        body = Region(0, 2, width, height - 3)
+        regions: dict[Canvas, Region] = {
+            self._header: Region(0, 0, width, 2),
+            self._footer: Region(0, height - 1, width, 1),
+        }
+        if self._footer.zoomed:
+            return regions | {self._current: body}
+        empty = [bool(pane.view.history and pane.why_empty()) for pane in self.panes]
+        return regions | {self.panes[n]: region for n, region in arrange(body, empty).items()}

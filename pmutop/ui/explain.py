@@ -1,0 +1,182 @@
+"""What Enter says about a row: meaning, formula, inputs, status, and where to look next."""
+
+from rich.text import Text
+
+from pmutop.base.units import si, span
+from pmutop.frames.bandwidth import Flow
+from pmutop.frames.counts import CounterRow
+from pmutop.frames.frame import Frame
+from pmutop.frames.nodes import NODES, is_flagged
+from pmutop.frames.samples import Sampled
+from pmutop.frames.topdown import TopDown
+from pmutop.readings.setup import Status
+from pmutop.ui.prose import Prose
+
+Explanation = tuple[str, Text]
+
+_REMEDIES = {
+    Status.SCALED: "Fewer events, or :D to pin this one, give an exact count. Events in one"
+    " {group} run at the same times, so their ratios hold. Press e to edit the list.",
+    Status.EXACT: "Press r to see its registers, or a to split it by socket, core or CPU.",
+    Status.NOT_SUPPORTED: "Press e to change the event or its group.",
+    Status.NOT_COUNTED: "Press e to make its group smaller, or w to toggle the NMI watchdog.",
+    Status.NOT_MODELLED: "`pmutop list events` marks the events that have no rate.",
+}
+_MODES = {
+    "large": "The counter reloads itself, and records gather in a 64 KiB buffer until its"
+    " threshold or the next read.",
+    "auto-reload": "The counter reloads itself, but every record interrupts: some event here asks"
+    " for more than a record holds.",
+    "single-shot": "Every record interrupts, and the handler sets the next period.",
+    "one NMI a sample": "The overflow raises an NMI, which arrives some instructions late: skid.",
+    "all tags": "Hardware follows one tagged op or fetch to its end, so the address has no skid."
+    " An op on a wrong path gives no sample.",
+    "L3 misses only": "A tag that does not miss L3 is thrown away and costs almost a whole period."
+    " The driver never hears of it, so the count falls far short of the truth.",
+}
+
+
+def _figure(value: float | None, unit: str = "") -> str:
+    if value is None:
+        return "no value"
+    return f"{value:,.2f} {unit}" if unit else f"{value:,.0f}"
+
+
+def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
+    row = frame.counts.row(event, scope)
+    info = row.event
+    encoding = "no encoding" if info.config is None else f"config {info.config:#x}"
+    encoding += f", config1 {info.config1:#x}" * bool(info.config1)
+    rings = {"uk": "", "u": " User mode only.", "k": " Kernel mode only."}.get(
+        info.rings, " Neither mode."
+    )
+    used_by = [each.metric.label for each in frame.metrics if event in each.rows]
+    for topdown in frame.topdown:
+        used_by += [
+            NODES[name].label for name, rows in topdown.inputs.items() if event in rows.values()
+        ]
+    prose = Prose().section("Meaning", f"{info.description or 'Not in the built-in table'}.{rings}")
+    prose.section(
+        "Encoding",
+        f"{info.pmu}, {encoding}",
+        f"May use {' '.join(info.counters)}" if info.counters else None,
+    )
+    prose.section(f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno), _why(row))
+    if row.value is not None:
+        prose.section(
+            f"This interval ({frame.interval_s:g} s, {row.scope})",
+            f"value  {_figure(row.value, info.unit)} = count x time enabled / time running",
+            f"ran    {row.running or 0:.2%} of the time",
+            None if row.truth is None else f"truth  {_figure(row.truth, info.unit)} (simulated)",
+            None if row.error is None else f"error  {row.error:+.4%}",
+        )
+    prose.section("Feeds", ", ".join(used_by))
+    return info.name, prose.section("Next", _REMEDIES.get(row.status)).text
+
+
+def _why(row: CounterRow) -> str:
+    if row.reason:
+        return f"{row.reason[0].upper()}{row.reason[1:]}."
+    if row.event.counters and row.event.counters[0].startswith("M"):
+        return (
+            "It was on all the time, but it is SLOTS times one byte of PERF_METRICS: each CPU's"
+            " count is rounded to a 255th of its slots."
+        )
+    if row.event.counters == ("IBS",):
+        return (
+            "It was on all the time, but its count grows only by whole periods, at each kept tag."
+        )
+    return (
+        "It was on all the time. What error is left comes from the moments when the driver stops"
+        " the PMU, to read TopDown or to take a sample, and from throttling."
+    )
+
+
+def explain_node(frame: Frame, topdown: TopDown, name: str, scope: int) -> Explanation:
+    node, method = NODES[name], topdown.method
+    shares, truth = topdown.at(scope), topdown.truth_at(scope) or {}
+    formula = method.text
+    for split in method.splits:
+        if node.parent and NODES[split.child].parent == node.parent:
+            rest = f"{NODES[node.parent].label.lower()} - {NODES[split.child].label}, which is "
+            formula = rest * (split.child != name) + split.text
+    rows = [frame.counts.row(row, scope) for row in topdown.inputs[name].values()]
+    limit = None
+    if node.threshold:
+        limit = f"Flagged above {node.threshold:.0%}" + " while its parent is" * node.needs_parent
+        limit += ", or with heavy operations" * (name == "retiring")
+        limit += (
+            ". AMD publishes no thresholds; this one is Intel's."
+            if method.borrowed_thresholds
+            else "."
+        )
+    prose = Prose().section("Meaning", node.meaning).section("Formula", formula)
+    prose.section("Inputs", *(f"{_figure(row.value):>19}  {row.event.name}" for row in rows))
+    prose.section(
+        f"This interval ({frame.counts.scopes.names[scope]})",
+        f"share  {shares[name]:.2%}{' (flagged)' * is_flagged(name, shares)}"
+        if name in shares
+        else "no value",
+        f"truth  {truth[name]:.2%} (simulated)" if name in truth else None,
+        limit,
+    )
+    return node.label, prose.section("Next", node.look_at).text
+
+
+def explain_flow(frame: Frame, flow: Flow) -> Explanation:
+    first, lines = flow.events[0], []
+    for each in flow.events:
+        lines.append(each.event.name)
+        for socket, moved in enumerate(each.bytes[:8].tolist()):
+            seconds = each.seconds_to_wrap(socket, frame.interval_s)
+            raw = "" if each.raw is None else f"raw {int(each.raw[socket]) % (1 << each.bits):#x}"
+            wrap = "stands still" if seconds is None else f"wraps in {span(seconds)}"
+            lines.append(f"  S{socket} {si(moved / frame.interval_s, 'B/s'):>10}  {raw}  {wrap}")
+    prose = Prose().section(
+        "Meaning",
+        f"{first.event.description}. A free-running counter cannot be stopped, written or made to"
+        " interrupt: the driver notes its value at the start and adds differences.",
+    )
+    prose.section(
+        "Formula",
+        f"bytes = ((now - previous) mod 2^{first.bits}) x {first.event.bytes_per_count}",
+        "A whole extra wrap between two reads would be invisible, so a timer reads it every 60 s.",
+    )
+    prose.section("Inputs", *lines)
+    prose.section(
+        "Next", "Compare with memory bound in TopDown: stalls with little traffic mean latency."
+    )
+    return flow.kind, prose.text
+
+
+def explain_samples(frame: Frame, each: Sampled) -> Explanation:
+    sampler = each.sampler
+    asked = (
+        f"{sampler.freq:,} samples a second"
+        if sampler.freq
+        else f"one in {sampler.period:,} events"
+    )
+    prose = Prose().section("Meaning", f"{each.event.description}: {asked}, on each CPU.")
+    prose.section(
+        f"{sampler.method}, {sampler.mode}",
+        _MODES[sampler.mode],
+        "The overflow only arms PEBS and the next event is recorded, so a sample costs period + 1."
+        if sampler.method == "PEBS"
+        else None,
+        "Precise level 1 reports the instruction after the event."
+        if sampler.precise == 1
+        else None,
+    )
+    prose.section(
+        f"This interval ({frame.interval_s:g} s)",
+        f"delivered         {each.count:,}",
+        f"lost              {each.lost:,}",
+        f"throttled         {each.throttled:,} times",
+        f"expected          {_figure(each.expected)} = true events / period (simulated)",
+        f"effective period  {_figure(each.effective_period)} = true events / delivered",
+    )
+    prose.section("Hot symbols", *(f"{count:>9,}  {name}" for name, count in each.top))
+    prose.section(
+        "Next", "Press r for its registers, or e to change the period or the precise level."
+    )
+    return each.event.name, prose.text

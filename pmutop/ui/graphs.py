@@ -1,0 +1,137 @@
+"""Bars, sparklines and graphs as text. NaN is a gap, never a zero."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+from rich.style import Style
+
+from pmutop.base.arrays import Floats, Ints
+from pmutop.ui.ink import LEVEL1, Ink
+from pmutop.ui.line import Line
+
+_WIDEST_FRAME = 6
+_RISING = " ▁▂▃▄▅▆▇█"
+_RISING_CODES = np.array([ord(char) for char in _RISING])
+# The dots of a braille cell's left and right column, filled from the bottom.
+_LEFT_DOTS = np.array([0, 0x40, 0x44, 0x46, 0x47]) + 0x2800
+_RIGHT_DOTS = np.array([0, 0x80, 0xA0, 0xB0, 0xB8])
+
+
+def gauge(fraction: float, width: int, style: Style, ink: Ink) -> Line:
+    """A bar on a track that shows its full length."""
+    full = max(min(math.ceil(fraction * width - 0.25), width), 0)
+    return (
+        Line()
+        .add("■" * full, style)
+        .add(("·" if ink.patterns else "■") * (width - full), ink.border)
+    )
+
+
+def round_up(value: float) -> float:
+    """A round number for the top of a scale."""
+    if not value > 0:
+        return 1.0
+    power = 10.0 ** math.floor(math.log10(value))
+    return power * next((step for step in (1, 1.5, 2, 3, 4, 5, 6, 8) if step * power >= value), 10)
+
+
+def stretch_of(frames: int, points: int) -> int:
+    """Points a frame. A short history is drawn wider, so that a new run does not look empty."""
+    return min(-(-points // frames), _WIDEST_FRAME)
+
+
+def window(values: Floats, points: int) -> Floats:
+    """The latest values along the last axis, at the right of `points` places."""
+    stretched = values.repeat(stretch_of(values.shape[-1], points), -1)[..., -points:]
+    placed = np.full((*values.shape[:-1], points), np.nan)
+    placed[..., points - stretched.shape[-1] :] = stretched
+    return placed
+
+
+def peak(values: Floats) -> float:
+    return float(np.fmax.reduce(values, initial=0))
+
+
+def sparklines(rows: Floats, top: Floats | float | None = None) -> list[str]:
+    """One for each row, scaled to `top` or to its own peak."""
+    if top is None:
+        top = np.fmax.reduce(rows, axis=1, initial=0, keepdims=True)
+    # One step short of a full cell, so that the lines of neighbouring rows stay apart.
+    return _text(_RISING_CODES[_heights(rows / np.maximum(top, 1e-300), 7)])
+
+
+def columns(values: Ints, top: float, height: int) -> list[str]:
+    """A bar chart, top row first. Zero draws nothing."""
+    eighths = _heights(values / top, 8 * height) * (values > 0)
+    return _text(_RISING_CODES[_split(eighths, height, 8)])
+
+
+def braille(values: Floats, top: float, height: int) -> list[str]:
+    """A filled graph of two values a cell, top row first."""
+    dots = _split(_heights(values / top, 4 * height), height, 4)
+    codes = _LEFT_DOTS[dots[:, ::2]] + _RIGHT_DOTS[dots[:, 1::2]]
+    return _text(np.where(codes == 0x2800, ord(" "), codes))
+
+
+def stacked_bar(shares: Mapping[str, float], width: int, ink: Ink) -> Line:
+    line, total = Line(), sum(shares.get(name, 0) for name in LEVEL1)
+    reached = 0.0
+    for name in filter(shares.__contains__, LEVEL1 if total else ()):
+        reached += shares[name] / total
+        line.add(ink.fill[name] * (round(reached * width) - line.width), ink.node[name])
+    return line.resize(width, ink.text)
+
+
+def stacked_history(shares: Floats, names: Sequence[str], height: int, ink: Ink) -> list[Line]:
+    """`shares` is [name, column]; the first name lies at the bottom."""
+    edges = shares.cumsum(0)
+    present = edges[-1] > 0
+    edges = np.nan_to_num(edges[:-1] / np.where(present, edges[-1], 1) * 8 * height).round()
+    centres = np.arange(8 * height) + 0.5
+    bands = (edges[:, None] < centres[:, None]).sum(0).reshape(height, 8, -1)[::-1]
+    if ink.patterns:
+        lower = upper = bands[:, 4]
+        glyphs = np.array([ord(ink.fill[name]) for name in names])[lower]
+    else:
+        # A cell holds two colours: the band at its foot, and the one at its head behind it.
+        lower, upper = bands[:, 0], bands[:, 7]
+        glyphs = _RISING_CODES[(2 * bands <= (lower + upper)[:, None]).sum(1)]
+    kinds = np.where(present, lower * len(names) + upper, -1).tolist()
+    lines = []
+    for text, row in zip(_text(np.where(present, glyphs, ord(" "))), kinds, strict=True):
+        line = Line()
+        for kind, run in groupby(row):
+            low, high = (names[each] for each in divmod(kind, len(names)))
+            style = (
+                ink.text
+                if kind < 0
+                else ink.node[low]
+                if ink.patterns
+                else ink.node_under[low, high]
+            )
+            line.add(text[line.width : line.width + len(list(run))], style)
+        lines.append(line)
+    return lines
+
+
+def _heights(fractions: Floats, steps: int) -> Ints:
+    """1 to `steps` for a value, so that zero still shows as a baseline; 0 for a gap."""
+    heights = np.minimum(np.fmax(np.round(fractions * steps), 1), steps).astype(np.int64)
+    heights[np.isnan(fractions)] = 0
+    return heights
+
+
+def _split(heights: Ints, rows: int, steps: int) -> Ints:
+    above_foot: Ints = heights - steps * np.arange(rows)[::-1, None]
+    return np.minimum(np.maximum(above_foot, 0), steps)
+
+
+def _text(codes: Ints) -> list[str]:
+    if not codes.size:
+        return [""] * len(codes)
+    lines: list[str] = (
+        codes.astype(np.uint32, order="C").view(f"U{codes.shape[1]}").ravel().tolist()
+    )
+    return lines

@@ -1,0 +1,40 @@
+"""Where each pane goes. A pane with nothing to show gives its room to the others."""
+
+from collections.abc import Sequence
+
+from textual.geometry import Region
+
+COUNTERS, TOPDOWN, BANDWIDTH, SAMPLES = range(4)
+MIN_WIDTH, MIN_HEIGHT = 60, 20
+
+_TWO_COLUMNS = 110
+
+
+def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
+    if area.width >= _TWO_COLUMNS:
+        left, right = area.split_vertical(round(area.width * 0.575))
+        if empty[TOPDOWN] and empty[SAMPLES]:
+            return _stack(area, {COUNTERS: 0.7, BANDWIDTH: 0.3, TOPDOWN: 0, SAMPLES: 0}, empty)
+        return _stack(left, {COUNTERS: 0.7, BANDWIDTH: 0.3}, empty) | _stack(
+            right, {TOPDOWN: 0.55, SAMPLES: 0.45}, empty
+        )
+    if empty[TOPDOWN] or empty[BANDWIDTH]:
+        return _stack(area, {COUNTERS: 0.32, TOPDOWN: 0.4, BANDWIDTH: 0.25, SAMPLES: 0.3}, empty)
+    regions = _stack(area, {COUNTERS: 0.39, TOPDOWN: 0.33, SAMPLES: 0.28}, empty)
+    regions[TOPDOWN], regions[BANDWIDTH] = regions[TOPDOWN].split_vertical(area.width * 21 // 40)
+    return regions
+
+
+def _stack(area: Region, weights: dict[int, float], empty: Sequence[bool]) -> dict[int, Region]:
+    sentence = 3 if area.width >= 110 or area.height < 24 else 4
+    free = area.height - sentence * sum(empty[pane] for pane in weights)
+    weight = sum(share for pane, share in weights.items() if not empty[pane])
+    regions, y = {}, area.y
+    for pane, share in weights.items():
+        height = sentence
+        if not empty[pane]:
+            height = round(free * share / weight)
+            free, weight = free - height, weight - share
+        regions[pane] = Region(area.x, y, area.width, height)
+        y += height
+    return regions

@@ -1,0 +1,133 @@
+"""A bordered pane with rows that can be selected and explained."""
+
+import textwrap
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+
+from pmutop.frames.frame import Frame
+from pmutop.monitor import View
+from pmutop.ui.canvas import Canvas
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+from pmutop.ui.screens.page import Page
+
+
+class Pane(Canvas, can_focus=True):
+    TITLE = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown", "move(10)"),
+        Binding("enter", "explain"),
+    ]
+
+    def __init__(self, number: int, ink: Ink, view: View) -> None:
+        super().__init__(ink, view)
+        self.number = number
+        self.selected = 0
+        self.filter = ""
+        self._first_shown = 0
+        self._row_at_line: dict[int, int] = {}
+
+    @property
+    def frame(self) -> Frame:
+        return self.view.history[-1]
+
+    def why_empty(self) -> str:
+        """A sentence if there is nothing to show; the pane then gives up its room."""
+        return ""
+
+    def row_count(self) -> int:
+        raise NotImplementedError
+
+    def body(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def explanation(self) -> tuple[str, Text]:
+        """A title and a page on the selected row."""
+        raise NotImplementedError
+
+    def subtitle(self) -> str:
+        return ""
+
+    def footnote(self, width: int) -> Line:
+        """For the bottom border."""
+        return Line()
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        ink, inner = self.ink, width - 4
+        self._row_at_line = {}
+        if excuse := self._excuse():
+            lines = [Line().text(each, ink.muted) for each in textwrap.wrap(excuse, max(inner, 1))]
+            subtitle, footnote = "", Line()
+        else:
+            self.selected = max(min(self.selected, self.row_count() - 1), 0)
+            lines = self.body(inner, height - 2)[: height - 2]
+            subtitle, footnote = self.subtitle(), self.footnote(width - 6)
+        lines += [Line() for _ in range(height - 2 - len(lines))]
+        edge = ink.accent if self.has_focus else ink.border
+        top = Line().add("╭─" if not self.has_focus or ink.colour else "╭▶", edge)
+        top.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
+        if subtitle:
+            top.text(f"· {subtitle} ", ink.muted)
+        bottom = Line().add("╰─", edge)
+        if footnote.width:
+            bottom.add(" ", edge).extend(footnote).add(" ", edge)
+        return [
+            top.resize(width - 1, edge, "─").add("╮", edge),
+            *(
+                Line().add("│ ", edge).extend(line.resize(inner, edge)).add(" │", edge)
+                for line in lines
+            ),
+            bottom.resize(width - 1, edge, "─").add("╯", edge),
+        ]
+
+    def rows_in_view(self, count: int, room: int) -> range:
+        """Scrolls as little as keeps the selected row in sight."""
+        first = min(max(self._first_shown, self.selected - room + 1), self.selected)
+        self._first_shown = max(min(first, count - room), 0)
+        return range(self._first_shown, min(self._first_shown + room, count))
+
+    def add_row(self, lines: list[Line], row: int, line: Line, width: int) -> None:
+        """Append a line that stands for a selectable row."""
+        self._row_at_line[len(lines) + 1] = row
+        if row == self.selected and self.has_focus:
+            line.resize(width, self.ink.text).overlay(self.ink.selection)
+        lines.append(line)
+
+    def rule(self, title: str, width: int) -> Line:
+        line = Line().add("─ ", self.ink.border).text(f"{title} ", self.ink.muted)
+        return line.resize(width, self.ink.border, "─")
+
+    def action_move(self, rows: int) -> None:
+        if not self._excuse():
+            self.selected = max(min(self.selected + rows, self.row_count() - 1), 0)
+            self.redraw()
+
+    def action_explain(self) -> None:
+        if not self._excuse() and self.row_count():
+            self.action_move(0)
+            self.app.push_screen(Page(*self.explanation()))
+
+    def on_click(self, event: events.Click) -> None:
+        if event.y in self._row_at_line:
+            self.action_move(self._row_at_line[event.y] - self.selected)
+            if event.chain > 1:
+                self.action_explain()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-1)
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        # In place of Textual's own, which would apply the whole stylesheet again.
+        self.redraw()
+
+    def _excuse(self) -> str:
+        return self.why_empty() if self.view.history else "Simulating the first interval…"

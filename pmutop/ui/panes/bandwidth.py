@@ -1,0 +1,113 @@
+"""Pane 3: DRAM and PCIe traffic, from counters that never stop."""
+
+import numpy as np
+from rich.text import Text
+
+from pmutop.base.units import si, span
+from pmutop.frames.bandwidth import Flow
+from pmutop.ui import graphs
+from pmutop.ui.explain import explain_flow
+from pmutop.ui.line import Line
+from pmutop.ui.pane import Pane
+from pmutop.ui.panes.counters import error_cell
+
+_FACTS = 36
+_SCALE = 10
+
+
+class BandwidthPane(Pane):
+    TITLE = "Uncore bandwidth"
+
+    def why_empty(self) -> str:
+        setup = self.view.setup
+        if self.frame.flows:
+            return ""
+        if setup.has_uncore:
+            return "No uncore traffic is counted. Press e to add uncore_imc_free_running/read/."
+        return f"{setup.chip_title} has no free-running counters."
+
+    def row_count(self) -> int:
+        return len(self.frame.flows)
+
+    def footnote(self, width: int) -> Line:
+        flow, ink = self.frame.flows[self.selected], self.ink
+        if self._rows_each(self.size.height - 2) >= 3:
+            points = 2 * (width + 2 - _FACTS - _SCALE)
+            seconds = (
+                points / graphs.stretch_of(len(self.view.history), points) * self.frame.interval_s
+            )
+            return Line().add(f"graphs over {span(seconds)}" * (points > 8), ink.muted)
+        raw, wrap = self._register(flow)
+        return Line().add(f"{raw}  {wrap}" if len(raw + wrap) + 2 <= width else wrap, ink.muted)
+
+    def explanation(self) -> tuple[str, Text]:
+        return explain_flow(self.frame, self.frame.flows[self.selected])
+
+    def body(self, width: int, height: int) -> list[Line]:
+        rows_each, lines = self._rows_each(height), list[Line]()
+        for place in self.rows_in_view(len(self.frame.flows), height // rows_each):
+            facts = self._facts(self.frame.flows[place], place, rows_each, width)
+            left = _FACTS if rows_each > 1 and width >= _FACTS else facts[0].width + 1
+            for line, graph in zip(facts, self._graph(place, width - left, rows_each), strict=True):
+                line.resize(left, self.ink.text).extend(graph)
+            self.add_row(lines, place, facts[0], width)
+            lines += facts[1:]
+        return lines
+
+    def _rows_each(self, height: int) -> int:
+        return max(height // len(self.frame.flows), 1)
+
+    def _facts(self, flow: Flow, place: int, rows: int, width: int) -> list[Line]:
+        ink, seconds = self.ink, self.frame.interval_s
+        colour = ink.series[place % len(ink.series)]
+        first = Line().cell(flow.kind, 11, colour)
+        first.cell(si(flow.total / seconds, "B/s"), 10, ink.strong, right=True)
+        if width >= 60 or (rows > 1 and width >= _FACTS):
+            first.add("  err", ink.muted).cell(*error_cell(flow.error, ink), right=True)
+        sockets = [
+            f"S{n} {si(moved / seconds, 'B/s')}" for n, moved in enumerate(flow.bytes[:2].tolist())
+        ]
+        if len(flow.bytes) > 2:
+            sockets = [
+                f"{len(flow.bytes)} sockets, busiest {si(flow.bytes.max() / seconds, 'B/s')}"
+            ]
+        raw, wrap = self._register(flow)
+        event, socket = flow.first_to_wrap
+        fill = (
+            0
+            if event.raw is None
+            else int(event.raw[socket]) % (1 << event.bits) / (1 << event.bits)
+        )
+        others = [
+            Line().add("  " + "   ".join(sockets), ink.text),
+            Line().add(f"  {raw}", ink.muted),
+            Line()
+            .add("  ", ink.muted)
+            .extend(graphs.gauge(fill, 10, colour, ink))
+            .add(f" {wrap}", ink.muted),
+        ]
+        return [first, *others[-(rows - 1) :][: rows - 1], *(Line() for _ in range(rows - 4))]
+
+    def _register(self, flow: Flow) -> tuple[str, str]:
+        """Of the counter that wraps first."""
+        event, socket = flow.first_to_wrap
+        if event.raw is None:
+            return "", ""
+        seconds = event.seconds_to_wrap(socket, self.frame.interval_s)
+        value = int(event.raw[socket]) % (1 << event.bits)
+        raw = f"raw 0x{value:0{event.bits // 4}x}, {event.bits} bits"
+        return raw, "stands still" if seconds is None else f"wraps in {span(seconds)}"
+
+    def _graph(self, place: int, width: int, height: int) -> list[Line]:
+        ink, colour = self.ink, self.ink.series[place % len(self.ink.series)]
+        scale_width = _SCALE * (width >= 2 * _SCALE)
+        if (points := 2 * (width - scale_width)) < 4:
+            return [Line() for _ in range(height)]
+        frames = self.view.history[-points:]
+        rates = np.array([frame.flows[place].total / frame.interval_s for frame in frames])
+        top = graphs.round_up(graphs.peak(rates))
+        lines = []
+        for row, text in enumerate(graphs.braille(graphs.window(rates, points), top, height)):
+            scale = si(top, "B/s") if row == 0 else "0" if row == height - 1 else ""
+            lines.append(Line().add(text, colour).cell(f" {scale}", scale_width, ink.muted))
+        return lines

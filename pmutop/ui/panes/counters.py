@@ -1,0 +1,221 @@
+"""Pane 1: every event, its counter, rate, share of time, error and history."""
+
+from collections.abc import Callable
+
+import numpy as np
+from rich.style import Style
+from rich.text import Text
+
+from pmutop.base.arrays import Floats, Ints
+from pmutop.base.units import MS, si, span
+from pmutop.frames.counts import CounterRow, known, ratio
+from pmutop.frames.frame import Frame
+from pmutop.frames.scopes import Scope
+from pmutop.monitor import View
+from pmutop.ui import graphs
+from pmutop.ui.explain import explain_counter
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.pane import Pane
+from pmutop.ui.panes import rotation
+
+SORT_KEYS = ("order", "event", "per s", "total", "ran", "error")
+
+_FIGURE = 9
+_NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
+
+
+class CountersPane(Pane):
+    TITLE = "Counters"
+
+    def __init__(self, number: int, ink: Ink, view: View) -> None:
+        super().__init__(number, ink, view)
+        self.sort_key = SORT_KEYS[0]
+        self.reverse = False
+
+    def shift_sort(self, columns: int) -> None:
+        self.sort_key = SORT_KEYS[(SORT_KEYS.index(self.sort_key) + columns) % len(SORT_KEYS)]
+
+    def row_count(self) -> int:
+        return len(self._rows())
+
+    def subtitle(self) -> str:
+        parts = [f"{self.selected + 1}/{count}" if (count := self.row_count()) else "no match"]
+        parts += [f"by {self.view.scope}"] * (self.view.scope is not Scope.ALL)
+        parts += [f"filter '{self.filter}'"] * bool(self.filter)
+        parts += ["reversed"] * (self.reverse and self.sort_key == "order")
+        return " · ".join(parts)
+
+    def footnote(self, width: int) -> Line:
+        line = Line()
+        for each in self.frame.metrics:
+            value = known(each.values[0])
+            label = f"{'  ' * bool(line.width)}{each.metric.label} "
+            text = "–" if value is None else each.metric.format(value)
+            if line.width + len(label) + len(text) <= width:
+                line.add(label, self.ink.muted).add(text, self.ink.strong)
+        return line
+
+    def explanation(self) -> tuple[str, Text]:
+        event, scope = self._rows()[self.selected].tolist()
+        return explain_counter(self.view.scoped[-1], event, scope)
+
+    def body(self, width: int, height: int) -> list[Line]:
+        rows, tracks = self._rows(), rotation.tracks_of(self.frame)
+        picture = rotation.picture_height(len(tracks), width) + 1
+        if not tracks or height - 1 - picture < min(len(rows), 8):
+            picture = 0
+        lines = self._table(rows, width, height - picture)
+        if (spare := height - picture - len(lines)) >= 4 and len(rows):
+            event, scope = rows[self.selected].tolist()
+            lines += self._graph(event, scope, width, spare)
+        if picture:
+            tick_ms = self.frame.rotations[0].tick_ns / MS
+            lines += [Line() for _ in range(height - picture - len(lines))]
+            lines.append(
+                self.rule(f"who held each counter, a block a tick of {tick_ms:g} ms", width)
+            )
+            lines += rotation.picture(self.frame, tracks, width, self.ink)
+        return lines
+
+    def _rows(self) -> Ints:
+        """[row, (event, scope)], filtered and sorted."""
+        counts = self.view.scoped[-1].counts
+        names = [event.name.lower() for event in counts.setup.events]
+        wanted = counts.present
+        if text := self.filter.lower():
+            by_scope = np.array([text == scope.lower() for scope in counts.scopes.names])
+            wanted = wanted & (np.array([text in name for name in names])[:, None] | by_scope)
+        rows = np.argwhere(wanted)
+        truth = counts.value if counts.truth is None else counts.truth
+        keys: dict[str, Callable[[], Floats]] = {
+            "event": lambda: np.argsort(np.argsort(names))[rows[:, 0]].astype(float),
+            "per s": lambda: -counts.value[wanted],
+            "total": lambda: -self.view.totals.value[wanted],
+            "ran": lambda: counts.running[wanted],
+            "error": lambda: -abs(ratio(counts.value, truth) - 1)[wanted],
+        }
+        if self.sort_key in keys:
+            rows = rows[np.argsort(keys[self.sort_key](), kind="stable")]
+        return rows[::-1] if self.reverse else rows
+
+    def _table(self, rows: Ints, width: int, height: int) -> list[Line]:
+        ink, frame = self.ink, self.view.scoped[-1]
+        scope_width = 0 if self.view.scope is Scope.ALL else len(frame.counts.scopes.names[-1]) + 2
+        total_width = _FIGURE * (width >= 84 + scope_width or self.sort_key == "total")
+        free = width - 8 - scope_width - _FIGURE - total_width - 6 - 8
+        longest = max(len(event.name) for event in frame.setup.events)
+        name_width = max(min(longest, free - max(free * 3 // 8, 10)), min(free, 16), 5)
+        spark_width = min(free - name_width - 2, 60)
+
+        head = Line().add("on      ", ink.muted)
+        columns = (
+            ("event", name_width),
+            ("scope", scope_width),
+            ("per s", _FIGURE),
+            ("total", total_width),
+            ("ran", 6),
+            ("error", 8),
+        )
+        for title, cells in columns:
+            arrow = ("↑" if self.reverse else "↓") * (title == self.sort_key)
+            head.cell(
+                title + arrow, cells, ink.title if arrow else ink.muted, right=title != "event"
+            )
+        lines = [head.add("  history" * (spark_width >= 7), ink.muted)]
+
+        shown = self.rows_in_view(len(rows), height - 1)
+        visible = rows[shown.start : shown.stop]
+        sparks = [""] * len(visible)
+        if spark_width >= 4 and len(visible):
+            sparks = graphs.sparklines(self._rates(visible, spark_width))
+        holders = _holders(frame)
+        for place, (event, scope), spark in zip(shown, visible.tolist(), sparks, strict=True):
+            row = frame.counts.row(event, scope)
+            colour = ink.series[row.event.group % len(ink.series)]
+            line = Line().cell(holders.get(event) or _no_counter(row), 5, ink.muted)
+            line.cell(rotation.key_of(event) if row.event.counters else "", 3, colour)
+            line.cell(fit_ends(row.event.name, name_width), name_width, ink.text)
+            line.cell(row.scope, scope_width, ink.muted, right=True)
+            if row.value is None:
+                self._add_status(line, row, width)
+            else:
+                line.cell(
+                    _amount(row, row.value / frame.interval_s), _FIGURE, ink.strong, right=True
+                )
+                if total_width:
+                    total = known(self.view.totals.value[event, scope] * row.event.scale)
+                    line.cell(
+                        "–" if total is None else _amount(row, total),
+                        _FIGURE,
+                        ink.muted,
+                        right=True,
+                    )
+                self._add_quality(line, row)
+                line.add(f"  {spark}", colour)
+            self.add_row(lines, place, line, width)
+        return lines
+
+    def _add_status(self, line: Line, row: CounterRow, width: int) -> None:
+        ink = self.ink
+        line.add(f" {row.status}", ink.bad if row.event.errno else ink.warning)
+        detail = row.event.errno or ("" if row.running is None else f"ran {row.running:.0%}")
+        line.cell(f" {detail}: {row.reason}", width - line.width, ink.muted)
+
+    def _add_quality(self, line: Line, row: CounterRow) -> None:
+        ran = row.running or 0
+        share = "100%" if ran == 1 else f"{min(max(ran, 0.01), 0.99):.0%}"
+        line.cell(share, 6, self.ink.muted if ran == 1 else self.ink.warning, right=True)
+        line.cell(*error_cell(row.error, self.ink), right=True)
+
+    def _rates(self, rows: Ints, points: int) -> Floats:
+        frames = self.view.scoped[-points:]
+        cells = rows[:, 0] * frames[-1].counts.value.shape[1] + rows[:, 1]
+        values = np.array([frame.counts.value.take(cells) for frame in frames]).T
+        return graphs.window(values / [frame.interval_s for frame in frames], points)
+
+    def _graph(self, event: int, scope: int, width: int, height: int) -> list[Line]:
+        """Of the selected row, where a short table leaves room."""
+        ink, frames = self.ink, self.view.scoped
+        row = frames[-1].counts.row(event, scope)
+        points = 2 * (width - _FIGURE)
+        rates = self._rates(np.array([[event, scope]]), points)[0] * row.event.scale
+        if np.isnan(rates).all():
+            return []
+        top = graphs.round_up(graphs.peak(rates))
+        seconds = points / graphs.stretch_of(len(frames), points) * frames[-1].interval_s
+        lines = [self.rule(f"{row.event.name} a second, over {span(seconds)}", width)]
+        for place, text in enumerate(graphs.braille(rates, top, height - 1)):
+            scale = _amount(row, top) if place == 0 else "0" if place == height - 2 else ""
+            line = Line().cell(f"{scale} ", _FIGURE, ink.muted, right=True)
+            lines.append(line.add(text, ink.heat_of(1 - (place + 1) / height)))
+        return lines
+
+
+def error_cell(error: float | None, ink: Ink) -> tuple[str, int, Style]:
+    if error is None:
+        return "–", 8, ink.muted
+    size = abs(error)
+    text = "0.00%" if size < 0.00005 else f"{error:+.2%}" if size < 0.1 else f"{error:+.0%}"
+    return (
+        text,
+        8,
+        ink.bad if size >= _LARGE_ERROR else ink.warning if size >= _NOTABLE_ERROR else ink.good,
+    )
+
+
+def _amount(row: CounterRow, value: float) -> str:
+    return si(value * (1 << 20), "B") if row.event.unit == "MiB" else si(value)
+
+
+def _holders(frame: Frame) -> dict[int, str]:
+    """The counter that each row had at the last tick."""
+    return {
+        row: name
+        for each in frame.rotations
+        for name, row in zip(each.counters, each.holders[:, -1].tolist(), strict=True)
+    }
+
+
+def _no_counter(row: CounterRow) -> str:
+    return "free" if row.event.pmu.startswith("uncore") and not row.event.status else "--"

@@ -1,0 +1,41 @@
+"""The bottom line: the keys that work now, as many as fit."""
+
+from collections.abc import Iterator
+
+from pmutop.monitor import View
+from pmutop.ui.canvas import Canvas
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+
+
+class Footer(Canvas):
+    def __init__(self, ink: Ink, view: View) -> None:
+        super().__init__(ink, view)
+        self.zoomed = False
+
+    def keys(self) -> Iterator[tuple[str, str]]:
+        view = self.view
+        yield from (("q", "quit"), ("?", "help"))
+        if self.zoomed:
+            yield "f", "all panes"
+        if view.behind:
+            yield from (("t", "forward"), ("End", "present"))
+        yield from (("n", "next"), ("s", "scenarios"))
+        yield "space", "resume" if view.paused else "pause"
+        if view.paused:
+            yield ".", "step"
+        yield from (("e", "events"), ("Enter", "explain"), ("r", "registers"))
+        if view.earlier:
+            yield "T", "back"
+        yield from (("+-", "speed"), ("a", "scope"), ("c", "chip"), ("w", "watchdog"))
+        if not self.zoomed:
+            yield "f", "zoom"
+        yield from (("d", "interval"), ("/", "filter"), ("^P", "themes"))
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        line = Line()
+        for key, action in self.keys():
+            if line.width + len(key) + len(action) + 2 > width:
+                break
+            line.add(f" {key}", self.ink.title).add(f" {action} ", self.ink.muted)
+        return [line]

@@ -1,0 +1,109 @@
+"""The top two lines: what is shown, the clock, each CPU's load, and what to watch."""
+
+import time
+from collections import deque
+
+import numpy as np
+import psutil
+from rich.cells import cell_len
+
+from pmutop.base.text import plural
+from pmutop.base.units import format_interval
+from pmutop.frames.counts import known
+from pmutop.monitor import View
+from pmutop.ui.canvas import Canvas
+from pmutop.ui.graphs import sparklines
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+
+
+class Header(Canvas):
+    def __init__(self, ink: Ink, view: View) -> None:
+        super().__init__(ink, view)
+        self.achieved_speed: float | None = None  # set while the source cannot keep up
+        self._process = psutil.Process()
+        self._clocks: deque[tuple[float, float]] = deque(maxlen=8)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        ink, setup = self.ink, self.view.setup
+        clock = self._clock()
+        line = (
+            Line().add(" pmutop ", ink.title).add(f" {setup.label} ", ink.badge).add(" ", ink.text)
+        )
+        names = [setup.chip, setup.variant]
+        heat = self._heat(min(max(width // 5, 16), 64) if width >= 100 else 8)
+        room = width - line.width - clock.width - heat.width - 2
+        more = [plural(setup.topology.cpus, "CPU"), *["watchdog"] * setup.watchdog]
+        scenario = setup.scenario or ""
+        if cell_len(" · ".join(filter(None, [scenario, *names, *more]))) <= room:
+            names[1:1] = more
+        tail = "".join(f" · {name}" for name in names if name)
+        line.cell(scenario, max(min(cell_len(scenario), room - len(tail)), 4), ink.strong)
+        line.text(tail, ink.text)
+        right = clock
+        for figure in self._figures():
+            if line.width + right.width + figure.width + heat.width + 3 <= width:
+                right.extend(figure)
+        if line.width + right.width + heat.width + 2 <= width:
+            right.extend(heat)
+        line.resize(max(width - right.width - 1, line.width + 1), ink.text).extend(right)
+        return [line, self._story(width - 2)]
+
+    def _clock(self) -> Line:
+        ink, view = self.ink, self.view
+        line = Line()
+        if view.history:
+            digits = 1 if view.interval_ns % 10**8 == 0 else 3
+            line.add(f"{view.history[-1].time_s:.{digits}f} s ", ink.strong)
+        if view.paused or view.behind:
+            state = "PAUSED" if view.paused else "PLAYING"
+            return line.add(f" {state}{f' -{view.behind}' if view.behind else ''} ", ink.badge)
+        return line.add(f"{view.speed:g}x", ink.accent)
+
+    def _figures(self) -> list[Line]:
+        """In the order in which they deserve room."""
+        if not self.view.history:
+            return []
+        frame, figures = self.view.history[-1], []
+        for each in frame.metrics:
+            if each.metric.name == "ipc" and (ipc := known(each.values[0])) is not None:
+                figures.append(("IPC", f"{ipc:.2f}"))
+        figures.append(("every", format_interval(self.view.interval_ns)))
+        if (ghz := known(frame.ghz.mean())) is not None:
+            figures.append(("mean", f"{ghz:.2f} GHz"))
+        figures.append(("self", self._own_cost()))
+        ink = self.ink
+        return [Line().add(f"  {name} ", ink.muted).add(text, ink.text) for name, text in figures]
+
+    def _own_cost(self) -> str:
+        now = time.monotonic(), time.process_time()
+        if not self._clocks or now[0] - self._clocks[-1][0] > 0.5:
+            self._clocks.append(now)
+        wall, cpu = (new - old for new, old in zip(now, self._clocks[0], strict=True))
+        load = f"{cpu / wall:4.1%}" if wall > 0.5 else "   –"
+        return f"{load} {self._process.memory_info().rss >> 20} MiB"
+
+    def _heat(self, cells: int) -> Line:
+        """Each CPU's unhalted share. With more CPUs than cells, a cell is their mean."""
+        line, ink = Line(), self.ink
+        if not self.view.history or np.isnan(ghz := self.view.history[-1].ghz).all():
+            return line
+        starts = np.arange(0, len(ghz), -(-len(ghz) // cells))
+        load = np.add.reduceat(ghz, starts) / np.diff(starts, append=len(ghz))
+        load /= max(pmu.ghz for pmu in self.view.setup.core_pmus)
+        line.add("  CPUs " if cells > 8 else " ", ink.muted)
+        for glyph, fraction in zip(sparklines(load[None], 1)[0], np.nan_to_num(load), strict=True):
+            line.add(glyph, ink.heat_of(fraction))
+        return line
+
+    def _story(self, width: int) -> Line:
+        line, ink = Line().add(" ", self.ink.text), self.ink
+        if self.achieved_speed is not None:
+            pace = f"at {self.achieved_speed:.2g}x" if self.achieved_speed else "slowly"
+            advice = "Longer periods, fewer CPUs or a lower speed help."
+            return line.cell(f"Overloaded: time runs {pace}. {advice}", width, ink.alert)
+        story = self.view.history[-1].story if self.view.history else ""
+        # The last sentence says what to watch, so it is the one to keep.
+        while cell_len(story) > width and ". " in story:
+            story = story.partition(". ")[2]
+        return line.cell(story, width, ink.text)

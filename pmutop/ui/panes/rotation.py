@@ -1,0 +1,63 @@
+"""The picture of who held each counter, tick by tick."""
+
+from functools import lru_cache
+from string import ascii_uppercase
+
+from pmutop.frames.frame import Frame
+from pmutop.readings.registers import FREE, WATCHDOG
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+
+_LABEL = 5
+_BLOCK = 3
+_GAP = 3
+_TWO_COLUMNS = 64
+
+Track = tuple[str, tuple[int, ...]]
+
+
+def key_of(row: int) -> str:
+    """A, B, ..., Z, AA, AB, ...: the short name of a row in the picture."""
+    high, low = divmod(row, 26)
+    return ascii_uppercase[high - 1 : high] + ascii_uppercase[low]
+
+
+def tracks_of(frame: Frame) -> list[Track]:
+    """TopDown metrics come and go with F3, so their pseudo-counters are left out."""
+    return [
+        (name if name != "IBS" else rotation.pmu.removeprefix("ibs_"), tuple(holders))
+        for rotation in frame.rotations
+        for name, holders in zip(rotation.counters, rotation.holders.tolist(), strict=True)
+        if not name.startswith("M")
+    ]
+
+
+def picture_height(tracks: int, width: int) -> int:
+    return -(-tracks // 2) if width >= _TWO_COLUMNS else tracks
+
+
+def picture(frame: Frame, tracks: list[Track], width: int, ink: Ink) -> list[Line]:
+    height = picture_height(len(tracks), width)
+    column = (width - _GAP) // 2 if height < len(tracks) else width
+    ticks = (column - _LABEL - 1) // _BLOCK
+    groups = tuple(event.group for event in frame.setup.events)
+    lines = [Line() for _ in range(height)]
+    for place, (name, holders) in enumerate(tracks):
+        line = lines[place % height].resize((column + _GAP) * (place // height), ink.text)
+        line.cell(name, _LABEL + 1, ink.muted).extend(_blocks(holders[-ticks:], groups, ink))
+    return lines
+
+
+@lru_cache(maxsize=256)
+def _blocks(holders: tuple[int, ...], groups: tuple[int, ...], ink: Ink) -> Line:
+    line, previous = Line(), None
+    for row in holders:
+        # A name is written only where its holder takes over.
+        name = "" if row == previous else "wd" if row == WATCHDOG else key_of(max(row, 0))
+        if row == FREE:
+            line.add(" · ", ink.border)
+        else:
+            style = ink.badge if row == WATCHDOG else ink.blocks[groups[row] % len(ink.blocks)]
+            line.add(f"{name:^3}" if name or not ink.patterns else "───", style)
+        previous = row
+    return line

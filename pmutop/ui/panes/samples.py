@@ -1,0 +1,161 @@
+"""Pane 4: the sample stream, hot symbols, load latency and data sources."""
+
+from rich.text import Text
+
+from pmutop.base.units import SECOND, si
+from pmutop.frames.samples import Sampled
+from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS
+from pmutop.ui import graphs
+from pmutop.ui.explain import explain_samples
+from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.pane import Pane
+
+_AXIS_BUCKETS = (0, 4, 8, 12, 16)
+
+
+class SamplesPane(Pane):
+    TITLE = "Samples"
+
+    @property
+    def _sampled(self) -> Sampled:
+        return self.frame.samples[self.selected]
+
+    def why_empty(self) -> str:
+        return (
+            "" if self.frame.samples else "No event samples. Press e to add one, such as cycles:pp."
+        )
+
+    def row_count(self) -> int:
+        return len(self.frame.samples)
+
+    def subtitle(self) -> str:
+        return f"{self._sampled.sampler.method}, {self._sampled.sampler.mode}"
+
+    def footnote(self, width: int) -> Line:
+        ink, each, line = self.ink, self._sampled, Line()
+        if (fill := self.frame.buffer_fill) is not None and each.sampler.method == "PEBS":
+            line.add("buffer ", ink.muted)
+            if width >= 44:
+                line.extend(graphs.gauge(fill, 10, ink.heat_of(fill), ink)).add(" ", ink.muted)
+            line.add(f"{fill:.0%}  ", ink.text)
+        line.add(f"{each.lost:,}", ink.bad if each.lost else ink.text).add(" lost", ink.muted)
+        if each.throttled:
+            line.add(f"  throttled {each.throttled:,} times", ink.alert)
+        return line
+
+    def explanation(self) -> tuple[str, Text]:
+        return explain_samples(self.frame, self._sampled)
+
+    def body(self, width: int, height: int) -> list[Line]:
+        lines: list[Line] = []
+        for place in self.rows_in_view(len(self.frame.samples), max(height // 4, 1)):
+            self.add_row(lines, place, self._summary(self.frame.samples[place], width), width)
+        room = height - len(lines)
+        if not self._sampled.count:
+            return [*lines, Line().cell("No sample in this interval.", width, self.ink.muted)]
+        if room >= 9 and width >= 50:
+            lines += self._charts(width, min(max(room // 3, 5), 10))
+            if sources := self._sources(width):
+                lines += [self.rule("data source", width), *sources]
+            lines.append(self.rule("latest samples", width))
+        else:
+            lines += self._digest(width)[: max(room - 1, 1)]
+        return lines + self._stream(width, height - len(lines))
+
+    def _summary(self, each: Sampled, width: int) -> Line:
+        ink, seconds = self.ink, self.frame.interval_s
+        figures = Line().add(f" {si(each.count / seconds):>6}/s", ink.strong)
+        if each.expected is not None and width >= 50:
+            figures.add(f" of {si(each.expected / seconds):>6} expected", ink.muted)
+        name_width = width - figures.width
+        return (
+            Line().cell(fit_ends(each.event.name, name_width), name_width, ink.text).extend(figures)
+        )
+
+    def _hot(self) -> list[tuple[str, float]]:
+        return [(name, count / self._sampled.count) for name, count in self._sampled.top]
+
+    def _charts(self, width: int, height: int) -> list[Line]:
+        """Hot symbols, and beside them the latencies if the samples have any."""
+        ink, buckets = self.ink, len(LATENCY_EDGES)
+        stretch = max(width // 56, 1) + (64 <= width < 112) if self._sampled.by_latency.any() else 0
+        left = width - (buckets * stretch + 2) * bool(stretch)
+        hot = self._hot()[:height]
+        name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11, 12))
+        lines = [self.rule("hot symbols", left)]
+        for name, share in hot:
+            line = Line().cell(name, name_width, ink.text).add(f"{share:4.0%} ", ink.strong)
+            lines.append(line.extend(graphs.gauge(share, left - line.width, ink.accent, ink)))
+        lines += [Line() for _ in range(height + 1 - len(lines))]
+        for line, chart in zip(
+            lines, self._histogram(stretch, height) if stretch else (), strict=False
+        ):
+            line.resize(left + 2, ink.text).extend(chart)
+        return lines
+
+    def _histogram(self, stretch: int, height: int) -> list[Line]:
+        ink, counts = self.ink, self._sampled.by_latency
+        width, top = len(counts) * stretch, counts.max()
+        title = (
+            f"latency in cycles, peak {top / counts.sum():.0%}"
+            if stretch > 1
+            else "latency, cycles"
+        )
+        lines = [self.rule(title, width)]
+        third = -(-width // 3)
+        for text in graphs.columns(counts.repeat(stretch), top, height - 1):
+            line = Line()
+            for part in range(3):
+                line.add(text[part * third : (part + 1) * third], ink.heat_of(0.1 + 0.4 * part))
+            lines.append(line)
+        axis = Line()
+        for bucket in _AXIS_BUCKETS:
+            edge = LATENCY_EDGES[bucket]
+            axis.resize(bucket * stretch, ink.muted).add(
+                "1k" if edge >= 1000 else str(edge), ink.muted
+            )
+        return [*lines, axis]
+
+    def _sources(self, width: int) -> list[Line]:
+        ink, counts = self.ink, self._sampled.by_level.tolist()
+        if not (total := sum(counts)):
+            return []
+        stack, legend, reached = Line(), Line(), 0
+        for level, (name, count) in enumerate(zip(MEMORY_LEVELS, counts, strict=True)):
+            if count:
+                reached += count
+                style, fill = ink.series[level % len(ink.series)], "█▒░"[level % 3 * ink.patterns]
+                stack.add(fill * (round(reached / total * width) - stack.width), style)
+                share = f"{count / total:.0%}" if count * 200 > total else "<1%"
+                legend.add(f"{fill * ink.patterns}{name} ", style).add(f"{share}  ", ink.text)
+        return [stack, legend]
+
+    def _digest(self, width: int) -> list[Line]:
+        """The charts, a line each, for a small pane."""
+        ink, each = self.ink, self._sampled
+        hot = Line().add("hot ", ink.muted)
+        for place, (name, share) in enumerate(self._hot()):
+            if not place or hot.width + len(name) + 5 <= width:
+                hot.text(f"{name} ", ink.text).add(f"{share:.0%}  ", ink.strong)
+        memory = Line()
+        if each.by_latency.any() and width >= 60:
+            spark = graphs.columns(each.by_latency, each.by_latency.max(), 1)[0]
+            memory.add("latency 4 ", ink.muted).add(spark.replace(" ", "·"), ink.accent)
+            memory.add(" 2k  ", ink.muted)
+        sources = self._sources(width)
+        return [hot, memory.extend(sources[1])] if sources else [hot]
+
+    def _stream(self, width: int, height: int) -> list[Line]:
+        ink, symbols, lines = self.ink, self.frame.symbols, []
+        for time_ns, cpu, _, symbol, offset, level, latency in self._sampled.latest[
+            : max(height, 0)
+        ].tolist():
+            line = Line().add(
+                f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}", ink.muted
+            )
+            line.cell(f" {symbols[symbol]}+{offset:#x}", width - line.width - 19, ink.text)
+            if level >= 0:
+                line.add(f" {MEMORY_LEVELS[level]:<6}", ink.series[level % len(ink.series)])
+                line.add(f"{latency:>5} cycles" * bool(latency), ink.muted)
+            lines.append(line)
+        return lines

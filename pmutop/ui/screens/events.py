@@ -1,0 +1,72 @@
+"""The event editor."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Static, TextArea
+
+from pmutop.base.listing import Entry
+from pmutop.ui.screens.dialog import Dialog
+from pmutop.ui.screens.picker import option_of, search
+
+_WORD_AT_END = re.compile(r"[\w.\-]*$")
+_SUGGESTIONS = 5
+_HINT = "As for perf: {a,b} is a group, :D pins, :pp samples. An empty list gives the defaults."
+
+
+class EventEditor(Dialog):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "apply", priority=True),
+        Binding("tab", "complete", priority=True),
+        Binding("ctrl+u", "clear", priority=True),
+    ]
+
+    def __init__(self, events: str, names: Sequence[Entry], accept: Callable[[str], None]) -> None:
+        super().__init__()
+        # Blanks after commas change nothing, and let the text wrap between events.
+        self._events = re.sub(r"([\w.\-]+/[^/]*/)|,\s*", lambda match: match[1] or ", ", events)
+        self._names = names
+        self._accept = accept
+
+    def compose(self) -> ComposeResult:
+        with self.box("Events", "Enter apply · Tab complete · Ctrl+U clear · Esc cancel"):
+            yield Static(_HINT, markup=False, classes="hint")
+            yield TextArea(self._events, compact=True, highlight_cursor_line=False)
+            yield Static(id="error")
+            yield Static(id="matches")
+
+    def on_mount(self) -> None:
+        area = self.query_one(TextArea)
+        area.move_cursor(area.document.end)
+
+    def on_text_area_changed(self) -> None:
+        matches = self._matches()[:_SUGGESTIONS]
+        width = max((len(entry.name) for entry in matches), default=0)
+        self.query_one("#matches", Static).update(
+            Content("\n").join(option_of(e, width) for e in matches)
+        )
+
+    def action_apply(self) -> None:
+        self.submit(self._accept, self.query_one(TextArea).text)
+
+    def action_clear(self) -> None:
+        self.query_one(TextArea).clear()
+
+    def action_complete(self) -> None:
+        if matches := self._matches():
+            area = self.query_one(TextArea)
+            row, column = area.cursor_location
+            area.replace(matches[0].name, (row, column - len(self._word())), (row, column))
+
+    def _word(self) -> str:
+        area = self.query_one(TextArea)
+        row, column = area.cursor_location
+        match = _WORD_AT_END.search(area.document[row][max(column - 100, 0) : column])
+        return match[0] if match else ""
+
+    def _matches(self) -> list[Entry]:
+        return search(self._names, self._word()) if len(self._word()) > 1 else []

@@ -1,0 +1,38 @@
+"""The help page."""
+
+from pmutop.ui.prose import Prose
+from pmutop.ui.screens.page import Page
+
+_SECTIONS = {
+    "Keys": (
+        ("q  Ctrl+C  F10", "Quit"),
+        ("n  N  s", "Next scenario, previous, pick one"),
+        ("c  e  w", "Pick a chip, edit the events, toggle the NMI watchdog"),
+        ("v", "Next driver variant, in a scenario that has several"),
+        ("Space  .", "Pause, one step"),
+        ("+  -  d", "Faster, slower, set the interval between reads"),
+        ("T  t  Home  End", "Back and forward in history, its start, the present"),
+        ("1-4  Tab  f", "Focus a pane, the next pane, fill the screen with it"),
+        ("↑ ↓  Enter  Esc", "Select a row, explain it, back"),
+        ("r", "Registers, field by field"),
+        ("a", "Scope: all, socket, core, CPU"),
+        ("/  <  >  R  z", "Counters: filter, sort column, reverse, zero the totals"),
+        ("Ctrl+P", "Command palette: themes, save a screenshot"),
+    ),
+    "On screen": (
+        ("SIMULATED", "Every figure was read from modelled registers"),
+        ("CPUs", "A bar a CPU: its share of cycles that were not halted"),
+        ("on", "The counter at the last tick; -- waits, free never stops"),
+        ("per s", "Events a second of simulated time, already scaled"),
+        ("ran", "The share of time on a counter; under 100% is an estimate"),
+        ("error", "How far the figure is from what the workload really did"),
+        ("!", "A TopDown share above its threshold"),
+    ),
+}
+
+
+def help_page() -> Page:
+    prose = Prose()
+    for heading, rows in _SECTIONS.items():
+        prose.section(heading, *(f"{left:<17}{right}" for left, right in rows))
+    return Page("Help", prose.text)

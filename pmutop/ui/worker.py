@@ -1,0 +1,112 @@
+"""The background worker: the one thread that touches the monitor and its source."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+
+from pmutop.monitor import Monitor, View
+
+Command = Callable[[Monitor], object]
+
+_FASTEST_REPAINT_S = 1 / 15
+_PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
+
+
+@dataclass(frozen=True)
+class Update:
+    view: View
+    achieved_speed: float | None  # None while the source keeps up; 0 if not known yet
+    finished: bool = False
+
+
+class Pump:
+    """Paces the monitor by the wall clock. A repaint never causes a read."""
+
+    def __init__(
+        self, monitor: Monitor, publish: Callable[[Update], None], limit: int | None
+    ) -> None:
+        self._monitor = monitor
+        self._publish = publish
+        self._limit = limit
+        self._commands: SimpleQueue[Command] = SimpleQueue()
+        self._stopped = False
+        self._last_frame_at = self._published_at = time.monotonic()
+        self._work_s = 0.0  # on the frame under way
+        self._usual_work_s = 0.0
+        self._unpublished = False
+
+    def send(self, command: Command) -> None:
+        self._commands.put(command)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.send(lambda monitor: None)
+
+    def run(self) -> None:
+        monitor = self._monitor
+        while not self._stopped:
+            if self._limit is not None and monitor.frames_read >= self._limit:
+                self._post(finished=True)
+                return
+            if command := self._next_command():
+                self._obey(command)
+            elif self._wait_s() == 0:
+                self._advance()
+            # Latest wins: while frames come faster than the eye, most are never drawn.
+            overdue = time.monotonic() - self._published_at >= _FASTEST_REPAINT_S
+            idle = self._commands.empty() and not monitor.owes_a_step
+            if self._unpublished and (overdue or (idle and self._wait_s() > _FASTEST_REPAINT_S)):
+                self._post()
+
+    def _next_command(self) -> Command | None:
+        wait = self._wait_s()
+        with suppress(Empty):
+            return self._commands.get(timeout=min(wait, 3600))
+        return None
+
+    def _obey(self, command: Command) -> None:
+        monitor = self._monitor
+        source, paused = monitor.source, monitor.paused
+        command(monitor)
+        if monitor.source is not source:
+            self._work_s = self._usual_work_s = 0
+        if monitor.source is not source or (paused and not monitor.paused):
+            self._last_frame_at = time.monotonic()
+        # A new source is shown with its first frame, not before.
+        self._unpublished = not monitor.owes_a_step or self._work_s > 0
+        self._published_at = 0 if self._unpublished else time.monotonic()
+
+    def _wait_s(self) -> float:
+        if self._monitor.owes_a_step:
+            return 0
+        if self._monitor.paused:
+            return float("inf")
+        return max(self._last_frame_at + self._monitor.seconds_a_frame - time.monotonic(), 0)
+
+    def _advance(self) -> None:
+        monitor, started = self._monitor, time.monotonic()
+        done = monitor.advance(
+            lambda: self._commands.empty() and time.monotonic() - started < _PATIENCE_S
+        )
+        now = time.monotonic()
+        self._work_s += now - started
+        self._unpublished |= done or self._work_s >= _PATIENCE_S
+        if done:
+            self._usual_work_s += (self._work_s - self._usual_work_s) * (
+                0.3 if self._usual_work_s else 1
+            )
+            self._work_s = 0
+            # Time that was lost is not made up for: under overload, simulated time slows.
+            due = min(self._last_frame_at + monitor.seconds_a_frame, now)
+            self._last_frame_at = max(due, now - monitor.seconds_a_frame)
+
+    def _post(self, finished: bool = False) -> None:
+        monitor, achieved = self._monitor, None
+        if not monitor.paused and self._usual_work_s > 1.1 * monitor.seconds_a_frame:
+            achieved = monitor.speed * monitor.seconds_a_frame / self._usual_work_s
+        elif self._work_s > max(monitor.seconds_a_frame, _PATIENCE_S):
+            achieved = 0.0
+        self._publish(Update(monitor.view(), achieved, finished))
+        self._unpublished, self._published_at = False, time.monotonic()
