@@ -34,20 +34,15 @@ class Bandwidth:
     def kind(self) -> str:
         return _KINDS.get(self.event.signal.partition(".")[0], self.event.name)
 
-    @property
-    def intervals_to_wrap(self) -> Floats:
-        """At the present rate; infinite where the counter stands still."""
-        counts = self.bytes / self.event.bytes_per_count / len(self.event.boxes)
-        if self.raw is None:
-            return counts + np.inf
-        room = 2.0**self.bits - self.raw.view(np.uint64)
-        waits = np.full(len(counts), np.inf)
-        np.divide(room, counts, out=waits, where=counts > 0)
-        return waits
+    def raw_at(self, socket: int) -> int | None:
+        return None if self.raw is None else self.raw.item(socket) % (1 << self.bits)
 
     def seconds_to_wrap(self, socket: int, interval_s: float) -> float | None:
-        seconds = float(self.intervals_to_wrap[socket]) * interval_s
-        return seconds if seconds < np.inf else None
+        """At the present rate; None if the counter stands still."""
+        counts = self.bytes.item(socket) / self.event.bytes_per_count / len(self.event.boxes)
+        if (raw := self.raw_at(socket)) is None or not counts > 0:
+            return None
+        return ((1 << self.bits) - raw) / counts * interval_s
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +56,14 @@ class Flow:
 
     @property
     def error(self) -> float | None:
-        truth = sum(each.truth.sum() for each in self.events if each.truth is not None)
+        truth = sum(sum(each.truth.tolist()) for each in self.events if each.truth is not None)
         return float(self.total / truth - 1) if truth else None
 
     @cached_property
     def first_to_wrap(self) -> tuple[Bandwidth, int]:
         """The event and the socket."""
-        waits = np.array([each.intervals_to_wrap for each in self.events])
-        event, socket = divmod(int(waits.argmin()), waits.shape[1])
-        return self.events[event], socket
+        counters = [(each, socket) for each in self.events for socket in range(len(self.bytes))]
+        return min(counters, key=lambda each: each[0].seconds_to_wrap(each[1], 1) or np.inf)
 
 
 def flows_of(bandwidth: Sequence[Bandwidth]) -> tuple[Flow, ...]:

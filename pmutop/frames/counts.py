@@ -63,8 +63,11 @@ class Counts:
 
     def row(self, event: int, scope: int) -> CounterRow:
         info = self.setup.events[event]
-        value, running = known(self.value[event, scope]), known(self.running[event, scope])
-        truth = None if self.truth is None else known(self.truth[event, scope])
+        value, running = (
+            known(self.value.item(event, scope)),
+            known(self.running.item(event, scope)),
+        )
+        truth = None if self.truth is None else known(self.truth.item(event, scope))
         status = info.status or _status(running)
         if status is Status.NOT_SUPPORTED:
             running = None
@@ -86,11 +89,11 @@ def counts_between(before: Reading, after: Reading, scopes: Scopes) -> Counts:
     estimate = scopes.add(scaled(after.counts - before.counts, enabled, running))
     all_enabled = scopes.add(enabled)
     value = np.trunc(estimate * ratio(all_enabled, scopes.add(enabled * (running > 0))))
-    value[[bool(event.status) for event in setup.events]] = np.nan
+    value[setup.valueless] = np.nan
     truth = None
     if before.truth and after.truth:
         truth = scopes.add(after.truth.counts - before.truth.counts).astype(float)
-        truth[[not e.signal or e.status is Status.NOT_SUPPORTED for e in setup.events]] = np.nan
+        truth[setup.truthless] = np.nan
     present = scopes.add(setup.present.astype(np.int64)) > 0
     return Counts(setup, scopes, value, ratio(scopes.add(running), all_enabled), truth, present)
 

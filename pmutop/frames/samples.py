@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pmutop.base.arrays import Ints
 from pmutop.readings.reading import Reading
+from pmutop.readings.samples import Sample
 from pmutop.readings.setup import EventInfo, SamplerInfo
 
 _HOT_SYMBOLS = 20
@@ -23,8 +23,11 @@ class Sampled:
     top: tuple[tuple[str, int], ...]
     by_level: Ints
     by_latency: Ints
-    latest: NDArray[np.void]  # newest first
+    latest: Ints
     true_events: int | None
+
+    def newest(self, count: int) -> list[Sample]:
+        return [Sample(*row) for row in self.latest[:count].tolist()]
 
     @property
     def expected(self) -> float | None:
@@ -62,7 +65,7 @@ def samples_of(before: Reading, after: Reading) -> tuple[Sampled, ...]:
                 top=tuple((new.symbols[n], int(by_symbol[n])) for n in ranked if by_symbol[n]),
                 by_level=new.by_level[place] - old.by_level[place],
                 by_latency=new.by_latency[place] - old.by_latency[place],
-                latest=new.latest[new.latest["sampler"] == place][::-1],
+                latest=new.latest[place],
                 true_events=true_events,
             )
         )

@@ -58,7 +58,7 @@ class Reading:
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        return 4096 + self.samples.latest.nbytes + sum(array.nbytes for array in arrays)
+        return 4096 + sum(array.nbytes for array in (*arrays, *self.samples.latest))
 
 
 class Source(Protocol):

@@ -1,9 +1,9 @@
 """Samples, kept as running tallies and the latest few."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pmutop.base.arrays import Floats, Ints
 
@@ -14,17 +14,14 @@ NO_LEVEL = -1
 # Half-octave buckets: bucket n holds latencies from edge n, in cycles, up to the next.
 LATENCY_EDGES = np.round(4 * 2 ** (np.arange(18) / 2)).astype(np.int64)
 
-SAMPLE = np.dtype(
-    [
-        ("time_ns", np.int64),
-        ("cpu", np.int32),
-        ("sampler", np.int16),
-        ("symbol", np.int32),
-        ("offset", np.int32),
-        ("level", np.int8),
-        ("latency", np.int32),  # 0 if the sample has none
-    ]
-)
+
+class Sample(NamedTuple):
+    time_ns: int
+    cpu: int
+    symbol: int
+    offset: int
+    level: int
+    latency: int  # 0 if the sample has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,5 +35,5 @@ class SampleTallies:
     period_sum: Floats
     lost: Ints
     throttled: Ints
-    latest: NDArray[np.void]  # of dtype SAMPLE, oldest first
+    latest: tuple[Ints, ...]  # [sample, field of Sample], newest first
     buffer_fill: float | None  # the fullest PEBS buffer since the last reading, 0 to 1

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+import numpy as np
+
 from pmutop.base.arrays import Bools, Ints
 
 
@@ -106,6 +108,16 @@ class Setup:
     @property
     def label(self) -> str:
         return {"sim": "SIMULATED", "live": "LIVE", "replay": "REPLAY"}[self.source]
+
+    @cached_property
+    def valueless(self) -> Bools:
+        """By event: it can never have a value."""
+        return np.array([bool(event.status) for event in self.events])
+
+    @cached_property
+    def truthless(self) -> Bools:
+        """By event: not even a simulation knows what it would have counted."""
+        return np.array([not e.signal or e.status is Status.NOT_SUPPORTED for e in self.events])
 
     @property
     def measures_nothing(self) -> bool:

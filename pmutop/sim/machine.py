@@ -28,6 +28,10 @@ def _row(event: Event) -> int:
     return event.request.row if event.request else WATCHDOG
 
 
+def _short(pmu: str) -> str:
+    return pmu.removeprefix("uncore_").replace("_free_running", "").upper()
+
+
 class Machine:
     def __init__(
         self,
@@ -52,7 +56,9 @@ class Machine:
             if name.startswith("uncore")
         ]
         self._uncore_layout = tuple(
-            RegisterInfo(f"{event.attr.pmu} {event.config:#x}", None, box.bits, row=_row(event))
+            RegisterInfo(
+                f"{_short(event.attr.pmu)} {event.config:#x}", None, box.bits, row=_row(event)
+            )
             for box in self._boxes
             for event in box.events
         )

@@ -66,7 +66,8 @@ IBS_LATENCY_SHIFT = 32
 def pebs_record_bytes(pebs_format: int, data_config: Ints) -> Ints:
     if pebs_format < 4:
         return np.full_like(data_config, (144, 176, 192, 200)[pebs_format])
-    return 32 + 32 * (data_config & PEBS_MEMORY) + 72 * (data_config & PEBS_REGISTERS)
+    size: Ints = 32 + 32 * (data_config & PEBS_MEMORY) + 72 * (data_config & PEBS_REGISTERS)
+    return size
 
 
 def pebs_buffer_bytes(pebs_format: int) -> int:
@@ -151,8 +152,8 @@ class Bus(Protocol):
     def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
         """Many rounds of `write the selects, wait, read the counters` in one array step.
 
-        From edges[lane, n] to edges[lane, n + 1] the counters run selects[steps[lane, n]].
-        Returns what they gain, [lane, n, counter], and leaves clocks and registers alone.
+        From edges[lane, n] to edges[lane, n + 1] the counters run selects[:, steps[lane, n]].
+        Returns what they gain, [counter, lane, n], and leaves clocks and registers alone.
         """
 
 

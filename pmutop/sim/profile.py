@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, zeros
-from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS, SAMPLE, SampleTallies
+from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS, Sample, SampleTallies
 from pmutop.sim.driver.sampling import Samples
 from pmutop.sim.workload.symbols import Symbols
 
@@ -20,7 +20,7 @@ class Profile:
         self._by_level = zeros(samplers, len(MEMORY_LEVELS))
         self._by_latency = zeros(samplers, len(LATENCY_EDGES))
         self._period_sum = np.zeros(samplers)
-        self._latest = np.zeros(0, SAMPLE)
+        self._latest = (zeros(0, len(Sample._fields)),) * samplers
         self._pending: list[Samples] = []
         self._pending_size = 0
 
@@ -68,20 +68,19 @@ class Profile:
             samplers, new.periods, len(self._by_level)
         )
 
-        candidates = [self._latest]
-        columns = (new.times, new.lanes, samplers, symbols, offsets, new.levels, new.latencies)
-        for sampler in range(len(self._by_level)):
-            own = (samplers == sampler).nonzero()[0]
-            if len(own) > _LATEST:
-                own = own[new.times[own] >= np.partition(new.times[own], -_LATEST)[-_LATEST]]
-            candidates.append(np.rec.fromarrays([column[own] for column in columns], dtype=SAMPLE))
-        merged = np.concatenate(candidates)
-        merged = merged[np.lexsort((merged["cpu"], merged["time_ns"]))]
-        keep = [
-            (merged["sampler"] == each).nonzero()[0][-_LATEST:]
-            for each in range(len(self._by_level))
-        ]
-        self._latest = merged[np.sort(np.concatenate(keep))]
+        columns = (new.times, new.lanes, symbols, offsets, new.levels, new.latencies)
+        self._latest = tuple(
+            _newest(old, columns, (samplers == sampler).nonzero()[0])
+            for sampler, old in enumerate(self._latest)
+        )
+
+
+def _newest(old: Ints, columns: tuple[Ints, ...], chosen: Ints) -> Ints:
+    if len(chosen) > _LATEST:
+        times = columns[0][chosen]
+        chosen = chosen[times >= np.partition(times, -_LATEST)[-_LATEST]]
+    merged = np.concatenate([old, ints([column[chosen] for column in columns]).T])
+    return merged.take(np.lexsort((merged[:, 1], -merged[:, 0]))[:_LATEST], 0)
 
 
 def _plus(tallies: Ints, samplers: Ints, kinds: Ints) -> Ints:

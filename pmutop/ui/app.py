@@ -125,7 +125,7 @@ class PmutopApp(App[None]):
 
     def action_registers(self) -> None:
         if history := self.dashboard.view.history:
-            self.push_screen(Registers(history[-1]))
+            self.push_screen(Registers(history[-1], self.size.width))
 
     def action_shift_scenario(self, step: int) -> None:
         names = self._workbench.scenario_names()

@@ -25,11 +25,12 @@ class Canvas(Widget):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        self._strips = []
-        self.refresh()
+        if self._strips:  # or else a repaint is on its way already
+            self._strips = []
+            self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        width, height = self.size
+        width, height = self.outer_size
         if len(self._strips) != height or (height and self._strips[0].cell_length != width):
             lines = self.draw(width, height)[:height]
             lines += [Line() for _ in range(height - len(lines))]

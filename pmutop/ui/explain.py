@@ -129,7 +129,7 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
         lines.append(each.event.name)
         for socket, moved in enumerate(each.bytes[:8].tolist()):
             seconds = each.seconds_to_wrap(socket, frame.interval_s)
-            raw = "" if each.raw is None else f"raw {int(each.raw[socket]) % (1 << each.bits):#x}"
+            raw = "" if each.raw is None else f"raw {each.raw_at(socket):#x}"
             wrap = "stands still" if seconds is None else f"wraps in {span(seconds)}"
             lines.append(f"  S{socket} {si(moved / frame.interval_s, 'B/s'):>10}  {raw}  {wrap}")
     prose = Prose().section(

@@ -11,7 +11,7 @@ from pmutop.base.arrays import Floats, Ints
 from pmutop.ui.ink import LEVEL1, Ink
 from pmutop.ui.line import Line
 
-_WIDEST_FRAME = 6
+_FEWEST_FRAMES = 8  # that fill a graph
 _RISING = " ▁▂▃▄▅▆▇█"
 _RISING_CODES = np.array([ord(char) for char in _RISING])
 # The dots of a braille cell's left and right column, filled from the bottom.
@@ -39,7 +39,7 @@ def round_up(value: float) -> float:
 
 def stretch_of(frames: int, points: int) -> int:
     """Points a frame. A short history is drawn wider, so that a new run does not look empty."""
-    return min(-(-points // frames), _WIDEST_FRAME)
+    return -(-points // max(frames, _FEWEST_FRAMES))
 
 
 def window(values: Floats, points: int) -> Floats:

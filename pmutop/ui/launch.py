@@ -28,6 +28,7 @@ def run_screen(
     with _terminal_on_stdin_and_stderr():
         app = PmutopApp(monitor, workbench, palette, ascii_only, frames)
         gc.freeze()  # what exists now lives as long as the process; collections need not visit it
+        gc.set_threshold(20_000)  # a repaint makes thousands of objects that die without help
         status = asyncio.run(_run(app))
     if app.failure:
         raise app.failure

@@ -15,11 +15,15 @@ def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
         left, right = area.split_vertical(round(area.width * 0.575))
         if empty[TOPDOWN] and empty[SAMPLES]:
             return _stack(area, {COUNTERS: 0.7, BANDWIDTH: 0.3, TOPDOWN: 0, SAMPLES: 0}, empty)
+        if empty[BANDWIDTH] and not (empty[TOPDOWN] or empty[SAMPLES]):
+            regions = _stack(area, {COUNTERS: 0.52, BANDWIDTH: 0, SAMPLES: 0.48}, empty)
+            regions[COUNTERS], regions[TOPDOWN] = regions[COUNTERS].split_vertical(left.width)
+            return regions
         return _stack(left, {COUNTERS: 0.7, BANDWIDTH: 0.3}, empty) | _stack(
             right, {TOPDOWN: 0.55, SAMPLES: 0.45}, empty
         )
     if empty[TOPDOWN] or empty[BANDWIDTH]:
-        return _stack(area, {COUNTERS: 0.32, TOPDOWN: 0.4, BANDWIDTH: 0.25, SAMPLES: 0.3}, empty)
+        return _stack(area, {COUNTERS: 0.3, TOPDOWN: 0.44, BANDWIDTH: 0.25, SAMPLES: 0.28}, empty)
     regions = _stack(area, {COUNTERS: 0.39, TOPDOWN: 0.33, SAMPLES: 0.28}, empty)
     regions[TOPDOWN], regions[BANDWIDTH] = regions[TOPDOWN].split_vertical(area.width * 21 // 40)
     return regions

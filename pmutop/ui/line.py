@@ -1,11 +1,11 @@
 """One line of a pane, built left to right."""
 
 from rich.cells import cell_len, set_cell_size
-from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
 from pmutop.ui.plain import to_ascii
+from pmutop.ui.strip import FinishedStrip, Part
 
 
 def fit(text: str, width: int, right: bool = False) -> str:
@@ -24,25 +24,32 @@ def fit_ends(text: str, width: int) -> str:
 
 
 class Line:
-    __slots__ = ("segments", "width")
+    __slots__ = ("parts", "width")
 
     def __init__(self) -> None:
-        self.segments: list[Segment] = []
+        self.parts: list[Part] = []
         self.width = 0
 
     def add(self, text: str, style: Style) -> "Line":
         """The program's own text, whose every character takes one cell."""
-        return self._append(text, style, len(text))
+        self.parts.append((text, style))
+        self.width += len(text)
+        return self
 
     def text(self, text: str, style: Style) -> "Line":
         """Outside text, which has to be measured."""
-        return self._append(text, style, cell_len(text))
+        self.parts.append((text, style))
+        self.width += cell_len(text)
+        return self
 
     def cell(self, text: str, width: int, style: Style, right: bool = False) -> "Line":
-        return self._append(fit(text, width, right), style, max(width, 0))
+        if width > 0:
+            self.parts.append((fit(text, width, right), style))
+            self.width += width
+        return self
 
     def extend(self, other: "Line") -> "Line":
-        self.segments += other.segments
+        self.parts += other.parts
         self.width += other.width
         return self
 
@@ -50,28 +57,19 @@ class Line:
         """Pad or crop."""
         if self.width < width:
             return self.add(fill * (width - self.width), style)
-        if self.width > width:
-            self.segments = Segment.adjust_line_length(self.segments, max(width, 0))
-            self.width = max(width, 0)
+        while self.width > max(width, 0):
+            text, last_style = self.parts.pop()
+            self.width -= cell_len(text)
+            if self.width < width:
+                self.text(set_cell_size(text, width - self.width), last_style)
         return self
 
     def overlay(self, style: Style) -> "Line":
-        self.segments = list(Segment.apply_style(self.segments, post_style=style))
+        self.parts = [(text, own + style) for text, own in self.parts]
         return self
 
     def strip(self, ascii_only: bool) -> Strip:
-        if ascii_only:
-            return Strip(
-                [Segment(to_ascii(text), style) for text, style, _ in self.segments], self.width
-            )
-        return Strip(self.segments, self.width)
-
-    def _append(self, text: str, style: Style, width: int) -> "Line":
-        segments = self.segments
-        # Fewer segments are less for Textual to render and for the terminal to parse.
-        if segments and segments[-1][1] is style:
-            segments[-1] = Segment(segments[-1][0] + text, style)
-        elif text:
-            segments.append(Segment(text, style))
-        self.width += width
-        return self
+        parts = (
+            [(to_ascii(text), style) for text, style in self.parts] if ascii_only else self.parts
+        )
+        return FinishedStrip(parts, self.width)

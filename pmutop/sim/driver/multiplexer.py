@@ -79,13 +79,13 @@ class Multiplexer:
         numbers = self.ticks[lanes, None] + np.minimum(np.arange(ticks.max() + 1), ticks[:, None])
         edges = np.maximum(context.start_ns + numbers * self._tick_ns, now[:, None])
         steps = context.plan.step_at(numbers[:, :-1])
-        holders = context.plan.holders[:, self._changing]
+        holders = context.plan.holders.T[self._changing]
         gains = self._bus.sweep(lanes, self._pmu.selects[holders], steps, edges)
 
         # FREE counters land in a spare cell before each lane's events.
         width = len(context.events) + 1
-        cells = (holders + 1).take(steps, 0) + (np.arange(len(lanes)) * width)[:, None, None]
-        lengths = np.broadcast_to(np.diff(edges)[..., None], cells.shape)
+        cells = (holders + 1).take(steps, 1) + (np.arange(len(lanes)) * width)[:, None]
+        lengths = np.broadcast_to(edges[:, 1:] - edges[:, :-1], cells.shape)
         counted, ran = (
             np.bincount(cells.ravel(), each.ravel(), len(lanes) * width)
             .reshape(-1, width)[:, 1:]

@@ -48,7 +48,8 @@ def measures_latency(event: Event) -> bool:
 
 
 def sign_extended(value: Ints, bits: int) -> Ints:
-    return value << 64 - bits >> 64 - bits
+    extended: Ints = value << 64 - bits >> 64 - bits
+    return extended
 
 
 class Pebs:
@@ -73,13 +74,13 @@ class Pebs:
         precise = np.where(self.is_precise[context.plan.holders], context.plan.holders, FREE)
         kinds, self._setup_of_step = np.unique(precise, axis=0, return_inverse=True)
         setups = [self._setup(holders) for holders in kinds]
-        self._enable: Ints
         self._enable, self._data_config, self._size, self._threshold = ints(setups).T
         self._loaded = np.full(len(context.lanes), -1)
 
     def enabled(self, lanes: Ints) -> Ints:
         """Each lane's mask of PEBS counters."""
-        return self._enable[self._loaded[lanes]]
+        masks: Ints = self._enable[self._loaded[lanes]]
+        return masks
 
     def take_fill(self) -> float:
         """How full the fullest buffer has been since the last call."""
@@ -108,7 +109,7 @@ class Pebs:
     def reset_values(self, held: Held) -> Ints:
         """In single-shot mode it is 0, and the handler preloads the counter."""
         reset = -self._context.period[held.cells] & (1 << self._counting.bits) - 1
-        return reset * self.reloads[held.events]
+        return np.where(self.reloads[held.events], reset, 0)
 
     def scanned_mask(self) -> int:
         """The status bits that a drain looks at: up to the highest PEBS counter."""

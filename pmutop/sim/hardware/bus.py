@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, distinct, some
+from pmutop.base.arrays import Ints, some
 from pmutop.base.units import NEVER
 from pmutop.chips.pmus import Meanings
 from pmutop.chips.spec import Core
@@ -80,6 +80,11 @@ class CoreBus:
             self._clocks.now[lanes] += nanoseconds
             return
         goal = self.now(lanes) + nanoseconds
+        if not some(self.quiet_until(lanes) <= goal):
+            self._clocks.now[lanes] = goal
+            return
+        lanes, first = np.unique(lanes, return_index=True)
+        goal = goal[first]
         while lanes.size:
             self.run_round(lanes, goal)
             unfinished = self.now(lanes) < goal
@@ -112,4 +117,4 @@ class CoreBus:
 
     def _take_time(self, lanes: Ints) -> None:
         if self._access_ns:
-            self.spend(lanes if self._in_nmi else distinct(lanes), self._access_ns)
+            self.spend(lanes, self._access_ns)

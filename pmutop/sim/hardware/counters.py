@@ -18,6 +18,7 @@ from pmutop.sim.port import Reg
 from pmutop.sim.workload.cpus import Workload
 
 _UNKNOWN = -1
+_FAR_NS = 1_200_000_000
 
 
 class Counters:
@@ -92,17 +93,16 @@ class Counters:
             self.pebs.write(lanes, register, values, self._places(counters))
 
     def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
-        columns = self._decoder.columns(selects).take(steps, 0)
-        times = ints([edges[:, :-1], edges[:, 1:]])[..., None]
-        counts = self._workload.tally.count(lanes[:, None, None], columns, times)
-        gains: Ints = counts[1] - counts[0] & self._span - 1
-        return gains
+        columns = self._decoder.columns(selects).take(steps, 1)
+        return self._workload.tally.gains(lanes, columns, edges) & self._span - 1
 
     def wake_at(self, lanes: Ints) -> Ints:
         """No NMI comes from here before this time."""
         wake = self._wake[lanes]
         if some(stale := wake <= self._counted_to[lanes]):
-            wake[stale] = self._wake[lanes[stale]] = self._predict(lanes[stale])
+            unknown = distinct(lanes[stale])
+            self._wake[unknown] = self._predict(unknown)
+            return self._wake[lanes]
         return wake
 
     def catch_up(self, lanes: Ints) -> None:
@@ -163,15 +163,23 @@ class Counters:
             precise &= columns != 0
             needed = np.where(precise, self.pebs.events_to_threshold(lanes, value, precise), needed)
             interrupts |= precise
-        tally, column_lanes = self._workload.tally, lanes[:, None]
-        columns *= interrupts
-        so_far = tally.count(column_lanes, columns, self._counted_to[column_lanes])
-        wake: Ints = tally.time_of(column_lanes, columns, so_far + needed).min(1) + NMI_DELAY_NS
-        return wake
+        at = (interrupts & (columns != 0)).nonzero()
+        tally, owners, columns = self._workload.tally, lanes[at[0]], columns[at]
+        now, needed = self._counted_to[owners], needed[at]
+        # Even at its peak rate every event is usually far off, and then that bound will do.
+        soonest = np.minimum((needed - 1) / tally.peak[columns] * 0.999, NEVER // 2).astype(
+            np.int64
+        )
+        times = now + soonest
+        if some(soonest < _FAR_NS):
+            times = tally.time_of(owners, columns, tally.count(owners, columns, now) + needed)
+        wake: Ints = np.full(len(lanes), NEVER)
+        np.minimum.at(wake, at[0], times)
+        return wake + NMI_DELAY_NS
 
     def _running_columns(self, lanes: Ints) -> Ints:
         columns: Ints = self._column.take(lanes, 0)
-        columns *= self._control[lanes, None] & self._gate != 0
+        columns *= self._control[lanes][:, None] & self._gate != 0
         return columns
 
     def _rewire(self, lanes: Ints) -> None:

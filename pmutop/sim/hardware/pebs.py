@@ -45,7 +45,8 @@ class PebsUnit:
         self._reset = zeros(lanes, len(index))
         self.armed: Bools = np.zeros((lanes, len(index)), bool)
         self._maximum = port.pebs_buffer_bytes(self._format)
-        self._buffer = zeros(0, lanes, len(PebsRecords._fields) - 1)  # grows as it is used
+        # A record is kept as its counter, column and ordinal; its fields follow from those.
+        self._buffer = zeros(0, lanes, 3)  # grows as it is used
 
     def read(self, lanes: Ints, register: Reg, places: Ints | None) -> Ints:
         return self._plain[register][lanes] if places is None else self._reset[lanes, places]
@@ -58,8 +59,8 @@ class PebsUnit:
 
     def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
         owners = np.repeat(lanes, counts)
-        rows = self._buffer.reshape(-1, self._buffer.shape[2])
-        return PebsRecords(owners, *rows.take(ranks(counts) * len(self._status) + owners, 0).T)
+        slots = ranks(counts) * len(self._status) + owners
+        return self._spell_out(owners, *self._buffer.reshape(-1, 3).take(slots, 0).T.copy())
 
     def enabled(self, lanes: Ints) -> Bools | None:
         """[lane, place], or None if PEBS is off on all of these lanes."""
@@ -87,38 +88,40 @@ class PebsUnit:
         self.armed[at] = value == self._span
         if some(recorded):
             counts = (more + 1) * recorded
-            which = np.repeat(np.arange(len(counts)), counts)
-            ordinals = (progress.before + first)[which] + ranks(counts) * stride[which]
-            self._store(at[0][which], at[1][which], progress.columns[which], ordinals)
+            events = ints([progress.places, progress.columns, progress.before + first]).T
+            events = events.repeat(counts, 0)
+            events[:, 2] += ranks(counts) * stride.repeat(counts)
+            self._store(progress.lanes.repeat(counts), events)
         return value & self._span - 1
 
-    def _store(self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints) -> None:
-        times = self._workload.tally.time_of(lanes, columns, ordinals)
-        fields = self._fields(lanes, places, columns, ordinals, times)
-        if some((lanes[1:] == lanes[:-1]) & (times[1:] < times[:-1])):
-            order = np.lexsort((times, lanes))
-            times, fields = times[order], fields[order]
+    def _store(self, lanes: Ints, events: Ints) -> None:
         counts = np.bincount(lanes)
-        size, index = self._record_bytes(lanes), self._plain[Reg.DS_INDEX]
-        slots = index[lanes] // size + ranks(counts)
-        ends = (slots + 1) * size
-        if some(dropped := ends > self._maximum):  # a full buffer drops records with no signal
-            lanes, times, fields, slots, ends = (
-                each[~dropped] for each in (lanes, times, fields, slots, ends)
-            )
+        owners = counts.nonzero()[0]
+        size, index = self._record_bytes(owners), self._plain[Reg.DS_INDEX]
+        used, counts = index[owners] // size, counts[owners]
+        slots = used.repeat(counts) + ranks(counts)
+        ends = (used + counts) * size
+        if some(ends >= self._plain[Reg.DS_THRESHOLD][owners]):
+            lanes, slots, events = self._pass_threshold(lanes, slots, events)
         if (needed := int(slots.max(initial=0)) + 1) > len(self._buffer):
             added = zeros(needed + 64 - len(self._buffer), *self._buffer.shape[1:])
             self._buffer = np.concatenate([self._buffer, added])
-        self._buffer[slots, lanes] = fields
-        np.maximum.at(index, lanes, ends)
-        if some(reached := ends >= self._plain[Reg.DS_THRESHOLD][lanes]):
-            self._status[lanes[reached]] |= port.STATUS_PEBS
-            self._clocks.raise_nmi(lanes[reached], times[reached])
+        self._buffer[slots, lanes] = events
+        index[owners] = np.minimum(ends, self._maximum // size * size)
 
-    def _fields(
-        self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints, times: Ints
-    ) -> Ints:
-        """[record, field], in the order of PebsRecords."""
+    def _pass_threshold(self, lanes: Ints, slots: Ints, events: Ints) -> tuple[Ints, Ints, Ints]:
+        """Raise the interrupt at the right record's time. A full buffer drops the rest silently."""
+        times = self._workload.tally.time_of(lanes, events[:, 1], events[:, 2])
+        order = np.lexsort((times, lanes))
+        ends = (slots + 1) * self._record_bytes(lanes)
+        kept = ends <= self._maximum
+        reached = kept & (ends >= self._plain[Reg.DS_THRESHOLD][lanes])
+        self._status[lanes[reached]] |= port.STATUS_PEBS
+        self._clocks.raise_nmi(lanes[reached], times[order[reached]])
+        return lanes[kept], slots[kept], events[order[kept]]
+
+    def _spell_out(self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints) -> PebsRecords:
+        times = self._workload.tally.time_of(lanes, columns, ordinals)
         workload, symbols = self._workload, self._workload.symbols
         event = workload.occurrences(lanes, columns, ordinals, times)
         # Events while PEBS arms cannot be recorded, which favours what follows the loop's stall.
@@ -129,7 +132,8 @@ class PebsUnit:
         timed = workload.counts_signal(columns, SLOW_LOADS)
         if self._format >= 4:
             timed &= self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY != 0
-        fields = (
+        return PebsRecords(
+            lanes,
             times,
             self._bit[places],
             symbols.address(event.functions, sites + 1),
@@ -137,7 +141,6 @@ class PebsUnit:
             self._source_codes[event.levels] * timed,
             event.latencies * timed,
         )
-        return np.stack(fields, 1)
 
     def _record_bytes(self, lanes: Ints) -> Ints:
         return port.pebs_record_bytes(self._format, self._plain[Reg.PEBS_DATA_CONFIG][lanes])

@@ -63,7 +63,8 @@ class Workload:
         return matches[columns]
 
     def per_cycle(self, columns: Ints | int, functions: Ints) -> Floats:
-        return self._per_cycle[columns, functions]
+        rates: Floats = self._per_cycle[columns, functions]
+        return rates
 
     def occurrences(self, lanes: Ints, columns: Ints, ordinals: Ints, times: Ints) -> Occurrences:
         draws = uniforms(self._keys[columns], self.cpus[lanes], ordinals, 5)

@@ -23,11 +23,13 @@ class Tally:
         self._totals = self._store
         self._origin = zeros(0)
         self._per_lap = zeros(0)
+        self.peak: Floats = np.zeros(0)  # by column: no lane ever has more events a nanosecond
         self.add(np.zeros((self._tracks, len(slices))))
 
     def add(self, per_ns: Floats) -> int:
         """A new column, from its rates [track, slice]."""
         gains = np.rint(per_ns * self._slices.lengths).astype(np.int64)
+        self.peak = np.append(self.peak, (gains / self._slices.lengths).max() + 1e-12)
         used = len(self._totals)
         if used + gains.size > len(self._store):
             self._store = np.concatenate([self._totals, np.empty(used + gains.size, np.int64)])
@@ -41,9 +43,7 @@ class Tally:
         """Events up to `times`. The arguments broadcast together."""
         row = columns * self._tracks + self._track[lanes]
         laps, index, fraction = self._slices.locate(times)
-        cell = row * len(self._slices) + index
-        total = self._totals[cell]
-        total += ((self._totals[1:][cell] - total) * fraction).astype(np.int64)
+        total = self._within_lap(row * len(self._slices) + index, fraction)
         total += laps * self._per_lap[row] - self._origin[row]
         return total
 
@@ -63,8 +63,18 @@ class Tally:
         reached = (per_lap > 0) & (laps < NEVER // slices.lap_ns - 1)
         return np.where(reached, laps * slices.lap_ns + slices.starts[index] + offset, NEVER)
 
-    def peak_rate(self, column: int) -> float:
-        """The most events a nanosecond that any lane ever has."""
-        size = self._tracks * len(self._slices)
-        gains = np.diff(self._totals[column * size : (column + 1) * size + 1])
-        return float((gains.reshape(self._tracks, -1) / self._slices.lengths).max())
+    def gains(self, lanes: Ints, columns: Ints, edges: Ints) -> Ints:
+        """Events from each of `edges` [lane, n + 1] to the next, of `columns` [..., lane, n]."""
+        laps, index, fraction = self._slices.locate(edges)
+        row = columns * self._tracks + self._track[lanes][:, None]
+        first = row * len(self._slices)
+        gains = self._within_lap(first + index[:, 1:], fraction[:, 1:])
+        gains -= self._within_lap(first + index[:, :-1], fraction[:, :-1])
+        if np.count_nonzero(crossed := laps[:, 1:] - laps[:, :-1]):
+            gains += crossed * self._per_lap[row]
+        return gains
+
+    def _within_lap(self, cells: Ints, fractions: Floats) -> Ints:
+        total = self._totals[cells]
+        total += ((self._totals[1:][cells] - total) * fractions).astype(np.int64)
+        return total

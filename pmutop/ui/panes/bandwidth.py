@@ -31,12 +31,19 @@ class BandwidthPane(Pane):
 
     def footnote(self, width: int) -> Line:
         flow, ink = self.frame.flows[self.selected], self.ink
-        if self._rows_each(self.size.height - 2) >= 3:
+        if self._rows_each(self.outer_size.height - 2) >= 3:
             points = 2 * (width + 2 - _FACTS - _SCALE)
             seconds = (
                 points / graphs.stretch_of(len(self.view.history), points) * self.frame.interval_s
             )
             return Line().add(f"graphs over {span(seconds)}" * (points > 8), ink.muted)
+        if (
+            self.outer_size.height
+            - 2
+            - len(self.frame.flows) * self._rows_each(self.outer_size.height - 2)
+            >= 2
+        ):
+            return Line().add(f"the register is that of {flow.kind}", ink.muted)
         raw, wrap = self._register(flow)
         return Line().add(f"{raw}  {wrap}" if len(raw + wrap) + 2 <= width else wrap, ink.muted)
 
@@ -52,6 +59,9 @@ class BandwidthPane(Pane):
                 line.resize(left, self.ink.text).extend(graph)
             self.add_row(lines, place, facts[0], width)
             lines += facts[1:]
+        if rows_each < 3 and height - len(lines) >= 2:
+            facts = self._facts(self.frame.flows[self.selected], self.selected, 4, width)
+            lines += facts[-2:]
         return lines
 
     def _rows_each(self, height: int) -> int:
@@ -91,10 +101,9 @@ class BandwidthPane(Pane):
     def _register(self, flow: Flow) -> tuple[str, str]:
         """Of the counter that wraps first."""
         event, socket = flow.first_to_wrap
-        if event.raw is None:
+        if (value := event.raw_at(socket)) is None:
             return "", ""
         seconds = event.seconds_to_wrap(socket, self.frame.interval_s)
-        value = int(event.raw[socket]) % (1 << event.bits)
         raw = f"raw 0x{value:0{event.bits // 4}x}, {event.bits} bits"
         return raw, "stands still" if seconds is None else f"wraps in {span(seconds)}"
 

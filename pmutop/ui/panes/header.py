@@ -22,6 +22,7 @@ class Header(Canvas):
         super().__init__(ink, view)
         self.achieved_speed: float | None = None  # set while the source cannot keep up
         self._process = psutil.Process()
+        self._memory_mib, self._memory_due = 0, 0.0
         self._clocks: deque[tuple[float, float]] = deque(maxlen=8)
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -38,7 +39,7 @@ class Header(Canvas):
         if cell_len(" · ".join(filter(None, [scenario, *names, *more]))) <= room:
             names[1:1] = more
         tail = "".join(f" · {name}" for name in names if name)
-        line.cell(scenario, max(min(cell_len(scenario), room - len(tail)), 4), ink.strong)
+        line.cell(scenario, min(cell_len(scenario), max(room - len(tail), 8)), ink.strong)
         line.text(tail, ink.text)
         right = clock
         for figure in self._figures():
@@ -79,9 +80,11 @@ class Header(Canvas):
         now = time.monotonic(), time.process_time()
         if not self._clocks or now[0] - self._clocks[-1][0] > 0.5:
             self._clocks.append(now)
+        if now[0] > self._memory_due:
+            self._memory_mib, self._memory_due = self._process.memory_info().rss >> 20, now[0] + 5
         wall, cpu = (new - old for new, old in zip(now, self._clocks[0], strict=True))
         load = f"{cpu / wall:4.1%}" if wall > 0.5 else "   –"
-        return f"{load} {self._process.memory_info().rss >> 20} MiB"
+        return f"{load} {self._memory_mib} MiB"
 
     def _heat(self, cells: int) -> Line:
         """Each CPU's unhalted share. With more CPUs than cells, a cell is their mean."""
@@ -104,6 +107,7 @@ class Header(Canvas):
             return line.cell(f"Overloaded: time runs {pace}. {advice}", width, ink.alert)
         story = self.view.history[-1].story if self.view.history else ""
         # The last sentence says what to watch, so it is the one to keep.
-        while cell_len(story) > width and ". " in story:
-            story = story.partition(". ")[2]
+        if cell_len(story) > width and ". " in story:
+            name, colon, _ = story[:24].partition(": ")
+            story = (name + colon) * bool(colon) + story.rpartition(". ")[2]
         return line.cell(story, width, ink.text)

@@ -48,12 +48,12 @@ class SamplesPane(Pane):
 
     def body(self, width: int, height: int) -> list[Line]:
         lines: list[Line] = []
-        for place in self.rows_in_view(len(self.frame.samples), max(height // 4, 1)):
+        for place in self.rows_in_view(len(self.frame.samples), max(height // 3, 1)):
             self.add_row(lines, place, self._summary(self.frame.samples[place], width), width)
         room = height - len(lines)
         if not self._sampled.count:
             return [*lines, Line().cell("No sample in this interval.", width, self.ink.muted)]
-        if room >= 9 and width >= 50:
+        if room >= 9 and width >= 44:
             lines += self._charts(width, min(max(room // 3, 5), 10))
             if sources := self._sources(width):
                 lines += [self.rule("data source", width), *sources]
@@ -78,7 +78,7 @@ class SamplesPane(Pane):
     def _charts(self, width: int, height: int) -> list[Line]:
         """Hot symbols, and beside them the latencies if the samples have any."""
         ink, buckets = self.ink, len(LATENCY_EDGES)
-        stretch = max(width // 56, 1) + (64 <= width < 112) if self._sampled.by_latency.any() else 0
+        stretch = max((width - 28) // (buckets + 8) + 1, 1) * bool(self._sampled.by_latency.any())
         left = width - (buckets * stretch + 2) * bool(stretch)
         hot = self._hot()[:height]
         name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11, 12))
@@ -127,7 +127,8 @@ class SamplesPane(Pane):
                 style, fill = ink.series[level % len(ink.series)], "█▒░"[level % 3 * ink.patterns]
                 stack.add(fill * (round(reached / total * width) - stack.width), style)
                 share = f"{count / total:.0%}" if count * 200 > total else "<1%"
-                legend.add(f"{fill * ink.patterns}{name} ", style).add(f"{share}  ", ink.text)
+                if legend.width + len(name + share) + 2 <= width:
+                    legend.add(f"{fill * ink.patterns}{name} ", style).add(f"{share}  ", ink.text)
         return [stack, legend]
 
     def _digest(self, width: int) -> list[Line]:
@@ -142,18 +143,16 @@ class SamplesPane(Pane):
             spark = graphs.columns(each.by_latency, each.by_latency.max(), 1)[0]
             memory.add("latency 4 ", ink.muted).add(spark.replace(" ", "·"), ink.accent)
             memory.add(" 2k  ", ink.muted)
-        sources = self._sources(width)
+        sources = self._sources(width - memory.width)
         return [hot, memory.extend(sources[1])] if sources else [hot]
 
     def _stream(self, width: int, height: int) -> list[Line]:
         ink, symbols, lines = self.ink, self.frame.symbols, []
-        for time_ns, cpu, _, symbol, offset, level, latency in self._sampled.latest[
-            : max(height, 0)
-        ].tolist():
+        for time_ns, cpu, symbol, offset, level, latency in self._sampled.newest(max(height, 0)):
             line = Line().add(
                 f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}", ink.muted
             )
-            line.cell(f" {symbols[symbol]}+{offset:#x}", width - line.width - 19, ink.text)
+            line.cell(f" {symbols[symbol]}+{offset:#x}", min(width - line.width - 19, 40), ink.text)
             if level >= 0:
                 line.add(f" {MEMORY_LEVELS[level]:<6}", ink.series[level % len(ink.series)])
                 line.add(f"{latency:>5} cycles" * bool(latency), ink.muted)

@@ -18,6 +18,8 @@ from pmutop.ui.pane import Pane
 _SHORT_LABELS = dict(zip(LEVEL1, ("ret", "bad", "fe", "be", "smt"), strict=True))
 _AXIS = 5
 
+Shares = dict[str, float]
+
 
 class TopDownPane(Pane):
     TITLE = "TopDown"
@@ -37,7 +39,7 @@ class TopDownPane(Pane):
     def row_count(self) -> int:
         if self.view.scope is not Scope.ALL:
             return len(self.view.scoped[-1].counts.scopes.names)
-        return len(self._shown_nodes(self.size.height - 2))
+        return len(self._shown_nodes(self.outer_size.height - 2))
 
     def subtitle(self) -> str:
         slots = known(self._topdown.slots[0])
@@ -60,7 +62,10 @@ class TopDownPane(Pane):
     def explanation(self) -> tuple[str, Text]:
         if self.view.scope is Scope.ALL:
             return explain_node(
-                self.frame, self._topdown, self._shown_nodes(self.size.height - 2)[self.selected], 0
+                self.frame,
+                self._topdown,
+                self._shown_nodes(self.outer_size.height - 2)[self.selected],
+                0,
             )
         frame = self.view.scoped[-1]
         shares = frame.topdown[0].at(self.selected)
@@ -76,13 +81,15 @@ class TopDownPane(Pane):
         spare = height - len(names)
         bars = 2 if spare >= 9 else 1 if spare >= 1 else 0
         lines = [graphs.stacked_bar(shares, width, self.ink) for _ in range(bars)]
-        wide = width >= 50
-        if spare - bars >= 1:
-            head = f"{'share':>29}{'true':>9}" + f"{'! above':>9}" * wide
-            lines.append(Line().add(head if width >= 38 else "", self.ink.muted))
+        # The history, which needs three lines, comes before the column heads.
+        if headed := width >= 50 and spare - bars not in (0, 3):
+            lines.append(Line().add(f"{'share':>29}{'true':>9}{'! above':>9}", self.ink.muted))
         truth = self._topdown.truth_at(0) or {}
         for place in self.rows_in_view(len(names), height - len(lines)):
-            self.add_row(lines, place, self._node(names, place, shares, truth, width), width)
+            line = self._node(names, place, shares, min(20, width - 22))
+            if names[place] in shares:
+                self._add_details(line, names[place], shares, truth, width, headed)
+            self.add_row(lines, place, line, width)
         if height - len(lines) >= 3:
             lines += self._history(width, height - len(lines))
         return lines
@@ -97,17 +104,9 @@ class TopDownPane(Pane):
         fitting = (each for each in (names, flagged) if len(each) < height)
         return next(fitting, [name for name in names if name in LEVEL1])
 
-    def _node(
-        self,
-        names: list[str],
-        place: int,
-        shares: dict[str, float],
-        truth: dict[str, float],
-        width: int,
-    ) -> Line:
+    def _node(self, names: list[str], place: int, shares: Shares, label_width: int) -> Line:
         ink, node = self.ink, NODES[names[place]]
         family = node.parent or node.name
-        label_width = min(20, width - 12)
         if node.parent:
             has_sibling = place + 1 < len(names) and NODES[names[place + 1]].parent
             line = Line().add(" ├ " if has_sibling else " └ ", ink.border)
@@ -121,16 +120,21 @@ class TopDownPane(Pane):
         line.cell(
             f"{shares[node.name]:.1%}", 6, ink.text if node.parent else ink.strong, right=True
         )
-        line.add(" !" if flagged else "  ", ink.alert)
-        if width >= 38:
-            line.cell(
-                f"{truth[node.name]:.1%}" if node.name in truth else "–", 7, ink.muted, right=True
-            )
-        if width >= 50:
-            line.cell(f"{node.threshold:.0%}" if node.threshold else "", 9, ink.muted, right=True)
-            gauge = graphs.gauge(shares[node.name], width - 49, ink.node[family], ink)
+        return line.add(" !" if flagged else "  ", ink.alert)
+
+    def _add_details(
+        self, line: Line, name: str, shares: Shares, truth: Shares, width: int, headed: bool
+    ) -> None:
+        ink, node = self.ink, NODES[name]
+        true = f"{truth[name]:6.1%}" if name in truth else "     –"
+        if headed:
+            limit = f"{node.threshold:.0%}" if node.threshold else ""
+            line.add(f" {true}{limit:>9}", ink.muted)
+        else:
+            line.add(f" true{true}", ink.muted)
+        if (room := width - line.width - 2) >= 4:
+            gauge = graphs.gauge(shares[name], room, ink.node[node.parent or name], ink)
             line.add("  ", ink.muted).extend(gauge)
-        return line
 
     def _history(self, width: int, height: int) -> list[Line]:
         ink, points = self.ink, width - _AXIS

@@ -9,6 +9,7 @@ from textual.widgets import Static
 from pmutop.events.formats import Field
 from pmutop.frames.frame import Frame
 from pmutop.readings.registers import WATCHDOG, RegisterInfo
+from pmutop.ui.line import fit_ends
 from pmutop.ui.screens.page import Page
 
 _DECIMAL_FIELDS = (
@@ -30,17 +31,20 @@ class Registers(Page):
         Binding("r", "close"),
     ]
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, columns: int) -> None:
         self._frame = frame
         self._cpu = 0
-        super().__init__(f"Registers · {frame.setup.label}", registers_text(frame, 0))
+        super().__init__(f"Registers · {frame.setup.label}", registers_text(frame, 0, columns))
 
     def action_shift(self, cpus: int) -> None:
         self._cpu = (self._cpu + cpus) % self._frame.setup.topology.cpus
-        self.query_one("#text", Static).update(registers_text(self._frame, self._cpu))
+        self.query_one("#text", Static).update(
+            registers_text(self._frame, self._cpu, self.size.width)
+        )
 
 
-def registers_text(frame: Frame, cpu: int) -> Text:
+def registers_text(frame: Frame, cpu: int, columns: int) -> Text:
+    width = max(min(columns, 100) - 55, 8)  # what is left for an event's name
     topology = frame.setup.topology
     socket = int(topology.socket[cpu])
     text = Text().append(f"CPU {cpu}, socket {socket}, at the read at {frame.time_s:g} s", "bold")
@@ -48,15 +52,13 @@ def registers_text(frame: Frame, cpu: int) -> Text:
         owner = topology.first_cpus[socket] if bank.pmu == "uncore" else cpu
         for lane in (bank.cpus == owner).nonzero()[0]:
             text.append("\n")
-            width = max(len(register.name) for register in bank.registers)
             for register, value in zip(bank.registers, bank.values[:, lane].tolist(), strict=True):
                 value &= (1 << register.bits) - 1
                 address = "" if register.address is None else f"{register.address:#x}"
-                text.append(f"\n{register.name:<{width}} ", "bold")
-                text.append(f"{address:<10} " * (bank.pmu != "uncore"))
+                text.append(f"\n{register.name:<18}", "bold").append(f"{address:<11}")
                 text.append(f"{f'0x{value:0{register.bits // 4}x}':>18}")
                 if holder := _holder(frame, bank.pmu, register):
-                    text.append(f"  {holder}", "italic")
+                    text.append(f"  {fit_ends(holder, width).rstrip()}", "italic")
                 if fields := _decode(register, value):
                     text.append(f"\n    {fields}")
     return text
