@@ -8,7 +8,7 @@ run: $(VENV)/.run
 	@$(BIN)/pmutop $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q -n 2 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

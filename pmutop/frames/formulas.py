@@ -131,7 +131,7 @@ _INTEL_MEMORY = Split(
 
 METHODS = {
     "icelake": Method(
-        events="{slots,topdown-retiring,topdown-bad-spec,topdown-fe-bound,topdown-be-bound}",
+        events="slots and the four topdown-* events in a group",
         inputs=tuple(f"slots.{node}" for node in _LEVEL1),
         text="its topdown event / the sum of the four; int_misc.uop_dropping and"
         " int_misc.clears_count, if counted, correct frontend and backend",
@@ -160,7 +160,7 @@ METHODS = {
         ),
     ),
     "zen4": Method(
-        events="cycles, ex_ret_ops, de_src_op_disp.all and de_no_dispatch_per_slot.*",
+        events="the six events of its default list",
         inputs=(
             *("cycles", "slots.retiring", _DISPATCHED),
             *("slots.frontend_bound", "slots.backend_bound", "slots.smt_contention"),

@@ -27,7 +27,7 @@ class Canvas(Widget):
     def redraw(self) -> None:
         if self._strips:  # or else a repaint is on its way already
             self._strips = []
-            self.refresh()
+            self.refresh(self.outer_size.region)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         width, height = self.outer_size

@@ -88,16 +88,20 @@ def stacked_history(shares: Floats, names: Sequence[str], height: int, ink: Ink)
     """`shares` is [name, column]; the first name lies at the bottom."""
     edges = shares.cumsum(0)
     present = edges[-1] > 0
-    edges = np.nan_to_num(edges[:-1] / np.where(present, edges[-1], 1) * 8 * height).round()
-    centres = np.arange(8 * height) + 0.5
-    bands = (edges[:, None] < centres[:, None]).sum(0).reshape(height, 8, -1)[::-1]
+    edges = np.nan_to_num(edges / np.where(present, edges[-1], 1) * height)
+    reached = np.minimum(np.maximum(edges[:, None] - np.arange(height)[::-1, None], 0), 1)
+    in_cell = np.diff(reached, axis=0, prepend=0)  # [name, row, column]
+    # A cell holds two colours at most, so it shows its two largest shares.
+    second, first = in_cell.argsort(0)[-2:]
     if ink.patterns:
-        lower = upper = bands[:, 4]
-        glyphs = np.array([ord(ink.fill[name]) for name in names])[lower]
+        lower = upper = first
+        glyphs = np.array([ord(ink.fill[name]) for name in names])[first]
     else:
-        # A cell holds two colours: the band at its foot, and the one at its head behind it.
-        lower, upper = bands[:, 0], bands[:, 7]
-        glyphs = _RISING_CODES[(2 * bands <= (lower + upper)[:, None]).sum(1)]
+        second = np.where(in_cell.max(0) > 0.97, first, second)
+        lower, upper = np.minimum(first, second), np.maximum(first, second)
+        below, above = np.take_along_axis(in_cell, np.array([lower, upper]), 0)
+        eighths = np.round(8 * below / np.maximum(below + above, 1e-9)).astype(np.int64)
+        glyphs = _RISING_CODES[np.where(lower == upper, 8, eighths)]
     kinds = np.where(present, lower * len(names) + upper, -1).tolist()
     lines = []
     for text, row in zip(_text(np.where(present, glyphs, ord(" "))), kinds, strict=True):

@@ -5,6 +5,7 @@ import gc
 import os
 import select
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from pmutop.monitor import Monitor
 from pmutop.palette import Palette
 from pmutop.readings.workbench import Workbench
 from pmutop.ui.app import PmutopApp
+from pmutop.ui.driver import DozingDriver
 
 _FIRST_FRAME_PATIENCE_S = 1.0
 _HANG_UP_GRACE_S = 0.6
@@ -27,8 +29,10 @@ def run_screen(
     monitor.advance(lambda: time.monotonic() < deadline)
     with _terminal_on_stdin_and_stderr():
         app = PmutopApp(monitor, workbench, palette, ascii_only, frames)
+        app.driver_class = DozingDriver
         gc.freeze()  # what exists now lives as long as the process; collections need not visit it
         gc.set_threshold(20_000)  # a repaint makes thousands of objects that die without help
+        sys.setswitchinterval(0.001)  # keys stay prompt while the worker is busy
         status = asyncio.run(_run(app))
     if app.failure:
         raise app.failure

@@ -66,9 +66,9 @@ class Pane(Canvas, can_focus=True):
             subtitle, footnote = "", Line()
         else:
             self.selected = max(min(self.selected, self.row_count() - 1), 0)
-            lines = self.body(inner, height - 2)[: height - 2]
+            lines = self.body(inner, height - 2)
             subtitle, footnote = self.subtitle(), self.footnote(width - 6)
-        lines += [Line() for _ in range(height - 2 - len(lines))]
+        lines = lines[: height - 2] + [Line() for _ in range(height - 2 - len(lines))]
         edge = ink.accent if self.has_focus else ink.border
         top = Line().add("╭─" if not self.has_focus or ink.colour else "╭▶", edge)
         top.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)

@@ -1,5 +1,6 @@
 """A Strip that costs little until Textual wants more of it than to print it."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import COLOR_SYSTEMS, Console
@@ -8,9 +9,10 @@ from rich.style import Style
 from textual.strip import Strip
 
 Part = tuple[str, Style]
+_Codes = tuple[str, str, str, Style]  # to set all of a style; its text colour; the rest of it
 
 # By the style's id, which is much faster to look up than its hash. The entry keeps it alive.
-_CODES: dict[int, tuple[str, Style]] = {}
+_CODES: dict[int, _Codes] = {}
 
 
 class FinishedStrip(Strip):
@@ -36,14 +38,20 @@ class FinishedStrip(Strip):
         return [self] if cuts == [self._width] else super().divide(cuts)
 
     def render(self, console: Console) -> str:
-        known = _CODES.get
-        painted = [
-            (known(id(style)) or _code(style, console))[0] + text for text, style in self._parts
-        ]
+        """Neighbours mostly differ in the colour of their text alone, and only that is sent."""
+        painted: list[str] = []
+        previous = None
+        for text, style in self._parts:
+            whole, colour, rest, _ = _CODES.get(id(style)) or _codes(style, console)
+            painted += (colour if rest is previous else whole, text)
+            previous = rest
         return "".join(painted) + "\x1b[0m"
 
 
-def _code(style: Style, console: Console) -> tuple[str, Style]:
-    attributes = Strip.render_ansi(style, COLOR_SYSTEMS[console.color_system or "truecolor"])
-    _CODES[id(style)] = entry = f"\x1b[0;{attributes}m" if attributes else "\x1b[0m", style
+def _codes(style: Style, console: Console) -> _Codes:
+    system = COLOR_SYSTEMS[console.color_system or "truecolor"]
+    parts = (style, Style(color=style.color), style.without_color + style.background_style)
+    whole, colour, rest = (Strip.render_ansi(part, system) for part in parts)
+    whole = f"\x1b[0;{whole}m" if whole else "\x1b[0m"
+    _CODES[id(style)] = entry = whole, colour and f"\x1b[{colour}m", sys.intern(rest), style
     return entry

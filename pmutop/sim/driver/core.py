@@ -22,16 +22,16 @@ class CoreDriver:
         self._bus = bus
         self._handler_ns = settings.handler_ns
         self._gate = Gate(core, bus, context.lanes)
-        self._counting = Counting(context, core, bus)
+        self.counting = Counting(context, core, bus)
         self.sampling = Sampling(context, bus, settings)
-        self._topdown = TopDown(context, core, bus, self._gate)
+        self.topdown = TopDown(context, core, bus, self._gate)
         self._is_precise = context.mark(lambda event: event.attr.precise)
         self.pebs: Pebs | None = None
         if some(self._is_precise):
-            self.pebs = Pebs(context, core, bus, self._counting, self.sampling)
+            self.pebs = Pebs(context, core, bus, self.counting, self.sampling)
 
-        self.selects = self._counting.selects
-        self._preloaded = context.any_event & ~self._topdown.is_member
+        self.selects = self.counting.selects
+        self._preloaded = context.any_event & ~self.topdown.is_member
         self._interrupting = self._preloaded & ~self._is_precise
         self._read_directly = self._preloaded & ~self.pebs.reloads if self.pebs else self._preloaded
         self._latency_threshold = context.by_event(
@@ -39,7 +39,7 @@ class CoreDriver:
         )
         self._has_threshold = context.mark(measures_latency)
         self._reads_topdown = context.mark(
-            lambda event: event.attr.sample_read and self._topdown.is_leader[event.leader]
+            lambda event: event.attr.sample_read and self.topdown.is_leader[event.leader]
         )
         samples = context.mark(lambda event: event.attr.sampling)
         self.sweepable: Bools = self._preloaded & ~samples & ~self._has_threshold
@@ -54,20 +54,20 @@ class CoreDriver:
     def leave(self, lanes: Ints, held: Held, next_steps: Ints) -> None:
         if self.pebs:
             self.pebs.drain_before(lanes, next_steps)
-        self._counting.switch(held.among(~self._topdown.is_metric), on=False)
-        self._counting.update(held.among(self._read_directly))
-        if (leaders := held.among(self._topdown.is_leader)).size:
-            self._topdown.save(leaders.lanes)
+        self.counting.switch(held.among(~self.topdown.is_metric), on=False)
+        self.counting.update(held.among(self._read_directly))
+        if (leaders := held.among(self.topdown.is_leader)).size:
+            self.topdown.save(leaders.lanes)
 
     def read(self) -> None:
         """Bring every count up to date."""
         lanes = self.context.lanes
-        self._counting.update(self.context.held(lanes, self._read_directly))
+        self.counting.update(self.context.held(lanes, self._read_directly))
         if self.pebs and (precise := lanes[self.pebs.enabled(lanes) != 0]).size:
             with self._gate.stopped(precise):
                 self.pebs.drain(precise)
-        if (leaders := self.context.held(lanes, self._topdown.is_leader)).size:
-            self._topdown.read(leaders.lanes)
+        if (leaders := self.context.held(lanes, self.topdown.is_leader)).size:
+            self.topdown.read(leaders.lanes)
 
     def handle_nmi(self, lanes: Ints) -> None:
         lanes = lanes[self._bus.read(lanes, Reg.GLOBAL_STATUS) != 0]
@@ -79,7 +79,7 @@ class CoreDriver:
             if self.pebs and some(full := status & port.STATUS_PEBS != 0):
                 self._after_samples(self.pebs.drain(lanes[full]))
             if some(halfway := status & port.STATUS_METRICS != 0):
-                self._topdown.read(self.context.held(lanes[halfway], self._topdown.is_leader).lanes)
+                self.topdown.read(self.context.held(lanes[halfway], self.topdown.is_leader).lanes)
             if (overflowed := self.context.flagged(lanes, status, self._interrupting)).size:
                 self._handle_overflow(overflowed)
             self._bus.spend(lanes, self._handler_ns)
@@ -90,29 +90,29 @@ class CoreDriver:
         if self.sampling.any_by_frequency:
             context = self.context
             held = context.held(lanes, self.sampling.by_frequency)
-            self._counting.update(held)
+            self.counting.update(held)
             self.sampling.retune(held)
             # After a fall in the rate, the rest of the old period would take far too long.
             late = held.where(context.period_left[held.cells] > 8 * context.period[held.cells])
             if late.size:
                 context.period_left[late.cells] = 0
-                self._counting.preload(late)
+                self.counting.preload(late)
             self.sampling.timer[lanes] = self.sampling.tick_after(lanes)
 
     def _start(self, held: Held) -> None:
         self.sampling.throttled[held.cells] = False
         if (loads := held.among(self._has_threshold)).size:
             self._bus.write(loads.lanes, Reg.LOAD_LATENCY, self._latency_threshold[loads.events])
-        if (leaders := held.among(self._topdown.is_leader)).size:
-            self._topdown.restore(leaders)
-        self._counting.preload(held.among(self._preloaded))
-        self._counting.switch(held.among(~self._topdown.is_metric), on=True)
+        if (leaders := held.among(self.topdown.is_leader)).size:
+            self.topdown.restore(leaders)
+        self.counting.preload(held.among(self._preloaded))
+        self.counting.switch(held.among(~self.topdown.is_metric), on=True)
 
     def _handle_overflow(self, held: Held) -> None:
         periods = self.context.period[held.cells]
-        self._counting.update(held)
+        self.counting.update(held)
         self.sampling.retune(held)
-        due = self._counting.preload(held) & self.sampling.is_sampler[held.events]
+        due = self.counting.preload(held) & self.sampling.is_sampler[held.events]
         if not (held := held.where(due)).size:
             return
         ips = self._bus.read(held.lanes, Reg.INTERRUPTED_IP, held.counters)
@@ -124,6 +124,6 @@ class CoreDriver:
 
     def _after_samples(self, held: Held) -> None:
         if (readers := held.among(self._reads_topdown)).size:
-            self._topdown.read(distinct(readers.lanes))
+            self.topdown.read(distinct(readers.lanes))
         if some(over := self.sampling.throttle(held)):
-            self._counting.switch(held.where(over), on=False)
+            self.counting.switch(held.where(over), on=False)

@@ -37,12 +37,7 @@ class BandwidthPane(Pane):
                 points / graphs.stretch_of(len(self.view.history), points) * self.frame.interval_s
             )
             return Line().add(f"graphs over {span(seconds)}" * (points > 8), ink.muted)
-        if (
-            self.outer_size.height
-            - 2
-            - len(self.frame.flows) * self._rows_each(self.outer_size.height - 2)
-            >= 2
-        ):
+        if self._has_room_below(self.outer_size.height - 2):
             return Line().add(f"the register is that of {flow.kind}", ink.muted)
         raw, wrap = self._register(flow)
         return Line().add(f"{raw}  {wrap}" if len(raw + wrap) + 2 <= width else wrap, ink.muted)
@@ -59,13 +54,17 @@ class BandwidthPane(Pane):
                 line.resize(left, self.ink.text).extend(graph)
             self.add_row(lines, place, facts[0], width)
             lines += facts[1:]
-        if rows_each < 3 and height - len(lines) >= 2:
+        if self._has_room_below(height):
             facts = self._facts(self.frame.flows[self.selected], self.selected, 4, width)
             lines += facts[-2:]
         return lines
 
     def _rows_each(self, height: int) -> int:
         return max(height // len(self.frame.flows), 1)
+
+    def _has_room_below(self, height: int) -> bool:
+        """Under one-line rows, for the selected one's register."""
+        return self._rows_each(height) == 1 and height - len(self.frame.flows) >= 2
 
     def _facts(self, flow: Flow, place: int, rows: int, width: int) -> list[Line]:
         ink, seconds = self.ink, self.frame.interval_s
@@ -83,11 +82,7 @@ class BandwidthPane(Pane):
             ]
         raw, wrap = self._register(flow)
         event, socket = flow.first_to_wrap
-        fill = (
-            0
-            if event.raw is None
-            else int(event.raw[socket]) % (1 << event.bits) / (1 << event.bits)
-        )
+        fill = (event.raw_at(socket) or 0) / (1 << event.bits)
         others = [
             Line().add("  " + "   ".join(sockets), ink.text),
             Line().add(f"  {raw}", ink.muted),

@@ -159,8 +159,8 @@ class CountersPane(Pane):
     def _add_status(self, line: Line, row: CounterRow, width: int) -> None:
         ink = self.ink
         line.add(f" {row.status}", ink.bad if row.event.errno else ink.warning)
-        detail = row.event.errno or ("" if row.running is None else f"ran {row.running:.0%}")
-        line.cell(f" {detail}: {row.reason}", width - line.width, ink.muted)
+        detail = row.event.errno or (f"ran {row.running:.0%}" if row.running else "")
+        line.cell(f" {detail}{': ' * bool(detail)}{row.reason}", width - line.width, ink.muted)
 
     def _add_quality(self, line: Line, row: CounterRow) -> None:
         ran = row.running or 0

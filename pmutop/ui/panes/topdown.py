@@ -33,7 +33,7 @@ class TopDownPane(Pane):
         if self.frame.topdown:
             return ""
         if method := METHODS.get(setup.core_pmus[0].topdown):
-            return f"TopDown needs {method.events}. Press e to add them."
+            return f"TopDown needs {method.events}. Press e."
         return f"{setup.chip_title} has no events for TopDown."
 
     def row_count(self) -> int:

@@ -1,0 +1,87 @@
+"""Scaling, formulas and thresholds, on counts that the tests choose."""
+
+import pytest
+
+from pmutop.frames.nodes import is_flagged
+from pmutop.frames.scopes import Scope
+from pmutop.monitor import frames
+from tests.support import TOPDOWN, frame_of_counts, record, simulate
+
+ZEN = (
+    "{cycles,de_no_dispatch_per_slot.no_ops_from_frontend,de_src_op_disp.all,ex_ret_ops,"
+    "de_no_dispatch_per_slot.backend_stalls,de_no_dispatch_per_slot.smt_contention}"
+)
+
+
+@pytest.mark.parametrize(
+    ("raw", "enabled", "running", "value"), [(1000000, 300, 200, 1500000), (1000, 10, 3, 3333)]
+)
+def test_case_24_scaling_truncates(raw, enabled, running, value):
+    row = frame_of_counts("cycles", [raw], enabled=enabled, running=running).counts.row(0, 0)
+    assert (row.status, row.value, row.running) == ("scaled", value, running / enabled)
+
+
+def test_case_30_icelake_corrections():
+    counts = [2550000, 1020000, 260000, 510000, 760000, 25500, 5100]
+    frame = frame_of_counts(f"{TOPDOWN},int_misc.uop_dropping,int_misc.clears_count", counts)
+    expected = {
+        "frontend_bound": 0.19,
+        "bad_speculation": 0.101961,
+        "retiring": 0.4,
+        "backend_bound": 0.308039,
+    }
+    assert frame.topdown[0].at(0) == pytest.approx(expected, abs=1e-6)
+
+
+def test_case_31_zen4():
+    frame = frame_of_counts(ZEN, [10**6, 900000, 2400000, 2100000, 2100000, 600000], "zen4")
+    assert list(frame.topdown[0].at(0).values()) == pytest.approx([0.35, 0.05, 0.15, 0.35, 0.10])
+
+
+def test_truth_follows_the_corrections():
+    events = f"{TOPDOWN},int_misc.uop_dropping,int_misc.clears_count"
+    plain, corrected = (
+        record(each, scenario="branchy", cpus=16)["topdown"][0] for each in (TOPDOWN, events)
+    )
+    assert corrected["shares"]["backend_bound"] > plain["shares"]["backend_bound"] + 0.015
+    assert corrected["shares"] == pytest.approx(corrected["truth"], abs=0.002)
+
+
+def test_a_ratio_uses_its_own_group_and_one_filter():
+    frame = frame_of_counts("cycles,{instructions,cycles},instructions:u", [7, 300, 100, 9])
+    assert frame.metrics[0].values[0] == 3
+    assert not frame_of_counts("cycles:k,instructions:u", [1, 1]).metrics
+
+
+def test_nothing_counted_gives_no_shares():
+    assert frame_of_counts(TOPDOWN, [0] * 5).topdown[0].at(0) == {}
+
+
+def test_thresholds():
+    shares = {"retiring": 0.5, "heavy_operations": 0.11, "backend_bound": 0.19, "core_bound": 0.15}
+    assert [is_flagged(name, shares) for name in shares] == [True, True, False, False]
+    assert is_flagged("core_bound", shares | {"backend_bound": 0.21})
+
+
+@pytest.mark.parametrize(
+    ("scope", "names"),
+    [
+        (Scope.SOCKET, ["S0", "S1"]),
+        (Scope.CORE, ["S0-D0-C0", "S0-D0-C1", "S1-D0-C0", "S1-D0-C1"]),
+        (Scope.CPU, [f"CPU{n}" for n in range(8)]),
+    ],
+)
+def test_scopes_add_up_to_the_whole(scope, names):
+    events = "cycles,uncore_imc_free_running_0/read/"
+    whole, parts = (record(events, cpus=8, scope=each)["counters"] for each in (Scope.ALL, scope))
+    assert [row["scope"] for row in parts] == [*names, names[0], names[len(names) // 2]]
+    for row in whole:
+        assert sum(part["value"] for part in parts if part["event"] == row["event"]) == row["value"]
+
+
+def test_traffic_that_is_asked_for_twice_is_added_once():
+    once, twice = (
+        next(frames(simulate(f"imc_free_running/read/{more}"), Scope.ALL)).flows[0].total
+        for more in ("", ",uncore_imc_free_running_1/read/,imc_free_running/read/")
+    )
+    assert once == twice > 0

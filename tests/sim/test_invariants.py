@@ -1,0 +1,154 @@
+"""The engine's invariants, over event lists that hypothesis makes up."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pmutop.base.arrays import ints
+from pmutop.base.units import MS
+from pmutop.monitor import Monitor
+from pmutop.readings.registers import FREE
+from pmutop.sim.port import Reg
+from pmutop.sim.workload.cpus import Workload
+from tests.support import TOPDOWN, make_run, simulate
+
+COUNTING = ["cycles", "instructions:u", "branches", "cache-misses:k", "{branches,branch-misses}"]
+CHOICES = {
+    "icelake-sp": [
+        *COUNTING,
+        *(
+            "r1d1",
+            "{r2d1,r4d1,r8d1}",
+            "{r151,r148}",
+            TOPDOWN,
+            f"{TOPDOWN}:D",
+            "cycles/period=9000011/D",
+        ),
+        *("cycles/period=5003/ppD", "mem-loads/period=10007/pp", "instructions/freq=200/pp"),
+        "uncore_imc_free_running/read/",
+    ],
+    "zen4": [
+        *COUNTING,
+        *("fp_ret_sse_avx_ops.all", "{r1,r2,r3,r4}", "ibs_op/period=9000000/", "ibs_fetch//"),
+        *("ibs_op/cnt_ctl=1,l3missonly=1,period=400000/", "cycles/period=9000011/D"),
+    ],
+}
+PLAIN = "branches,r1d1,r2d1,{r4d1,r8d1},r10d1,r20d1"
+
+
+@st.composite
+def setups(draw):
+    chip = draw(st.sampled_from(sorted(CHOICES)))
+    events = draw(st.lists(st.sampled_from(CHOICES[chip]), min_size=3, max_size=9))
+    return {
+        "events": ",".join(events),
+        "chip": chip,
+        "scenario": draw(st.sampled_from(["tour", "branchy", "nic-flood"])),
+        "seed": draw(st.integers(0, 99)),
+        "start_ns": draw(st.sampled_from([0, 7_980 * MS, 47_970 * MS])),
+        "ms": 50,
+    }
+
+
+def state_of(reading, cpus=slice(None)):
+    arrays = [reading.counts, reading.time_enabled, reading.time_running, reading.truth.counts]
+    # A counter that nobody holds keeps whatever was last in it.
+    turn = reading.rotations[0] if reading.rotations else None
+    held = {"", *(np.array(turn.counters)[turn.present != FREE] if turn else ())}
+    bank = reading.registers[0]
+    arrays.append(bank.values[[each.counter in held for each in bank.registers]])
+    return [array[:, cpus].tolist() for array in arrays]
+
+
+def samples_of(reading):
+    return [array.tolist() for array in (reading.samples.by_symbol, *reading.samples.latest)]
+
+
+@settings(max_examples=20)
+@given(setups(), st.lists(st.integers(1, 50 * MS), min_size=1, max_size=10))
+def test_one_long_step_equals_many_short_ones(setup, stops):
+    long, short = simulate(**setup), simulate(**setup)
+    for stop in sorted(stops):
+        short.machine.advance(setup["start_ns"] + stop)
+    for one, other in ((long.read(), short.read()) for _ in range(2)):
+        assert state_of(one) == state_of(other)
+        assert samples_of(one) == samples_of(other)
+
+
+@settings(max_examples=25)
+@given(setups(), st.booleans())
+def test_sweeping_many_rotations_equals_rotating_step_by_step(setup, watchdog):
+    setup["events"] += f",{PLAIN}"
+    swept, stepped = (
+        simulate(**setup, settings={"sweep": sweep, "watchdog": watchdog}).read()
+        for sweep in (True, False)
+    )
+    assert state_of(swept) == state_of(stepped)
+    assert samples_of(swept) == samples_of(stepped)
+
+
+def test_the_default_events_are_swept_and_equal_stepping(monkeypatch):
+    swept, stepped = (
+        simulate(scenario="tour", ms=300, settings={"sweep": each}) for each in (True, False)
+    )
+    bus, sweeps = swept.machine.clusters[0].bus, []
+    monkeypatch.setattr(bus, "sweep", lambda *a, sweep=bus.sweep: sweeps.append(a) or sweep(*a))
+    assert state_of(swept.read()) == state_of(stepped.read())
+    assert len(sweeps) == 1
+
+
+@settings(max_examples=10)
+@given(setups())
+def test_a_cpu_behaves_the_same_among_4_or_256(setup):
+    setup["events"] = setup["events"].replace("uncore_imc_free_running/read/", "cycles")
+    few, many = (simulate(**setup | {"ms": 20}, cpus=cpus).read() for cpus in (4, 256))
+    assert state_of(few) == state_of(many, slice(4))
+
+
+def test_seeds_differ_and_so_do_cpus():
+    first, second = (simulate("instructions", seed=seed, cpus=64).read() for seed in (1, 2))
+    assert len({*first.counts[0].tolist(), *second.counts[0].tolist()}) == 128
+
+
+def test_measurements_come_through_the_registers():
+    source = simulate("branches,branches")
+    bus = source.machine.clusters[0].bus
+    bus.write(bus.lanes, Reg.SELECT, 0, ints([1, 1]))
+    reading = source.read()
+    assert reading.counts[0].all()
+    assert not reading.counts[1].any()
+    assert np.array_equal(reading.truth.counts[0], reading.truth.counts[1])
+
+
+def test_looking_and_rewinding_never_cause_a_read():
+    watched, alone = Monitor(simulate(scenario="tour")), simulate(scenario="tour")
+    for _ in range(3):
+        watched.advance()
+        alone.read()
+        watched.next_scope()
+        watched.view()
+    watched.seek(-2)
+    watched.advance()
+    assert state_of(watched.source.read()) == state_of(alone.read())
+
+
+def test_an_interrupted_read_resumes_where_it_stopped():
+    events, answers = "cycles/period=9000011/", iter([True] * 5 + [False])
+    interrupted = simulate(events)
+    assert interrupted.read(lambda: next(answers)) is None
+    assert state_of(interrupted.read()) == state_of(simulate(events).read())
+
+
+@given(st.integers(1, 10**15), st.sampled_from(["slots", "branch_misses", "load.remote"]))
+def test_the_workloads_count_and_its_inverse_agree(time_ns, signal):
+    column = ints([TOUR.column(signal)])
+    lane = ints([1])
+    so_far = TOUR.tally.count(lane, column, ints([time_ns]))
+    following = TOUR.tally.time_of(lane, column, so_far + 1)
+    assert following > time_ns
+    assert TOUR.tally.count(lane, column, following) > so_far
+    assert TOUR.tally.count(lane, column, np.maximum(following - 2, 0)) <= so_far
+
+
+_RUN = make_run(scenario="tour")
+TOUR = Workload(_RUN.program, _RUN.chip.cores[0], np.arange(2), 0)

@@ -1,0 +1,51 @@
+from pmutop.base.units import MS
+from pmutop.history import timeline
+from pmutop.monitor import Monitor
+from tests.support import simulate
+
+
+def running(frames):
+    monitor = Monitor(simulate("cycles"))
+    for _ in range(frames):
+        monitor.advance()
+    return monitor
+
+
+def shown_ms(monitor):
+    return monitor.view().history[-1].time_ns // MS
+
+
+def test_rewinding_pauses_and_the_present_resumes():
+    monitor = running(5)
+    monitor.seek(-2)
+    assert (shown_ms(monitor), monitor.paused, monitor.view().behind) == (300, True, 2)
+    monitor.seek(-99)
+    assert shown_ms(monitor) == 100
+    monitor.seek(99)
+    assert (shown_ms(monitor), monitor.paused) == (500, False)
+
+
+def test_a_pause_of_the_users_own_outlasts_a_rewind():
+    monitor = running(3)
+    monitor.toggle_pause()
+    monitor.seek(-1)
+    monitor.seek(99)
+    assert monitor.paused
+
+
+def test_history_is_bounded_by_bytes(monkeypatch):
+    size = running(10).source.read().nbytes
+    monkeypatch.setattr(timeline, "BUDGET_BYTES", 130 * size)
+    monitor = running(200)
+    monitor.seek(-999)
+    assert shown_ms(monitor) == (200 - 128) * 100
+
+
+def test_totals_start_again_from_zero():
+    monitor = running(3)
+    assert monitor.view().totals.value[0, 0] == sum(
+        f.counts.value[0, 0] for f in monitor.view().history
+    )
+    monitor.zero_totals()
+    monitor.advance()
+    assert monitor.view().totals.value[0, 0] == monitor.view().history[-1].counts.value[0, 0]

@@ -1,0 +1,65 @@
+"""The real program in a real pseudo-terminal."""
+
+import re
+import signal
+import sys
+
+import pytest
+from tuicost import Terminal
+
+from tests.support import PMUTOP
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the terminal driver needs Linux")
+
+# Far looser than the second that the program keeps to: the benchmarks measure, tests do not.
+PATIENCE = 10
+BUSY = ["-e", "cycles/period=1000/"]
+CRASH = """
+from pmutop.cli import main
+from pmutop.sim.source import Simulation
+
+def read(self, keep_going, first=[Simulation.read]):
+    return first.pop()(self, keep_going)
+
+Simulation.read = read
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "arguments"),
+    [("q", 0, []), ("\x03", 0, BUSY), (signal.SIGTERM, 143, []), (signal.SIGHUP, 129, [])],
+)
+def test_every_ending_restores_the_terminal(ending, status, arguments):
+    with Terminal([*PMUTOP, *arguments]) as terminal:
+        terminal.wait_for("q quit", 30)
+        assert arguments or "list_walk" in terminal.text()
+        terminal.send(ending) if isinstance(ending, str) else terminal.process.send_signal(ending)
+        assert terminal.wait_exit(PATIENCE) == status
+        assert terminal.unrestored() == []
+
+
+def test_a_closed_terminal_ends_it_even_with_sighup_ignored():
+    with Terminal(["sh", "-c", "trap '' HUP; \"$@\"; exit", "sh", *PMUTOP]) as terminal:
+        terminal.wait_for("q quit", 30)
+        terminal.hang_up()
+        assert terminal.wait_exit(PATIENCE) is not None
+
+
+def test_a_crash_in_the_worker_is_shown_and_is_exit_1():
+    with Terminal([sys.executable, "-c", CRASH, "--speed", "5"]) as terminal:
+        assert terminal.wait_exit(30) == 1
+        assert b"internal error: IndexError" in terminal.raw
+        assert terminal.unrestored() == []
+
+
+def test_ascii_without_colour_and_a_frame_limit():
+    with Terminal(
+        [*PMUTOP, "--ascii", "-n", "3", "--speed", "2"], env={"NO_COLOR": "1"}
+    ) as terminal:
+        terminal.wait_for("q quit", 30)
+        terminal.send("s")
+        assert terminal.wait_exit(PATIENCE) == 0
+        assert b"Scenarios" in terminal.raw
+        assert terminal.raw.isascii()
+        assert not re.search(rb"[\[;][34]8;[25];", terminal.raw)
