@@ -39,6 +39,7 @@ class View:
     setup: Setup
     history: tuple[Frame, ...]  # of the whole machine
     scoped: tuple[Frame, ...]
+    variants: tuple[tuple[Frame, ...], ...]  # the history of each, in a lab
     totals: Counts
     scope: Scope
     interval_ns: int
@@ -54,17 +55,19 @@ class Monitor:
         self.speed = speed
         self.scope = scope
         self.frames_read = 0
+        self.variant = 0
         self.switch(source)
 
     def switch(self, source: Source, speed: float | None = None) -> None:
         self.source = source
-        self.speed = speed or self.speed
+        if speed:  # a new scenario, not new events for this one
+            self.speed, self.variant = speed, 0
         self.paused = self._paused_by_rewind = False
         self._zero = source.baseline()
         self._timeline = Timeline(self._zero)
         self._cursor = 0
         self._steps_owed = 1
-        self._derived: dict[Scope, dict[int, Frame]] = {}
+        self._derived: dict[tuple[int, Scope], dict[int, Frame]] = {}
 
     @property
     def seconds_a_frame(self) -> float:
@@ -115,23 +118,30 @@ class Monitor:
         scopes = list(Scope)
         self.scope = scopes[(scopes.index(self.scope) + 1) % len(scopes)]
 
+    def next_variant(self) -> None:
+        self.variant = (self.variant + 1) % len(self._zero.variants)
+
     def zero_totals(self) -> None:
         self._zero = self._timeline[self._cursor]
 
     def view(self) -> View:
-        timeline, reading = self._timeline, self._timeline[self._cursor]
-        history = self._frames(Scope.ALL, _GRAPH_FRAMES)
-        scoped = history
+        timeline, reading = self._timeline, self._timeline[self._cursor].variants[self.variant]
+        variants = tuple(
+            self._frames(n, Scope.ALL, _GRAPH_FRAMES) for n in range(len(self._zero.variants))
+        )
+        history = scoped = variants[self.variant]
         if self.scope is not Scope.ALL:
-            scoped = self._frames(
-                self.scope, min(_ROW_FRAMES, _ROW_CELLS // reading.counts.size + 1)
-            )
-        self._derived = {scope: self._derived[scope] for scope in {Scope.ALL, self.scope}}
+            most = min(_ROW_FRAMES, _ROW_CELLS // reading.counts.size + 1)
+            scoped = self._frames(self.variant, self.scope, most)
+        for key in [key for key in self._derived if key[1] not in (Scope.ALL, self.scope)]:
+            del self._derived[key]
         zero = self._zero if self._zero.number <= reading.number else self.source.baseline()
+        zero = zero.variants[self.variant]
         return View(
             setup=reading.setup,
             history=history,
             scoped=scoped,
+            variants=variants,
             totals=counts_between(zero, reading, scopes_of(reading.setup.topology, self.scope)),
             scope=self.scope,
             interval_ns=self.source.interval_ns,
@@ -142,11 +152,14 @@ class Monitor:
             present_ns=timeline[timeline.last].time_ns,
         )
 
-    def _frames(self, scope: Scope, most: int) -> tuple[Frame, ...]:
-        timeline, old = self._timeline, self._derived.get(scope, {})
+    def _frames(self, variant: int, scope: Scope, most: int) -> tuple[Frame, ...]:
+        timeline, old = self._timeline, self._derived.get((variant, scope), {})
         numbers = range(max(timeline.first, self._cursor - most + 1), self._cursor + 1)
-        new = self._derived[scope] = {
-            number: old.get(number) or derive(timeline[number - 1], timeline[number], scope)
+        new = self._derived[variant, scope] = {
+            number: old.get(number)
+            or derive(
+                timeline[number - 1].variants[variant], timeline[number].variants[variant], scope
+            )
             for number in numbers
         }
         return tuple(new.values())

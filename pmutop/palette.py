@@ -65,7 +65,7 @@ def load_palette(name_or_path: str) -> Palette:
 
 
 def theme_entries() -> list[Entry]:
-    return entries_of(theme_files(), lambda path: load_palette(path).description)
+    return entries_of(theme_files(), lambda name, path: Entry(name, load_palette(path).description))
 
 
 def _builtin_folder() -> Path:

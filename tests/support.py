@@ -38,7 +38,7 @@ def make_run(events=None, scenario="compute", chip=None, ms=100, cpus=2, setting
     return replace(
         run,
         events=events or (None if chip else run.events),
-        chip=load_chip(chip) if isinstance(chip, str) else chip or run.chip,
+        model=load_chip(chip) if isinstance(chip, str) else chip or run.model,
         interval_ns=round(ms * MS),
         cpus=cpus,
         settings=replace(run.settings, **(settings or {})),

@@ -44,6 +44,8 @@ def three_digits(value: float) -> str:
 
 def si(value: float, unit: str = "") -> str:
     """Three digits and a decimal prefix: `19.0 G`, `1.20 GB/s`."""
+    if math.isnan(value):
+        return "–"
     if value < 999.5:
         number = f"{value:.0f}" if value == int(value) else three_digits(value)
         return f"{number} {unit}".rstrip()

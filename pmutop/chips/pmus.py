@@ -25,7 +25,7 @@ _IBS_MEANINGS = {
     "ibs_fetch": (NamedEvent("", 0, "IBS tags one in so many code fetches", signal="fetches"),),
 }
 # Fields that leave what an event counts unchanged.
-_NEUTRAL_FIELDS = ("pc", "any", "l3missonly", "rand_en")
+_NEUTRAL_FIELDS = ("pc", "l3missonly", "rand_en")
 _UNCORE_FORMATS = {"event": "config:0-7", "umask": "config:8-15"}
 
 
@@ -39,9 +39,7 @@ def pmus_of(chip: Chip) -> list[Pmu]:
 
 def core_pmu(chip: Chip, core: Core) -> Pmu:
     table = _event_table(chip.vendor, core.table)
-    named = {name: event for name, event in table.items() if not name.startswith("_")}
-    unnamed = tuple(event for name, event in table.items() if name not in named)
-    return Pmu(core.pmu, "core", _fields(core.formats), named, unnamed)
+    return Pmu(core.pmu, "core", _fields(core.formats), *_named_and_not(table))
 
 
 class Meanings:
@@ -97,6 +95,14 @@ def _uncore_pmus(uncore: Uncore) -> list[Pmu]:
             unit="MiB" if event.bytes else "",
             scale=event.bytes / MIB or 1.0,
         )
-        for event in uncore.events
+        for event in uncore.by_config.values()
     }
-    return [Pmu(name, "uncore", _fields(_UNCORE_FORMATS), events) for name in uncore.pmu_names]
+    formats = _fields(_UNCORE_FORMATS | uncore.formats)
+    return [Pmu(name, "uncore", formats, *_named_and_not(events)) for name in uncore.pmu_names]
+
+
+def _named_and_not(
+    table: Mapping[str, NamedEvent],
+) -> tuple[dict[str, NamedEvent], tuple[NamedEvent, ...]]:
+    named = {name: event for name, event in table.items() if not name.startswith("_")}
+    return named, tuple(event for name, event in table.items() if name not in named)

@@ -1,5 +1,6 @@
 """The schema of a chip's data file."""
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct, field
@@ -48,9 +49,17 @@ class ExtraRegister(_Data, frozen=True):
 
 class Pebs(_Data, frozen=True):
     format: int
-    sources: dict[str, int]  # data source codes by memory level
+    sources: dict[str, int] = field(default_factory=dict)  # data source codes by memory level
+    mask: int | None = None  # the PEBS counters as the driver stores them, if not the GP mask
     constraints: tuple[Constraint, ...] = ()  # consulted first for precise events
     level3_constraints: tuple[Constraint, ...] = ()  # and before those for :ppp
+    level3_mask: int = -1  # narrows every other :ppp event
+    level3_min_period: int = 1
+    others: int | None = None  # for precise events that match no constraint; None: as if plain
+    cycles_alias: tuple[int, ...] = ()  # what precise cycles becomes, below level 3 and at it
+    load_aux: int | None = None  # the event that has to come before mem-loads in its group
+    errata: tuple[str, ...] = ()  # for which Linux turns PEBS off
+    late_chance: float = 0.0  # that the threshold interrupt comes late (AJ68)
     shadowless_mask: int = 0  # counters that arm without a shadow
 
 
@@ -67,12 +76,18 @@ class Core(_Data, frozen=True):
     width: int  # slots a cycle
     ghz: float
     ref_ghz: float
+    dram_gbps: float  # one CPU's share of what its socket can move
     gp_mask: int
     formats: dict[str, str]
     topdown: str  # the name of its formulas; empty if it has none
     default_events: tuple[str, ...]
+    gp_mask_no_smt: int | None = None
+    threads: int = 2
+    global_registers: bool = True  # a control and a status register for all counters
+    aliased_registers: bool = False  # at the addresses of perfmon version 6
     bits: int = 48
     max_period_bits: int = 47
+    min_period: int = 1
     max_precise: int = 0
     fixed: dict[int, tuple[int, ...]] = field(default_factory=dict)  # the codes that each counts
     metrics: int = 0  # bytes of PERF_METRICS
@@ -103,9 +118,19 @@ class UncoreEvent(_Data, frozen=True):
     signal: str
     description: str
     bytes: int = 0  # that one count stands for
+    ports: int = 1  # it stands for this many events, with the port's number in place of {n}
+    port_step: int = 0x100  # between their codes,
+    port_bit: int | None = None  # or else the bit of the first port in a mask
+
+    def on_port(self, n: int) -> "UncoreEvent":
+        offset = n * self.port_step if self.port_bit is None else 1 << self.port_bit + n
+        name, signal, text = (
+            each.format(n=n) for each in (self.name, self.signal, self.description)
+        )
+        return UncoreEvent(name, self.config + offset, signal, text, self.bytes)
 
 
-class Uncore(_Data, frozen=True):
+class Uncore(_Data, frozen=True, dict=True):
     """A kind of box, of which each socket has several."""
 
     pmu: str
@@ -113,6 +138,14 @@ class Uncore(_Data, frozen=True):
     bits: int
     clock_ghz: float
     events: tuple[UncoreEvent, ...]
+    counters: int = 0  # programmable ones; 0 for a box of free-running counters
+    formats: dict[str, str] = field(default_factory=dict)  # beside event and umask
+    constraints: tuple[Constraint, ...] = ()
+
+    @cached_property
+    def by_config(self) -> dict[int, UncoreEvent]:
+        spelled_out = (event.on_port(n) for event in self.events for n in range(event.ports))
+        return {event.config: event for event in spelled_out}
 
     @property
     def pmu_names(self) -> list[str]:
@@ -124,7 +157,7 @@ class Uncore(_Data, frozen=True):
         return (1 << self.bits) - 1 if self.bits < 64 else -1
 
     def event(self, config: int) -> UncoreEvent | None:
-        return next((event for event in self.events if event.config == config), None)
+        return self.by_config.get(config)
 
 
 class Chip(_Data, frozen=True):
@@ -133,6 +166,8 @@ class Chip(_Data, frozen=True):
     description: str
     vendor: Literal["intel", "amd"]
     cores: tuple[Core, ...]
+    invented: bool = False
+    one_socket: bool = False
     uncore: tuple[Uncore, ...] = ()
     default_uncore_events: tuple[str, ...] = ()
 

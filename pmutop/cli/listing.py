@@ -10,7 +10,6 @@ from pmutop.chips import load_chip
 from pmutop.cli.stream import write_out
 from pmutop.palette import theme_entries
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
-from pmutop.sim.run import VARIANTS
 from pmutop.sim.scenarios.loader import scenario_files
 
 _KINDS = ("scenarios", "chips", "events", "themes")
@@ -24,8 +23,8 @@ def list_command(kind: str, chip: str, json: bool) -> None:
     """List the scenarios, chips, events or themes."""
     entries = _entries(kind, chip)
     if json:
-        more = {"variants": VARIANTS} if kind == "scenarios" else {}
-        objects = [{"name": each.name, "description": each.description, **more} for each in entries]
+        keys = ("name", "description", "variants")[: 3 if kind == "scenarios" else 2]
+        objects = [{key: getattr(each, key) for key in keys} for each in entries]
         write_out([msgspec.json.encode(objects).decode() + "\n"])
     else:
         width = max(len(each.name) for each in entries)

@@ -1,6 +1,7 @@
 """The options that every source shares."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +44,7 @@ class Presentation:
 
     @property
     def wants_text(self) -> bool:
-        return bool(self.batch or self.json or self.separator or self.output)
+        return bool(self.batch or self.json or self.separator or self.output) or not os.isatty(1)
 
 
 def _separator(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:

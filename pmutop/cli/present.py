@@ -1,6 +1,5 @@
 """Choosing the front end, and running it."""
 
-import os
 from collections.abc import Callable
 from itertools import islice
 
@@ -18,18 +17,19 @@ from pmutop.readings.reading import Source
 from pmutop.readings.workbench import Workbench
 
 
-def present(workbench: Workbench, how: Presentation, text_speed: float | None) -> int:
+def present(workbench: Workbench, how: Presentation, text_speed: float | None, variant: int) -> int:
     """Returns the exit status."""
     palette = load_palette(how.theme)
     launch = workbench.start()
     source = launch.open()
-    if how.wants_text or not os.isatty(1):
+    if how.wants_text:
         _print(source, how, text_speed)
         return 0
     # Textual takes longer to import than a short run without it takes altogether.
     from pmutop.ui.launch import run_screen
 
     monitor = Monitor(source, launch.speed or 1.0, how.scope)
+    monitor.variant = variant
     return run_screen(monitor, workbench, palette, how.ascii_only, how.frames)
 
 

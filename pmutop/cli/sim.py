@@ -4,12 +4,10 @@ from typing import Any
 
 import click
 
-from pmutop.base.errors import InputError, did_you_mean
-from pmutop.base.text import quoted
 from pmutop.base.units import parse_interval
 from pmutop.cli.options import Presentation, check_speed, presentation_options
 from pmutop.cli.present import present
-from pmutop.sim.run import MAX_CPUS, VARIANTS
+from pmutop.sim.run import MAX_CPUS
 from pmutop.sim.scenarios.loader import DEFAULT_SCENARIO
 from pmutop.sim.workbench import Choices, SimWorkbench
 
@@ -21,7 +19,7 @@ from pmutop.sim.workbench import Choices, SimWorkbench
 @click.option(
     "-e", "--event", "events", multiple=True, metavar="EVENTS", help="As perf spells them."
 )
-@click.option("--variant", default=VARIANTS[0], metavar="NAME", help="The driver to show.")
+@click.option("--variant", metavar="NAME", help="The driver to show.")
 @click.option("--watchdog", is_flag=True, help="Turn the NMI watchdog on; it takes a counter.")
 @click.option("--no-smt", is_flag=True, help="One thread a core.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Equal seeds give equal output.")
@@ -35,7 +33,7 @@ def sim(
     chip: str | None,
     cpus: int | None,
     events: tuple[str, ...],
-    variant: str,
+    variant: str | None,
     watchdog: bool,
     no_smt: bool,
     seed: int,
@@ -45,8 +43,6 @@ def sim(
 ) -> int:
     """Watch a simulated PMU beside its ground truth (the default)."""
     how = Presentation(**shared)
-    if variant not in VARIANTS:
-        raise InputError(f"unknown variant {quoted(variant)}.{did_you_mean(variant, VARIANTS)}")
     choices = Choices(
         chip=chip,
         cpus=cpus,
@@ -57,4 +53,8 @@ def sim(
         speed=speed,
         seed=seed,
     )
-    return present(SimWorkbench(scenario, choices), how, speed)
+    workbench = SimWorkbench(scenario, choices)
+    shown = 0 if variant is None else workbench.variant_number(variant)
+    if how.wants_text:
+        workbench.keep_only_variant(shown)
+    return present(workbench, how, speed, shown)

@@ -28,9 +28,10 @@ def resolve_events(text: str, pmus: Sequence[Pmu]) -> list[Request]:
     groups: dict[tuple[int, str], int] = {}
     for place, members in enumerate(parse_events(text)):
         targets = [resolver.targets(spec) for spec in members]
-        # Members that each open on the same several PMUs make one group on each.
-        split = len({names for each in targets if (names := _hardware_names(each))}) == 1
-        split = split and any(len(each) > 1 for each in targets)
+        # Members that open on several PMUs make one group on each, if that is plainly meant.
+        alike = len({names for each in targets if (names := _hardware_names(each))}) == 1
+        hybrid = all(pmu.kind in ("core", "software") for each in targets for pmu in each)
+        split = (alike or hybrid) and any(len(each) > 1 for each in targets)
         for spec, each in zip(members, targets, strict=True):
             for pmu in each:
                 core = pmu.name if pmu.kind == "core" else ""

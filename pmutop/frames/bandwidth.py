@@ -1,5 +1,6 @@
 """Bytes moved on each socket, and how near each counter is to wrapping."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pmutop.base.arrays import Floats, Ints
+from pmutop.base.units import si
 from pmutop.frames.counts import counts_between
 from pmutop.frames.scopes import Scope, scopes_of
 from pmutop.readings.reading import Reading
@@ -17,6 +19,11 @@ _KINDS = {
     "dram_write": "DRAM write",
     "pcie_in": "PCIe in",
     "pcie_out": "PCIe out",
+    "dram_read+dram_write": "DRAM total",
+    "card_writes": "card writes",
+    "card_reads": "card reads",
+    "host_writes": "host writes",
+    "host_reads": "host reads",
 }
 
 
@@ -54,10 +61,14 @@ class Flow:
     bytes: Floats  # by socket
     total: float
 
+    def rate(self, interval_s: float, socket: int | None = None) -> str:
+        moved = self.total if socket is None else self.bytes.item(socket)
+        return "not counted" if math.isnan(moved) else si(moved / interval_s, "B/s")
+
     @property
     def error(self) -> float | None:
         truth = sum(sum(each.truth.tolist()) for each in self.events if each.truth is not None)
-        return float(self.total / truth - 1) if truth else None
+        return float(self.total / truth - 1) if truth and not math.isnan(self.total) else None
 
     @cached_property
     def first_to_wrap(self) -> tuple[Bandwidth, int]:
@@ -69,10 +80,13 @@ class Flow:
 def flows_of(bandwidth: Sequence[Bandwidth]) -> tuple[Flow, ...]:
     kinds: dict[str, dict[frozenset[tuple[str, int | None]], Bandwidth]] = {}
     for each in bandwidth:
-        # One counter asked for twice must not be added twice, nor a box to its own PMU's sum.
+        # The same traffic must not be added twice: not from one counter asked for twice, nor
+        # from both a free-running and a programmable one.
         same = kinds.setdefault(each.kind, {})
         counters = {(pmu, each.event.config) for pmu in each.event.boxes}
-        if not any(counters & other for other in same):
+        family = each.event.pmu.rpartition("_")[0]
+        alike = all(other.event.pmu.rpartition("_")[0] == family for other in same.values())
+        if alike and not any(counters & other for other in same):
             same[frozenset(counters)] = each
     flows = []
     for kind, events in kinds.items():

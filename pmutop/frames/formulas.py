@@ -4,12 +4,13 @@ A method is level 1, then one split for each level-1 node that the counted event
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pmutop.base.arrays import Floats
 from pmutop.frames.counts import ratio
+from pmutop.frames.nodes import NODES
 
 Values = Mapping[str, Floats]  # counts by signal; `S` is the slots
 Shares = dict[str, Floats]
@@ -40,7 +41,25 @@ class Method:
     # Counts that, if they are there, move slots between categories by the vendor's convention.
     corrections: tuple[str, ...] = ()
     correct: Callable[[Values, Shares, int], Shares] = lambda values, shares, width: shares
+    thresholds: Mapping[str, float] = field(default_factory=dict)  # where they differ
     borrowed_thresholds: bool = False
+
+    def threshold(self, name: str) -> float | None:
+        return self.thresholds.get(name, NODES[name].threshold)
+
+    def flags(self, name: str, shares: Mapping[str, float]) -> bool:
+        """Whether a node deserves a look."""
+        node, limit = NODES[name], self.threshold(name)
+        if (
+            name == "retiring"
+            and "heavy_operations" in shares
+            and self.flags("heavy_operations", shares)
+        ):
+            return True
+        over = limit is not None and shares[name] > limit
+        return over and not (
+            node.needs_parent and node.parent and not self.flags(node.parent, shares)
+        )
 
 
 def _part(top: Floats, bottom: Floats) -> Floats:
@@ -98,6 +117,42 @@ def _zen_level1(values: Values, width: int) -> Shares:
     return {node: ratio(count, values["S"]) for node, count in slots.items()}
 
 
+def _cycle_slots(values: Values, width: int) -> Floats:
+    return width * values["cycles"]
+
+
+def _with_the_rest(shares: Shares, rest: str) -> Shares:
+    return shares | {rest: np.maximum(1 - np.sum([*shares.values()], axis=0), 0)}
+
+
+def _skylake_level1(values: Values, width: int) -> Shares:
+    wasted = values["uops_issued"] - values["slots.retiring"] + width * values["recovery_cycles"]
+    slots = {
+        "retiring": values["slots.retiring"],
+        "bad_speculation": np.maximum(wasted, 0),
+        "frontend_bound": values["slots.frontend_bound"],
+    }
+    return _with_the_rest(
+        {node: ratio(n, values["S"]) for node, n in slots.items()}, "backend_bound"
+    )
+
+
+def _gracemont_level1(values: Values, width: int) -> Shares:
+    counted = (node for node in _LEVEL1 if node != "bad_speculation")
+    return _with_the_rest(
+        {node: ratio(values[f"slots.{node}"], values["S"]) for node in counted}, "bad_speculation"
+    )
+
+
+def _from_metric(child: str) -> Split:
+    def compute(values: Values, shares: Shares, width: int) -> Floats:
+        dropped = _dropped(values) if child == "fetch_latency" else 0
+        return ratio(values[f"slots.{child}"], values["S"]) - dropped
+
+    return Split(child, (f"slots.{child}",), "its topdown event / the sum of level 1", compute)
+
+
+_METRIC_EVENTS = tuple(f"slots.{node}" for node in _LEVEL1)
 _FETCH_LATENCY = Split(
     "fetch_latency",
     ("zero_uop_cycles",),
@@ -132,7 +187,7 @@ _INTEL_MEMORY = Split(
 METHODS = {
     "icelake": Method(
         events="slots and the four topdown-* events in a group",
-        inputs=tuple(f"slots.{node}" for node in _LEVEL1),
+        inputs=_METRIC_EVENTS,
         text="its topdown event / the sum of the four; int_misc.uop_dropping and"
         " int_misc.clears_count, if counted, correct frontend and backend",
         slots=_metric_slots,
@@ -159,6 +214,67 @@ METHODS = {
             _INTEL_MEMORY,
         ),
     ),
+    "metrics": Method(
+        events="slots and the topdown-* events in a group",
+        inputs=_METRIC_EVENTS,
+        text="its topdown event / the sum of the four; int_misc.uop_dropping, if counted,"
+        " corrects frontend",
+        slots=_metric_slots,
+        level1=_metric_fractions,
+        corrections=("uops_dropped",),
+        correct=_intel_corrections,
+        splits=tuple(
+            map(
+                _from_metric,
+                ("heavy_operations", "branch_mispredicts", "fetch_latency", "memory_bound"),
+            )
+        ),
+    ),
+    "skylake": Method(
+        events="cycles and the first four GP events of its default list",
+        inputs=(
+            "cycles",
+            "slots.retiring",
+            "slots.frontend_bound",
+            "uops_issued",
+            "recovery_cycles",
+        ),
+        text="slots = 4 x cycles; bad speculation = (issued - retired + 4 x recovery cycles)"
+        " / slots; backend is the rest",
+        slots=_cycle_slots,
+        level1=_skylake_level1,
+        splits=(
+            Split(
+                "heavy_operations",
+                ("slots.retiring", "fused_uops", "instructions"),
+                "(uops retired + fused uops - instructions) / slots",
+                lambda values, shares, width: ratio(
+                    values["slots.retiring"] + values["fused_uops"] - values["instructions"],
+                    values["S"],
+                ),
+            ),
+            _MISPREDICTS,
+            _FETCH_LATENCY,
+            _INTEL_MEMORY,
+        ),
+    ),
+    "gracemont": Method(
+        events="cycles and the topdown-* events",
+        inputs=("cycles", "slots.retiring", "slots.frontend_bound", "slots.backend_bound"),
+        text="its topdown event / (5 x cycles); bad speculation is the rest",
+        slots=_cycle_slots,
+        level1=_gracemont_level1,
+        thresholds={"retiring": 0.75, "frontend_bound": 0.2, "backend_bound": 0.1},
+        splits=(),
+    ),
+    "skymont": Method(
+        events="cycles and the four topdown-* events",
+        inputs=("cycles", *_METRIC_EVENTS),
+        text="its topdown event / (8 x cycles)",
+        slots=_cycle_slots,
+        level1=_metric_fractions,
+        splits=(),
+    ),
     "zen4": Method(
         events="the six events of its default list",
         inputs=(
@@ -166,7 +282,7 @@ METHODS = {
             *("slots.frontend_bound", "slots.backend_bound", "slots.smt_contention"),
         ),
         text="its slots / (6 x cycles); bad speculation is ops dispatched - ops retired",
-        slots=lambda values, width: width * values["cycles"],
+        slots=_cycle_slots,
         level1=_zen_level1,
         borrowed_thresholds=True,
         splits=(

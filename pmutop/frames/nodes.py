@@ -1,6 +1,5 @@
 """The nodes of the TopDown tree: what each means, and when it deserves a look."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -86,15 +85,3 @@ NODES = {
         ),
     )
 }  # fmt: skip
-
-
-def is_flagged(name: str, shares: Mapping[str, float]) -> bool:
-    node = NODES[name]
-    if (
-        name == "retiring"
-        and "heavy_operations" in shares
-        and is_flagged("heavy_operations", shares)
-    ):
-        return True
-    over = node.threshold is not None and shares[name] > node.threshold
-    return over and not (node.needs_parent and node.parent and not is_flagged(node.parent, shares))

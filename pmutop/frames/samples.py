@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmutop.base.arrays import Ints
+from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.reading import Reading
 from pmutop.readings.samples import Sample
 from pmutop.readings.setup import EventInfo, SamplerInfo
@@ -24,10 +24,20 @@ class Sampled:
     by_level: Ints
     by_latency: Ints
     latest: Ints
+    main_symbol: str
+    by_site: Ints  # its samples at each instruction
+    true_sites: Floats | None
     true_events: int | None
 
     def newest(self, count: int) -> list[Sample]:
         return [Sample(*row) for row in self.latest[:count].tolist()]
+
+    @property
+    def misplaced(self) -> float | None:
+        """The share of the main symbol's samples that would have to move to match the truth."""
+        if self.true_sites is None or not self.by_site.any():
+            return None
+        return float(abs(self.by_site / self.by_site.sum() - self.true_sites).sum() / 2)
 
     @property
     def expected(self) -> float | None:
@@ -66,6 +76,9 @@ def samples_of(before: Reading, after: Reading) -> tuple[Sampled, ...]:
                 by_level=new.by_level[place] - old.by_level[place],
                 by_latency=new.by_latency[place] - old.by_latency[place],
                 latest=new.latest[place],
+                main_symbol=new.symbols[new.main_symbol],
+                by_site=new.by_site[place] - old.by_site[place],
+                true_sites=after.truth.sites if after.truth else None,
                 true_events=true_events,
             )
         )

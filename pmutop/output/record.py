@@ -85,7 +85,11 @@ def _bandwidth(frame: Frame) -> Iterator[Record]:
 
 
 def _samples(each: Sampled) -> Record:
-    truth = {"expected": each.expected, "effective_period": each.effective_period}
+    truth = {
+        "expected": each.expected,
+        "effective_period": each.effective_period,
+        "misplaced": each.misplaced,
+    }
     return {
         "event": each.event.name,
         "count": each.count,
@@ -94,4 +98,6 @@ def _samples(each: Sampled) -> Record:
         "top": [{"symbol": name, "count": count} for name, count in each.top[:_TOP_SYMBOLS]],
         "truth": None if each.true_events is None else truth,
         "throttled": each.throttled,
+        "pmu": each.event.pmu,
+        "precise": each.sampler.precise,
     }

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from pmutop.base.text import plural
-from pmutop.base.units import si
 from pmutop.frames.counts import CounterRow, known
 from pmutop.frames.frame import Frame
-from pmutop.frames.nodes import NODES, is_flagged
+from pmutop.frames.nodes import NODES
 
 _WIDEST_NAME = 48
 
@@ -14,6 +13,7 @@ _WIDEST_NAME = 48
 def text_block(frame: Frame) -> str:
     setup = frame.setup
     names = [name for name in (setup.scenario, setup.chip, setup.variant) if name]
+    names += ["(an invented chip)"] * setup.invented
     title = f"{setup.label}  {'  '.join(names)}  {plural(setup.topology.cpus, 'CPU')}"
     lines = [f"{title}  time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
@@ -31,14 +31,13 @@ def _number(value: float) -> str:
 
 
 def _counters(frame: Frame) -> Iterator[str]:
-    width = min(max(len(event.name) for event in frame.setup.events), _WIDEST_NAME)
+    width = min(max(len(frame.setup.label_of(event)) for event in frame.setup.events), _WIDEST_NAME)
     judgement = f"{'ran':>7} {'error':>8} {'truth':>19}"
     yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {judgement}"
     for row in frame.counts.rows():
         value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)
-        start = (
-            f"{_scope(frame, row.scope)} {value:>19} {row.event.unit:<4} {row.event.name:<{width}}"
-        )
+        name = frame.setup.label_of(row.event)
+        start = f"{_scope(frame, row.scope)} {value:>19} {row.event.unit:<4} {name:<{width}}"
         yield f"{start} {_judgement(row)}"
 
 
@@ -52,8 +51,11 @@ def _judgement(row: CounterRow) -> str:
 
 def _metrics(frame: Frame) -> Iterator[str]:
     for place, scope in enumerate(frame.counts.scopes.names):
-        values = [(each.metric, known(each.values[place])) for each in frame.metrics]
-        texts = [f"{m.label} {m.format(value)}" for m, value in values if value is not None]
+        texts = [
+            f"{frame.setup.tag(each.pmu)}{each.metric.label} {each.metric.format(value)}"
+            for each in frame.metrics
+            if (value := known(each.values[place])) is not None
+        ]
         if texts:
             yield f"{_scope(frame, scope)} {', '.join(texts)}"
 
@@ -63,19 +65,21 @@ def _topdown(frame: Frame) -> Iterator[str]:
         for place, scope in enumerate(frame.counts.scopes.names):
             shares = each.at(place)
             texts = {
-                name: f"{NODES[name].label.lower()} {share:.1%}{'!' * is_flagged(name, shares)}"
+                name: f"{NODES[name].label.lower()} {share:.1%}"
+                + "!" * each.method.flags(name, shares)
                 for name, share in shares.items()
             }
             for name in (name for name in shares if not NODES[name].parent):
                 children = ", ".join(
                     texts[child] for child in shares if NODES[child].parent == name
                 )
-                yield f"{_scope(frame, scope)} TopDown {texts[name]:<23} {children}"
+                title = f"{frame.setup.tag(each.pmu)}TopDown"
+                yield f"{_scope(frame, scope)} {title} {texts[name]:<23} {children}"
 
 
 def _bandwidth(frame: Frame) -> Iterator[str]:
     for socket in range(frame.setup.topology.sockets if frame.bandwidth else 0):
-        rates = (f"{f.kind} {si(f.bytes[socket] / frame.interval_s, 'B/s')}" for f in frame.flows)
+        rates = (f"{each.kind} {each.rate(frame.interval_s, socket)}" for each in frame.flows)
         yield f"{_scope(frame, f'S{socket}')} {', '.join(rates)}"
 
 
@@ -83,7 +87,7 @@ def _samples(frame: Frame) -> Iterator[str]:
     for each in frame.samples:
         expected = "" if each.expected is None else f" of {each.expected:,.0f} expected"
         yield (
-            f"{_scope(frame, 'all')} {each.sampler.method} {each.event.name}:"
+            f"{_scope(frame, 'all')} {each.sampler.method} {frame.setup.label_of(each.event)}:"
             f" {plural(each.count, 'sample')}{expected}, {each.lost:,} lost"
         )
         if hot := ", ".join(f"{name} {count / each.count:.0%}" for name, count in each.top[:5]):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from pmutop.base.arrays import Ints
+from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import SampleTallies
 from pmutop.readings.setup import Setup
@@ -31,6 +31,7 @@ class Truth:
     """What a simulated workload really did."""
 
     counts: Ints  # [event, cpu]
+    sites: Floats  # the share of the main symbol's events at each of its instructions
     slots: Mapping[tuple[str, str], Ints]  # by core PMU and rings: [node of TOPDOWN_NODES, cpu]
 
 
@@ -49,6 +50,11 @@ class Reading:
     rotations: tuple[Rotation, ...] = ()
     story: str = ""
     number: int = 0  # the baseline is 0
+    others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
+
+    @property
+    def variants(self) -> tuple["Reading", ...]:
+        return (self, *self.others)
 
     @property
     def nbytes(self) -> int:
@@ -58,7 +64,8 @@ class Reading:
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        return 4096 + sum(array.nbytes for array in (*arrays, *self.samples.latest))
+        own = 4096 + sum(array.nbytes for array in (*arrays, *self.samples.latest))
+        return own + sum(other.nbytes for other in self.others)
 
 
 class Source(Protocol):

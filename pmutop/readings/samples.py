@@ -30,6 +30,8 @@ class SampleTallies:
 
     symbols: tuple[str, ...]
     by_symbol: Ints
+    main_symbol: int  # the one whose samples are also tallied by instruction
+    by_site: Ints
     by_level: Ints
     by_latency: Ints
     period_sum: Floats

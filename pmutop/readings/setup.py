@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints
+from pmutop.readings.lab import Lab
 
 
 class Status(StrEnum):
@@ -41,6 +42,7 @@ class EventInfo:
     scale: float = 1.0
     bytes_per_count: int = 0
     boxes: tuple[str, ...] = ()  # the PMUs that the row adds up
+    samples: bool = False
     counters: tuple[str, ...] = ()  # that it may use
     status: Status | None = None  # set if it can never have a value
     errno: str | None = None
@@ -103,11 +105,21 @@ class Setup:
     samplers: tuple[SamplerInfo, ...]
     warnings: tuple[Note, ...] = ()  # said once, with the first frame
     watchdog: bool = False
-    has_uncore: bool = False
+    invented: bool = False  # the chip is not a real one
+    bandwidth_event: str = ""  # one to suggest; empty if the chip has none
+    variant_description: str = ""
+    lab: Lab | None = None
 
     @property
     def label(self) -> str:
         return {"sim": "SIMULATED", "live": "LIVE", "replay": "REPLAY"}[self.source]
+
+    def tag(self, pmu: str) -> str:
+        """What tells a core PMU's figures from another's: nothing, unless the chip is hybrid."""
+        return f"{pmu} " * (len(self.core_pmus) > 1 and pmu.startswith("cpu"))
+
+    def label_of(self, event: EventInfo) -> str:
+        return event.name if event.pmu in event.name else self.tag(event.pmu) + event.name
 
     @cached_property
     def valueless(self) -> Bools:

@@ -6,11 +6,12 @@ import numpy as np
 
 from pmutop.base.arrays import Ints, some
 from pmutop.chips.pmus import Meanings, core_pmu
-from pmutop.chips.spec import Chip, Core
+from pmutop.chips.spec import Core
 from pmutop.sim.driver.kernel import Kernel
 from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.hardware.bus import CoreBus
-from pmutop.sim.settings import Settings
+from pmutop.sim.run import Run
+from pmutop.sim.variants import Variant
 from pmutop.sim.workload.cpus import Workload
 
 _TICKS_A_ROUND = 1 << 16  # over all lanes; keeps one round short enough to be interrupted
@@ -18,20 +19,16 @@ _TICKS_A_ROUND = 1 << 16  # over all lanes; keeps one round short enough to be i
 
 class Cluster:
     def __init__(
-        self,
-        chip: Chip,
-        core: Core,
-        workload: Workload,
-        schedule: Schedule,
-        settings: Settings,
-        start_ns: int,
+        self, run: Run, core: Core, workload: Workload, schedule: Schedule, variant: Variant
     ) -> None:
         self.core = core
         self.cpus = workload.cpus
-        self.bus = CoreBus(core, Meanings(core_pmu(chip, core)), workload, start_ns)
-        self.kernel = Kernel(core, schedule, self.bus, self.bus.lanes, settings)
+        self.bus = CoreBus(
+            core, Meanings(core_pmu(run.chip, core)), workload, run.start_ns, variant.pebs_unit
+        )
+        self.kernel = Kernel(core, schedule, self.bus, self.bus.lanes, run.settings, variant.parts)
         self.bus.on_nmi = self.kernel.handle_nmi
-        self._reach_ns = settings.tick_ns * max(_TICKS_A_ROUND // len(self.cpus), 64)
+        self._reach_ns = run.settings.tick_ns * max(_TICKS_A_ROUND // len(self.cpus), 64)
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool]) -> bool:
         """Run until every lane has reached a time. False if `keep_going` said stop.

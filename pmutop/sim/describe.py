@@ -8,10 +8,11 @@ from pmutop.base.arrays import Bools, bits_of
 from pmutop.chips.pmus import IBS_FORMATS, MIB, Meanings, pmus_of
 from pmutop.chips.spec import counter_name
 from pmutop.readings.setup import CorePmuInfo, EventInfo, Note, SamplerInfo, Setup, Status
-from pmutop.sim.driver.pebs import can_batch, reloads_itself
+from pmutop.sim.driver.pebs import Pebs
 from pmutop.sim.driver.schedule import Outcome, Schedule
 from pmutop.sim.port import IBS_CONTROLS
 from pmutop.sim.run import Run
+from pmutop.sim.variants import VARIANTS
 
 _IBS_SKEW = Note(
     "ibs-period-skew",
@@ -20,7 +21,7 @@ _IBS_SKEW = Note(
 )
 
 
-def describe(run: Run, schedule: Schedule) -> Setup:
+def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
     meanings = {pmu.name: Meanings(pmu) for pmu in pmus_of(run.chip)}
     rows: dict[int, list[Outcome]] = {}
     for outcome in schedule.outcomes:
@@ -28,7 +29,7 @@ def describe(run: Run, schedule: Schedule) -> Setup:
     outcomes = [boxes[0] for boxes in rows.values()]
     events = tuple(_event(boxes, meanings[boxes[0].attr.pmu]) for boxes in rows.values())
     samplers = tuple(
-        _sampler(run, outcome, outcomes)
+        _sampler(run, outcome, outcomes, VARIANTS[variant].parts.pebs)
         for outcome, event in zip(outcomes, events, strict=True)
         if outcome.attr.sampling and not event.status
     )
@@ -41,16 +42,19 @@ def describe(run: Run, schedule: Schedule) -> Setup:
         source="sim",
         scenario=run.scenario,
         chip=run.chip.name,
-        variant="mainline",
+        variant=variant,
+        variant_description=VARIANTS[variant].description,
+        lab=run.lab,
         chip_title=run.chip.title,
         topology=run.topology,
         core_pmus=tuple(CorePmuInfo(c.pmu, c.width, c.ghz, c.topdown) for c in run.chip.cores),
         events=events,
         present=np.array([_present(run, event.pmu) for event in events]),
         samplers=samplers,
-        warnings=(*_failures(events), *(_IBS_SKEW,) * skewed),
+        warnings=(*run.warnings, *_failures(events), *(_IBS_SKEW,) * skewed),
+        invented=run.chip.invented,
         watchdog=run.settings.watchdog,
-        has_uncore=bool(run.chip.uncore),
+        bandwidth_event=next(iter(run.chip.default_uncore_events), ""),
     )
 
 
@@ -77,6 +81,7 @@ def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
         unit=meaning.unit if meaning else "",
         scale=meaning.scale if meaning else 1.0,
         bytes_per_count=round(meaning.scale * MIB) if meaning and meaning.unit == "MiB" else 0,
+        samples=attr.sampling,
         boxes=tuple(each.attr.pmu for each in boxes),
         counters=("IBS",) if counters and attr.pmu in IBS_FORMATS else counters,
         status=status,
@@ -91,7 +96,9 @@ def _failures(events: Sequence[EventInfo]) -> Iterator[Note]:
             yield Note(event.status, f"{event.name}: {event.verdict}")
 
 
-def _sampler(run: Run, outcome: Outcome, everyone: Sequence[Outcome]) -> SamplerInfo:
+def _sampler(
+    run: Run, outcome: Outcome, everyone: Sequence[Outcome], pebs: type[Pebs]
+) -> SamplerInfo:
     attr = outcome.attr
     method, mode = "interrupt", "one NMI a sample"
     if attr.pmu in IBS_CONTROLS:
@@ -102,9 +109,7 @@ def _sampler(run: Run, outcome: Outcome, everyone: Sequence[Outcome]) -> Sampler
     elif attr.precise:
         core = next(core for core in run.chip.cores if core.pmu == attr.pmu)
         fellows = [each.attr for each in everyone if each.share and each.attr.pmu == attr.pmu]
-        large = all(can_batch(each, core) for each in fellows if each.precise)
-        method = "PEBS"
-        mode = "large" if large else "auto-reload" if reloads_itself(attr, core) else "single-shot"
+        method, mode = "PEBS", pebs.mode(attr, core, [each for each in fellows if each.precise])
     return SamplerInfo(outcome.request.row, method, mode, attr.precise, attr.period, attr.freq)
 
 

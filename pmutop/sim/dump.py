@@ -1,5 +1,7 @@
 """Register dumps for the screen, taken as a debugger would: in no time, disturbing nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pmutop.base.arrays import bits_of, ints
@@ -55,6 +57,12 @@ class RegisterDump:
             )
             for n in bits_of(core.counter_mask)
         ]
+        if core.aliased_registers:
+            selects = [replace(each, address=0x1901 + 4 * n) for n, each in enumerate(selects)]
+            counters = [
+                replace(each, address=0x1900 + 4 * n)
+                for n, each in zip(self._all.tolist(), counters, strict=True)
+            ]
         self._layout = (*selects, *counters, *self._singles.values())
 
     def take(self) -> RegisterBank:
@@ -81,6 +89,8 @@ def _single_registers(core: Core, intel: bool) -> dict[Reg, RegisterInfo]:
         (Reg.GLOBAL_CONTROL, "GLOBAL_CTRL", 0x38F if intel else 0xC0000301, gates),
         (Reg.GLOBAL_STATUS, "GLOBAL_STATUS", 0x38E if intel else 0xC0000300, status),
     ]
+    if not core.global_registers:
+        table = []
     if core.fixed:
         bits = (("OS", 0), ("USR", 1), ("PMI", 3))
         fixed = {f"F{n}.{name}": str(4 * n + bit) for n in core.fixed for name, bit in bits}

@@ -11,7 +11,11 @@ from pmutop.sim.scenarios.loader import load_scenario
 
 
 def scenario_entries(files: Mapping[str, Path]) -> list[Entry]:
-    return entries_of(files, lambda path: load_scenario(path).description)
+    def describe(name: str, path: str) -> Entry:
+        scenario = load_scenario(path)
+        return Entry(name, scenario.description, scenario.run.variants)
+
+    return entries_of(files, describe)
 
 
 def chip_entries() -> list[Entry]:

@@ -7,29 +7,21 @@ import numpy as np
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.chips.spec import counter_name
 from pmutop.readings.reading import Reading
-from pmutop.readings.registers import FREE, WATCHDOG, RegisterBank, RegisterInfo, Rotation
+from pmutop.readings.registers import FREE, Rotation
 from pmutop.readings.samples import SampleTallies
 from pmutop.readings.setup import Setup
 from pmutop.sim.cluster import Cluster
 from pmutop.sim.driver.core import CoreDriver
-from pmutop.sim.driver.schedule import Event, Schedule
-from pmutop.sim.driver.uncore import FreeRunningDriver
+from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.dump import RegisterDump
-from pmutop.sim.hardware.uncore import FreeRunningCounters
 from pmutop.sim.profile import Profile
 from pmutop.sim.run import Run
+from pmutop.sim.sockets import Sockets
+from pmutop.sim.variants import Variant
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.traffic import Traffic
 
 _TICKS_SHOWN = 128
-
-
-def _row(event: Event) -> int:
-    return event.request.row if event.request else WATCHDOG
-
-
-def _short(pmu: str) -> str:
-    return pmu.removeprefix("uncore_").replace("_free_running", "").upper()
 
 
 class Machine:
@@ -40,32 +32,20 @@ class Machine:
         schedule: Schedule,
         workloads: Mapping[str, Workload],
         traffic: Traffic,
+        variant: Variant,
     ) -> None:
         self._run = run
         self._setup = setup
         self._time_ns = run.start_ns
         self.clusters = [
-            Cluster(run.chip, core, workloads[core.pmu], schedule, run.settings, run.start_ns)
-            for core in run.chip.cores
+            Cluster(run, core, workloads[core.pmu], schedule, variant) for core in run.chip.cores
         ]
         self._dumps = [RegisterDump(run.chip, cluster) for cluster in self.clusters]
-        counters = FreeRunningCounters(run.chip, traffic, run.seed)
-        self._boxes = [
-            FreeRunningDriver(pmu.events, run.chip.uncore_box(name)[0].bits, counters, run.start_ns)
-            for name, pmu in schedule.pmus.items()
-            if name.startswith("uncore")
-        ]
-        self._uncore_layout = tuple(
-            RegisterInfo(
-                f"{_short(event.attr.pmu)} {event.config:#x}", None, box.bits, row=_row(event)
-            )
-            for box in self._boxes
-            for event in box.events
-        )
+        self._sockets = Sockets(run, schedule, traffic, variant.parts)
         self._profile = Profile(len(setup.samplers), next(iter(workloads.values())).symbols)
         sampler_of_row = {sampler.row: place for place, sampler in enumerate(setup.samplers)}
         self._drivers = [
-            (cluster, driver, driver.context.by_event(_row)[:-1])
+            (cluster, driver, driver.context.by_event(lambda event: event.row)[:-1])
             for cluster in self.clusters
             for driver in cluster.kernel.drivers.values()
         ]
@@ -75,13 +55,9 @@ class Machine:
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool] = lambda: True) -> bool:
         """Let time pass, reading nothing. False if `keep_going` said stop."""
-        if not all(cluster.advance(until_ns, keep_going) for cluster in self.clusters):
+        parts: list[Cluster | Sockets] = [*self.clusters, self._sockets]
+        if not all(part.advance(until_ns, keep_going) for part in parts):
             return False
-        while due := [box for box in self._boxes if box.timer_ns <= until_ns]:
-            if not keep_going():
-                return False
-            for box in due:
-                box.on_timer()
         self._time_ns = until_ns
         return True
 
@@ -99,18 +75,9 @@ class Machine:
                 driver.read()
             counts[at] = driver.context.by_lane(driver.context.count)[rows >= 0]
 
-        first_cpus = self._run.topology.first_cpus
-        for box in self._boxes:
-            box.update(self._time_ns)
-            for event, count in zip(box.events, box.count, strict=True):
-                counts[_row(event), first_cpus] += count
-        if self._boxes:
-            raw = np.concatenate([box.prev_count for box in self._boxes])
-            registers.append(RegisterBank("uncore", self._uncore_layout, first_cpus, raw))
-        # Events that take no counter never wait for one.
-        unscheduled = [not event.counters for event in self._setup.events]
-        elapsed = (self._time_ns - self._run.start_ns) * self._setup.present[unscheduled]
-        enabled[unscheduled] = running[unscheduled] = elapsed
+        registers += self._sockets.read_into(self._time_ns, counts, enabled, running)
+        software = [event.pmu == "software" for event in self._setup.events]
+        enabled[software] = running[software] = self._time_ns - self._run.start_ns
         return Reading(
             self._setup,
             self._time_ns,

@@ -158,5 +158,11 @@ class Bus(Protocol):
 
 
 class UncoreBus(Protocol):
-    def read(self, pmu: str, config: int, time_ns: int) -> Ints:
-        """A free-running counter of every socket. There is no way to write one."""
+    """One box of every socket at once."""
+
+    def read_free(self, pmu: str, config: int, time_ns: int) -> Ints:
+        """A free-running counter. There is no way to write or stop one."""
+
+    def read(self, pmu: str, counter: int, time_ns: int) -> Ints: ...
+
+    def select(self, pmu: str, counter: int, select: int, time_ns: int) -> None: ...

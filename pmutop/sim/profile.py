@@ -7,7 +7,7 @@ import numpy as np
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS, Sample, SampleTallies
 from pmutop.sim.driver.sampling import Samples
-from pmutop.sim.workload.symbols import Symbols
+from pmutop.sim.workload.symbols import INSTRUCTION_BYTES, Symbols
 
 _LATEST = 64
 _MOST_PENDING = 1 << 16
@@ -17,6 +17,7 @@ class Profile:
     def __init__(self, samplers: int, symbols: Symbols) -> None:
         self._symbols = symbols
         self._by_symbol = zeros(samplers, len(symbols.names))
+        self._by_site = zeros(samplers, len(symbols.main_sites()))
         self._by_level = zeros(samplers, len(MEMORY_LEVELS))
         self._by_latency = zeros(samplers, len(LATENCY_EDGES))
         self._period_sum = np.zeros(samplers)
@@ -42,6 +43,8 @@ class Profile:
         return SampleTallies(
             self._symbols.names,
             self._by_symbol,
+            self._symbols.main,
+            self._by_site,
             self._by_level,
             self._by_latency,
             self._period_sum,
@@ -62,6 +65,8 @@ class Profile:
         placed, timed = new.levels >= 0, new.latencies > 0
         buckets = LATENCY_EDGES[1:].searchsorted(new.latencies[timed], "right")
         self._by_symbol = _plus(self._by_symbol, samplers, symbols)
+        main = symbols == self._symbols.main
+        self._by_site = _plus(self._by_site, samplers[main], offsets[main] // INSTRUCTION_BYTES)
         self._by_level = _plus(self._by_level, samplers[placed], new.levels[placed])
         self._by_latency = _plus(self._by_latency, samplers[timed], buckets)
         self._period_sum = self._period_sum + np.bincount(

@@ -4,21 +4,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import structs
 
 from pmutop.base.arrays import Ints
 from pmutop.chips.pmus import pmus_of
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
 from pmutop.events.resolve import resolve_events
+from pmutop.readings.lab import Lab
 from pmutop.readings.setup import Note, Topology
 from pmutop.sim.port import IBS_CONTROLS
 from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Program
 
 MAX_CPUS = 4096
-VARIANTS = ("mainline",)
 # More would ask a socket for more DRAM bandwidth than any has, so a large machine gains sockets.
 _MOST_CPUS_A_SOCKET = 16
+# The kinds of core of a hybrid chip alternate in runs of this many CPUs, so that a CPU is of the
+# same kind in a machine of any size.
+_CPUS_OF_A_KIND = 2
 # For events that sample with no period given. Large PEBS is cheap; an interrupt each is not.
 _PEBS_PERIOD = 1_000_003
 _INTERRUPT_PERIOD = 20_000_000
@@ -28,7 +32,7 @@ _INTERRUPT_PERIOD = 20_000_000
 class Run:
     scenario: str
     program: Program
-    chip: Chip
+    model: Chip
     cpus: int
     sockets: int
     events: str | None  # None: the chip's own defaults
@@ -37,7 +41,21 @@ class Run:
     smt: bool = True
     seed: int = 0
     start_ns: int = 0
+    variants: tuple[str, ...] = ("mainline",)
+    lab: Lab | None = None
+    uncore_duty: tuple[int, int] | None = None  # the uncore events are on, then off, this long
     warnings: tuple[Note, ...] = ()
+
+    @cached_property
+    def chip(self) -> Chip:
+        """The model as this machine has it."""
+        cores = self.model.cores[: -(-self.cpus // _CPUS_OF_A_KIND)]
+        if not self.smt:
+            cores = tuple(
+                structs.replace(core, threads=1, gp_mask=core.gp_mask_no_smt or core.gp_mask)
+                for core in cores
+            )
+        return structs.replace(self.model, cores=cores)
 
     @property
     def event_list(self) -> str:
@@ -48,14 +66,17 @@ class Run:
 
     @cached_property
     def topology(self) -> Topology:
-        threads = 2 if self.smt else 1
-        cores = -(-self.cpus // threads)
-        sockets = max(self.sockets, -(-self.cpus // _MOST_CPUS_A_SOCKET))
-        socket, core = np.divmod(np.arange(self.cpus) // threads, -(-cores // sockets))
-        return Topology(socket, core)
+        starts_a_core = np.ones(self.cpus, bool)
+        for kind in self.chip.cores:
+            starts_a_core[self.cpus_of(kind)[1::2]] = kind.threads == 1
+        core = starts_a_core.cumsum() - 1
+        wanted = 1 if self.chip.one_socket else self.sockets
+        sockets = max(wanted, -(-self.cpus // _MOST_CPUS_A_SOCKET))
+        return Topology(*np.divmod(core, -(-(core[-1] + 1) // sockets)))
 
     def cpus_of(self, core: Core) -> Ints:
-        return np.arange(self.cpus)
+        kinds = np.arange(self.cpus) // _CPUS_OF_A_KIND % len(self.chip.cores)
+        return np.flatnonzero(kinds == self.chip.cores.index(core))
 
     def requests(self) -> list[Request]:
         """Raises EventError for a list that does not parse."""
@@ -70,5 +91,6 @@ class Run:
         raw_period = control and (attr.config or 0) & control.count_bits
         if attr.sampling or raw_period or not (precise or control or attr.sample_read * is_leader):
             return request
-        period = _PEBS_PERIOD if precise and self.chip.cores[0].pebs else _INTERRUPT_PERIOD
+        pebs = self.chip.cores[0].pebs
+        period = _PEBS_PERIOD if precise and pebs and pebs.format >= 3 else _INTERRUPT_PERIOD
         return replace(request, attr=replace(attr, period=period))

@@ -11,6 +11,7 @@ class Settings:
     tick_ns: int = 4 * MS  # HZ=250; also the interval of rotation
     max_sample_rate: int = 100_000
     handler_ns: int = 800  # what an NMI costs beside its register accesses
+    race_window_ns: int = 0  # added between reading the TopDown registers and resetting them
     sweep: bool = True  # take many rotations in one step; the result is the same without
 
     @property

@@ -10,24 +10,29 @@ from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.machine import Machine
 from pmutop.sim.run import Run
 from pmutop.sim.truth import GroundTruth
+from pmutop.sim.variants import VARIANTS
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.traffic import Traffic
 
 
 class Simulation:
+    """Runs every variant of the driver, each on hardware of its own, on one workload."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self.interval_ns = run.interval_ns
-        schedule = Schedule(run.chip, run.requests(), run.settings)
-        setup = describe(run, schedule)
-        setup = replace(setup, warnings=(*run.warnings, *setup.warnings))
         workloads = {
             core.pmu: Workload(run.program, core, run.cpus_of(core), run.seed)
             for core in run.chip.cores
         }
         traffic = Traffic(run.program, list(workloads.values()), run.topology.socket, run.seed)
-        self._truth = GroundTruth(run, setup, workloads, traffic)
-        self.machine = Machine(run, setup, schedule, workloads, traffic)
+        self.machines: list[Machine] = []
+        self._truths: list[GroundTruth] = []
+        for name in run.variants:
+            schedule = Schedule(run.chip, run.requests(), run.settings, VARIANTS[name].parts.rules)
+            setup = describe(run, schedule, name)
+            self._truths.append(GroundTruth(run, setup, workloads, traffic))
+            self.machines.append(Machine(run, setup, schedule, workloads, traffic, VARIANTS[name]))
         self._time_ns = run.start_ns
         self._goal_ns: int | None = None
         self._numbers = count()
@@ -38,13 +43,17 @@ class Simulation:
 
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading | None:
         # Some lanes of an unfinished interval have reached its end, so that can move no nearer.
-        self._goal_ns = max(self._goal_ns or 0, self._time_ns + self.interval_ns)
-        if not self.machine.advance(self._goal_ns, keep_going):
+        goal_ns = self._goal_ns = max(self._goal_ns or 0, self._time_ns + self.interval_ns)
+        if not all(machine.advance(goal_ns, keep_going) for machine in self.machines):
             return None
-        self._time_ns, self._goal_ns = self._goal_ns, None
+        self._time_ns, self._goal_ns = goal_ns, None
         return self._reading()
 
     def _reading(self) -> Reading:
         story = self.run.program.phase_at(max(self._time_ns - 1, 0)).story
-        truth = self._truth.at(self._time_ns)
-        return replace(self.machine.read(), truth=truth, story=story, number=next(self._numbers))
+        number = next(self._numbers)
+        first, *others = (
+            replace(machine.read(), truth=truth.at(self._time_ns), story=story, number=number)
+            for machine, truth in zip(self.machines, self._truths, strict=True)
+        )
+        return replace(first, others=tuple(others))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.base.units import NEVER
 from pmutop.readings.reading import TOPDOWN_NODES, Truth
 from pmutop.readings.setup import Setup
 from pmutop.sim.run import Run
@@ -48,12 +49,29 @@ class GroundTruth:
             for rings in self._rings[pmu]:
                 columns += [workload.column(f"slots.{node}", rings) for node in TOPDOWN_NODES]
             self._columns[pmu] = ints(columns)
+        self._sites = next(iter(workloads.values())).symbols.main_sites()
         self._at_start = self._since_boot(run.start_ns)
+        # The traffic of past windows in which uncore events were on, and the present one's start.
+        self._windows, self._window_ns = 0 * self._at_start.counts, run.start_ns
+        self._at_window = self._traffic_at(run.start_ns)
 
     def at(self, time_ns: int) -> Truth:
         now, start = self._since_boot(time_ns), self._at_start
         slots = {key: value - start.slots[key] for key, value in now.slots.items()}
-        return Truth(now.counts - start.counts, slots)
+        return Truth(
+            now.counts - start.counts + self._traffic_while_on(time_ns), self._sites, slots
+        )
+
+    def _traffic_while_on(self, time_ns: int) -> Ints:
+        """Times must not go back."""
+        on, off = self._run.uncore_duty or (NEVER, 0)
+        while self._window_ns + on + off <= time_ns:
+            self._windows += self._traffic_at(self._window_ns + on) - self._at_window
+            self._window_ns += on + off
+            self._at_window = self._traffic_at(self._window_ns)
+        return (
+            self._windows + self._traffic_at(min(time_ns, self._window_ns + on)) - self._at_window
+        )
 
     def _since_boot(self, time_ns: int) -> Truth:
         counts = zeros(len(self._setup.events), self._run.cpus)
@@ -68,8 +86,12 @@ class GroundTruth:
             slots |= {
                 (pmu, rings): each for rings, each in zip(self._rings[pmu], nodes, strict=True)
             }
+        return Truth(counts, self._sites, slots)
+
+    def _traffic_at(self, time_ns: int) -> Ints:
+        counts = zeros(len(self._setup.events), self._run.cpus)
         for row, uncore, box, config in self._uncore:
             if event := uncore.event(config):
                 by_socket = self._traffic.count(uncore, box, event, time_ns)
                 counts[row, self._run.topology.first_cpus] += by_socket
-        return Truth(counts, slots)
+        return counts

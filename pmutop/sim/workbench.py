@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pmutop.base.errors import InputError
+from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.base.tomlfile import find_file
@@ -14,6 +14,7 @@ from pmutop.readings.workbench import Launch
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.loader import Scenario, load_scenario, scenario_files
+from pmutop.sim.scenarios.schema import DEFAULT_CHIP
 from pmutop.sim.source import Simulation
 
 
@@ -63,10 +64,23 @@ class SimWorkbench:
     def start(self) -> Launch:
         return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)
 
+    def variant_number(self, name: str) -> int:
+        variants = self.run.variants
+        if name not in variants:
+            raise InputError(
+                f"unknown variant {quoted(name)}.{did_you_mean(name, variants)}\n"
+                f"The variants of {self.scenario} are {', '.join(variants)}."
+            )
+        return variants.index(name)
+
+    def keep_only_variant(self, number: int) -> None:
+        """For output that can show no other."""
+        self.run = replace(self.run, variants=(self.run.variants[number],))
+
     def switch_scenario(self, name: str) -> Launch:
         scenario = load_scenario(str(self._files[name]))
         choices = self._choices
-        if scenario.run.events:  # it is about its own events, on its own chip
+        if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
             choices = replace(choices, chip=None, events=None)
         self._adopt(scenario, _without_foreign_events(scenario.run, choices))
         return self.start()
@@ -99,7 +113,7 @@ def _combine(run: Run, choices: Choices) -> Run:
     watchdog = run.settings.watchdog if choices.watchdog is None else choices.watchdog
     run = replace(
         run,
-        chip=load_chip(choices.chip) if choices.chip is not None else run.chip,
+        model=load_chip(choices.chip) if choices.chip is not None else run.model,
         cpus=choices.cpus or run.cpus,
         interval_ns=choices.interval_ns or run.interval_ns,
         settings=replace(run.settings, watchdog=watchdog),
@@ -117,8 +131,8 @@ def _combine(run: Run, choices: Choices) -> Run:
 
 def _without_foreign_events(run: Run, choices: Choices) -> Choices:
     """An event list made for one chip is dropped on another that does not know its names."""
-    chip = load_chip(choices.chip) if choices.chip else run.chip
-    fits = _parses(replace(run, chip=chip, events=choices.events))
+    chip = load_chip(choices.chip) if choices.chip else run.model
+    fits = _parses(replace(run, model=chip, cpus=choices.cpus or run.cpus, events=choices.events))
     return choices if fits else replace(choices, events=None)
 
 

@@ -44,7 +44,7 @@ class PmutopApp(App[None]):
         Binding("n", "shift_scenario(1)"),
         Binding("N", "shift_scenario(-1)"),
         Binding("s", "pick_scenario"),
-        Binding("v", "next_variant"),
+        Binding("v", "monitor('next_variant')"),
         Binding("c", "pick_chip"),
         Binding("e", "edit_events"),
         Binding("w", "toggle_watchdog"),
@@ -141,12 +141,6 @@ class PmutopApp(App[None]):
         bench = self._workbench
         self.push_screen(
             Picker("Scenarios", bench.scenarios(), bench.scenario, self._switch_scenario)
-        )
-
-    def action_next_variant(self) -> None:
-        self.notify(
-            f"This scenario has one driver variant: {self.dashboard.view.setup.variant}.",
-            markup=False,
         )
 
     def action_pick_chip(self) -> None:

@@ -10,13 +10,14 @@ from textual.screen import Screen
 from pmutop.monitor import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
-from pmutop.ui.layout import MIN_HEIGHT, MIN_WIDTH, arrange
+from pmutop.ui.layout import COUNTERS, LAB, MIN_HEIGHT, MIN_WIDTH, arrange, arrange_lab
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.bandwidth import BandwidthPane
 from pmutop.ui.panes.counters import CountersPane
 from pmutop.ui.panes.footer import Footer
 from pmutop.ui.panes.header import Header
+from pmutop.ui.panes.lab import LabPane
 from pmutop.ui.panes.samples import SamplesPane
 from pmutop.ui.panes.topdown import TopDownPane
 from pmutop.ui.screens.prompt import Prompt
@@ -54,16 +55,23 @@ class Dashboard(Screen[None]):
         self._header, self._footer = Header(ink, view), Footer(ink, view)
         self._too_small = TooSmall(ink, view)
         self._counters = CountersPane(1, ink, view)
-        others = (TopDownPane, BandwidthPane, SamplesPane)
+        others = (TopDownPane, BandwidthPane, SamplesPane, LabPane)
         self.panes = [self._counters, *(kind(n, ink, view) for n, kind in enumerate(others, 2))]
         self._canvases = [self._header, *self.panes, self._footer, self._too_small]
-        self._current: Pane = self._counters
+        self._current: Pane = self.panes[LAB if view.setup.lab else COUNTERS]
+        self._beside_lab = COUNTERS  # where there is room for only one of the four
         self._placed: dict[Canvas, Region] | None = None
+
+    @property
+    def _pane_count(self) -> int:
+        return len(self.panes) - (self.view.setup.lab is None)
 
     def compose(self) -> ComposeResult:
         yield from self._canvases
 
     def show(self, update: Update) -> None:
+        if update.view.setup.lab and update.view.setup.scenario != self.view.setup.scenario:
+            self._current = self.panes[LAB]
         self.view, self._header.achieved_speed = update.view, update.achieved_speed
         # Under a modal nothing is repainted; the latest view is drawn when it closes.
         if self.is_active:
@@ -88,12 +96,12 @@ class Dashboard(Screen[None]):
             self._current = self.focused
 
     def action_focus_pane(self, number: int) -> None:
-        if number <= len(self.panes):
+        if number <= self._pane_count:
             self._current = self.panes[number - 1]
             self._arrange()
 
     def action_shift_focus(self, step: int) -> None:
-        self.action_focus_pane((self._current.number - 1 + step) % len(self.panes) + 1)
+        self.action_focus_pane((self._current.number - 1 + step) % self._pane_count + 1)
 
     def action_zoom(self) -> None:
         self._footer.zoomed = not self._footer.zoomed
@@ -129,6 +137,10 @@ class Dashboard(Screen[None]):
             canvas.redraw()
 
     def _arrange(self) -> None:
+        if self._current.number > self._pane_count:
+            self._current = self._counters
+        if self._current is not self.panes[LAB]:
+            self._beside_lab = self._current.number - 1
         regions = self._regions()
         if regions != self._placed:
             self._placed = regions
@@ -152,4 +164,9 @@ class Dashboard(Screen[None]):
         if self._footer.zoomed:
             return regions | {self._current: body}
         empty = [bool(pane.view.history and pane.why_empty()) for pane in self.panes]
-        return regions | {self.panes[n]: region for n, region in arrange(body, empty).items()}
+        placed = (
+            arrange_lab(body, empty, self._beside_lab)
+            if self.view.setup.lab
+            else arrange(body, empty)
+        )
+        return regions | {self.panes[n]: region for n, region in placed.items()}

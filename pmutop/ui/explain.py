@@ -6,7 +6,7 @@ from pmutop.base.units import si, span
 from pmutop.frames.bandwidth import Flow
 from pmutop.frames.counts import CounterRow
 from pmutop.frames.frame import Frame
-from pmutop.frames.nodes import NODES, is_flagged
+from pmutop.frames.nodes import NODES
 from pmutop.frames.samples import Sampled
 from pmutop.frames.topdown import TopDown
 from pmutop.readings.setup import Status
@@ -75,12 +75,18 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
 
 
 def _why(row: CounterRow) -> str:
+    if row.status is Status.IDLE:
+        return "It was not enabled in this interval."
     if row.reason:
         return f"{row.reason[0].upper()}{row.reason[1:]}."
     if row.event.counters and row.event.counters[0].startswith("M"):
         return (
             "It was on all the time, but it is SLOTS times one byte of PERF_METRICS: each CPU's"
             " count is rounded to a 255th of its slots."
+        )
+    if row.event.pmu.startswith("uncore"):
+        return (
+            "It counted all the time that it was enabled. A wrap between two reads would not show."
         )
     if row.event.counters == ("IBS",):
         return (
@@ -102,8 +108,8 @@ def explain_node(frame: Frame, topdown: TopDown, name: str, scope: int) -> Expla
             formula = rest * (split.child != name) + split.text
     rows = [frame.counts.row(row, scope) for row in topdown.inputs[name].values()]
     limit = None
-    if node.threshold:
-        limit = f"Flagged above {node.threshold:.0%}" + " while its parent is" * node.needs_parent
+    if threshold := method.threshold(name):
+        limit = f"Flagged above {threshold:.0%}" + " while its parent is" * node.needs_parent
         limit += ", or with heavy operations" * (name == "retiring")
         limit += (
             ". AMD publishes no thresholds; this one is Intel's."
@@ -114,13 +120,13 @@ def explain_node(frame: Frame, topdown: TopDown, name: str, scope: int) -> Expla
     prose.section("Inputs", *(f"{_figure(row.value):>19}  {row.event.name}" for row in rows))
     prose.section(
         f"This interval ({frame.counts.scopes.names[scope]})",
-        f"share  {shares[name]:.2%}{' (flagged)' * is_flagged(name, shares)}"
+        f"share  {shares[name]:.2%}{' (flagged)' * method.flags(name, shares)}"
         if name in shares
         else "no value",
         f"truth  {truth[name]:.2%} (simulated)" if name in truth else None,
         limit,
     )
-    return node.label, prose.section("Next", node.look_at).text
+    return frame.setup.tag(topdown.pmu) + node.label, prose.section("Next", node.look_at).text
 
 
 def explain_flow(frame: Frame, flow: Flow) -> Explanation:
@@ -132,15 +138,17 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
             raw = "" if each.raw is None else f"raw {each.raw_at(socket):#x}"
             wrap = "stands still" if seconds is None else f"wraps in {span(seconds)}"
             lines.append(f"  S{socket} {si(moved / frame.interval_s, 'B/s'):>10}  {raw}  {wrap}")
+    free_running = (
+        "A free-running counter cannot be stopped, written or made to interrupt: the driver notes"
+        " its value at the start and adds differences."
+    )
     prose = Prose().section(
-        "Meaning",
-        f"{first.event.description}. A free-running counter cannot be stopped, written or made to"
-        " interrupt: the driver notes its value at the start and adds differences.",
+        "Meaning", f"{first.event.description}.", free_running * (not first.event.counters)
     )
     prose.section(
         "Formula",
         f"bytes = ((now - previous) mod 2^{first.bits}) x {first.event.bytes_per_count}",
-        "A whole extra wrap between two reads would be invisible, so a timer reads it every 60 s.",
+        "A whole wrap between two reads would be invisible, so Linux also reads it every 60 s.",
     )
     prose.section("Inputs", *lines)
     prose.section(

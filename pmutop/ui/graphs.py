@@ -68,6 +68,11 @@ def columns(values: Ints, top: float, height: int) -> list[str]:
     return _text(_RISING_CODES[_split(eighths, height, 8)])
 
 
+def errors(values: Floats, top: float, height: int) -> list[str]:
+    """A bar chart on a baseline, so that a small value still shows that there is one."""
+    return _text(_RISING_CODES[_split(_heights(values / top, 8 * height - 1), height, 8)])
+
+
 def braille(values: Floats, top: float, height: int) -> list[str]:
     """A filled graph of two values a cell, top row first."""
     dots = _split(_heights(values / top, 4 * height), height, 4)

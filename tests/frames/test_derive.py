@@ -2,7 +2,7 @@
 
 import pytest
 
-from pmutop.frames.nodes import is_flagged
+from pmutop.frames.formulas import METHODS
 from pmutop.frames.scopes import Scope
 from pmutop.monitor import frames
 from tests.support import TOPDOWN, frame_of_counts, record, simulate
@@ -58,6 +58,7 @@ def test_nothing_counted_gives_no_shares():
 
 
 def test_thresholds():
+    is_flagged = METHODS["icelake"].flags
     shares = {"retiring": 0.5, "heavy_operations": 0.11, "backend_bound": 0.19, "core_bound": 0.15}
     assert [is_flagged(name, shares) for name in shares] == [True, True, False, False]
     assert is_flagged("core_bound", shares | {"backend_bound": 0.21})

@@ -28,7 +28,7 @@ def test_case_9_preloads():
 
 
 def test_case_10_overshoot_shortens_the_next_period():
-    cluster = simulate("branches/period=100000/", cpus=1).machine.clusters[0]
+    cluster = simulate("branches/period=100000/", cpus=1).machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
     held = driver.context.held(bus.lanes)
     with bus.instantly():
@@ -118,12 +118,12 @@ def test_a_throttled_event_runs_on_paper_and_counts_nothing():
 
 def test_an_nmi_inside_a_read_is_not_counted_twice():
     source = simulate("cycles/period=2000000/", cpus=1)
-    cluster = source.machine.clusters[0]
+    cluster = source.machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
-    source.machine.advance(int(bus.quiet_until(bus.lanes)[0]) - 10)
+    source.machines[0].advance(int(bus.quiet_until(bus.lanes)[0]) - 10)
     driver.read()
     assert driver.context.count[0] == pytest.approx(2_000_000, abs=500)
-    assert source.machine.read().samples.by_symbol.sum() == 1
+    assert source.machines[0].read().samples.by_symbol.sum() == 1
 
 
 def test_free_running_counters_start_anywhere_and_count_from_there():

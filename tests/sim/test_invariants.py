@@ -69,7 +69,7 @@ def samples_of(reading):
 def test_one_long_step_equals_many_short_ones(setup, stops):
     long, short = simulate(**setup), simulate(**setup)
     for stop in sorted(stops):
-        short.machine.advance(setup["start_ns"] + stop)
+        short.machines[0].advance(setup["start_ns"] + stop)
     for one, other in ((long.read(), short.read()) for _ in range(2)):
         assert state_of(one) == state_of(other)
         assert samples_of(one) == samples_of(other)
@@ -91,7 +91,7 @@ def test_the_default_events_are_swept_and_equal_stepping(monkeypatch):
     swept, stepped = (
         simulate(scenario="tour", ms=300, settings={"sweep": each}) for each in (True, False)
     )
-    bus, sweeps = swept.machine.clusters[0].bus, []
+    bus, sweeps = swept.machines[0].clusters[0].bus, []
     monkeypatch.setattr(bus, "sweep", lambda *a, sweep=bus.sweep: sweeps.append(a) or sweep(*a))
     assert state_of(swept.read()) == state_of(stepped.read())
     assert len(sweeps) == 1
@@ -112,7 +112,7 @@ def test_seeds_differ_and_so_do_cpus():
 
 def test_measurements_come_through_the_registers():
     source = simulate("branches,branches")
-    bus = source.machine.clusters[0].bus
+    bus = source.machines[0].clusters[0].bus
     bus.write(bus.lanes, Reg.SELECT, 0, ints([1, 1]))
     reading = source.read()
     assert reading.counts[0].all()

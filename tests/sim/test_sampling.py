@@ -32,7 +32,7 @@ def test_modes_and_thresholds(events, mode, threshold):
 
 
 def test_case_33_auto_reload_counts_a_period_for_each_record():
-    cluster = simulate("branches/period=1000/pp", cpus=1).machine.clusters[0]
+    cluster = simulate("branches/period=1000/pp", cpus=1).machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
     while bus.peek(bus.lanes, Reg.DS_INDEX)[0] < 3 * 32:
         bus.spend(bus.lanes, 100)

@@ -26,7 +26,7 @@ def test_case_25_bytes_to_slots():
 
 
 def test_case_27_a_count_never_falls():
-    cluster = simulate("{slots,topdown-retiring}", cpus=1).machine.clusters[0]
+    cluster = simulate("{slots,topdown-retiring}", cpus=1).machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
     with bus.instantly():
         for slots, byte, update in (
@@ -69,7 +69,7 @@ def test_counts_are_slots_times_the_bytes_and_every_read_resets():
 
 
 def test_the_pmu_is_stopped_while_the_registers_are_read_and_reset():
-    cluster = simulate(TOPDOWN, cpus=1).machine.clusters[0]
+    cluster = simulate(TOPDOWN, cpus=1).machines[0].clusters[0]
     bus, controls = cluster.bus, []
 
     def spy(access, lanes, which, *rest):

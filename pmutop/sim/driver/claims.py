@@ -2,11 +2,20 @@
 
 from dataclasses import dataclass
 
-from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, METRIC_CODE, SLOTS_CODE, Core, ExtraRegister
+from pmutop.chips.spec import (
+    FIXED_BASE,
+    METRIC_BASE,
+    METRIC_CODE,
+    SLOTS_CODE,
+    Core,
+    ExtraRegister,
+    Pebs,
+)
 from pmutop.events.formats import Field
 from pmutop.events.pmu import Attr
 
 _EVEN_COUNTERS = 0x5555
+_ANY = 1 << 21
 _EDGE_INV_CMASK = 1 << 18 | 1 << 23 | 0xFF << 24
 
 
@@ -17,6 +26,10 @@ class Claim:
     extra: ExtraRegister | None = None
     extra_value: int = 0
 
+    @property
+    def measures_latency(self) -> bool:
+        return self.extra is not None and self.extra.name == "ldlat"
+
 
 def is_slots(core: Core, config: int) -> bool:
     return bool(core.metrics) and config & 0xFFFF == SLOTS_CODE
@@ -26,6 +39,12 @@ def metric_number(core: Core, config: int) -> int | None:
     """Which byte of PERF_METRICS an event reads, if any."""
     number, event = divmod((config & 0xFFFF) - METRIC_CODE, 0x100)
     return number if event == 0 and 0 <= number < core.metrics else None
+
+
+def min_period(core: Core, attr: Attr) -> int:
+    return max(
+        core.min_period, core.pebs.level3_min_period if core.pebs and attr.precise == 3 else 1
+    )
 
 
 def claim_of(core: Core, attr: Attr) -> Claim:
@@ -41,11 +60,31 @@ def claim_of(core: Core, attr: Attr) -> Claim:
 
 
 def _allowed_counters(core: Core, config: int, precise: int) -> int:
-    if precise and core.pebs:
-        level3 = core.pebs.level3_constraints if precise == 3 else ()
-        for constraint in (*level3, *core.pebs.constraints):
+    if not (precise and core.pebs):
+        return _plain_counters(core, config)
+    if precise == 3:
+        for constraint in core.pebs.level3_constraints:
             if constraint.matches(config):
                 return constraint.mask
+    return _precise_counters(core, core.pebs, config) & (
+        core.pebs.level3_mask if precise == 3 else -1
+    )
+
+
+def _precise_counters(core: Core, pebs: Pebs, config: int) -> int:
+    if (
+        pebs.others is not None
+        and config & (_EDGE_INV_CMASK | _ANY)
+        and config not in pebs.cycles_alias
+    ):
+        return 0
+    for constraint in pebs.constraints:
+        if constraint.matches(config):
+            return constraint.mask
+    return _plain_counters(core, config) if pebs.others is None else pebs.others
+
+
+def _plain_counters(core: Core, config: int) -> int:
     for number, codes in core.fixed.items():
         if config & 0xFFFF in codes and not config & _EDGE_INV_CMASK:
             # An event byte of 0 is a pseudo-encoding, which only the fixed counter understands.

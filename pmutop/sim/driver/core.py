@@ -8,27 +8,30 @@ from pmutop.readings.samples import NO_LEVEL
 from pmutop.sim import port
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.driver.counting import Counting
-from pmutop.sim.driver.gate import Gate
+from pmutop.sim.driver.gate import Gate, NoGate
+from pmutop.sim.driver.parts import Parts
 from pmutop.sim.driver.pebs import Pebs, measures_latency
 from pmutop.sim.driver.sampling import Samples, Sampling
-from pmutop.sim.driver.topdown import TopDown
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
 
 
 class CoreDriver:
-    def __init__(self, context: Context, core: Core, bus: Bus, settings: Settings) -> None:
+    def __init__(
+        self, context: Context, core: Core, bus: Bus, settings: Settings, parts: Parts
+    ) -> None:
         self.context = context
         self._bus = bus
         self._handler_ns = settings.handler_ns
-        self._gate = Gate(core, bus, context.lanes)
+        self._race_window_ns = settings.race_window_ns
+        self._gate = (Gate if core.global_registers else NoGate)(context, core, bus)
         self.counting = Counting(context, core, bus)
-        self.sampling = Sampling(context, bus, settings)
-        self.topdown = TopDown(context, core, bus, self._gate)
+        self.sampling = Sampling(context, bus, settings, core.min_period)
+        self.topdown = parts.topdown(context, core, bus, self._gate)
         self._is_precise = context.mark(lambda event: event.attr.precise)
         self.pebs: Pebs | None = None
         if some(self._is_precise):
-            self.pebs = Pebs(context, core, bus, self.counting, self.sampling)
+            self.pebs = parts.pebs(context, core, bus, self.counting, self.sampling)
 
         self.selects = self.counting.selects
         self._preloaded = context.any_event & ~self.topdown.is_member
@@ -63,19 +66,22 @@ class CoreDriver:
         """Bring every count up to date."""
         lanes = self.context.lanes
         self.counting.update(self.context.held(lanes, self._read_directly))
-        if self.pebs and (precise := lanes[self.pebs.enabled(lanes) != 0]).size:
+        if (
+            self.pebs
+            and (precise := distinct(self.context.held(lanes, self.pebs.reloads).lanes)).size
+        ):
             with self._gate.stopped(precise):
                 self.pebs.drain(precise)
         if (leaders := self.context.held(lanes, self.topdown.is_leader)).size:
-            self.topdown.read(leaders.lanes)
+            self.topdown.read(leaders.lanes, self._race_window_ns)
 
     def handle_nmi(self, lanes: Ints) -> None:
-        lanes = lanes[self._bus.read(lanes, Reg.GLOBAL_STATUS) != 0]
+        lanes = lanes[self._gate.status(lanes) != 0]
         if not lanes.size:
             return
         with self._gate.stopped(lanes):
-            status = self._bus.read(lanes, Reg.GLOBAL_STATUS)
-            self._bus.write(lanes, Reg.GLOBAL_ACK, status)
+            status = self._gate.status(lanes)
+            self._gate.acknowledge(lanes, status)
             if self.pebs and some(full := status & port.STATUS_PEBS != 0):
                 self._after_samples(self.pebs.drain(lanes[full]))
             if some(halfway := status & port.STATUS_METRICS != 0):

@@ -5,6 +5,7 @@ import numpy as np
 from pmutop.base.arrays import Bools, Ints, distinct, some, zeros
 from pmutop.chips.spec import FIXED_BASE, Core
 from pmutop.sim import port
+from pmutop.sim.driver.claims import min_period
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.driver.schedule import Event
 from pmutop.sim.port import Bus, Reg
@@ -46,6 +47,7 @@ class Counting:
         self.selects = context.by_event(lambda event: select_of(event, core))
         self._fixed_bits = fixed_bits_of(self.selects)
         self._fixed_control = zeros(len(context.lanes))
+        self._shortest = context.by_event(lambda event: max(min_period(core, event.attr), 2))
         self.prev_count = context.cells()
         # A counting event is a sampling one with the longest period, and no sample.
         context.period[context.period == 0] = self.max_period
@@ -77,7 +79,10 @@ class Counting:
         # Overshoot shortens the next period, unless a whole one was missed.
         left = np.where(left <= -period, period, left + period * ended)
         self._context.period_left[held.cells] = left
-        value = -np.minimum(np.maximum(left, 2), self.max_period) & (1 << self.bits) - 1
+        value = (
+            -np.minimum(np.maximum(left, self._shortest[held.events]), self.max_period)
+            & (1 << self.bits) - 1
+        )
         self.prev_count[held.cells] = value
         self._bus.write(held.lanes, Reg.COUNTER, value, held.counters)
         return ended

@@ -11,6 +11,7 @@ from pmutop.sim.driver.context import Context
 from pmutop.sim.driver.core import CoreDriver
 from pmutop.sim.driver.ibs import IbsDriver
 from pmutop.sim.driver.multiplexer import Multiplexer
+from pmutop.sim.driver.parts import Parts
 from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.port import IBS_CONTROLS, Bus
 from pmutop.sim.settings import Settings
@@ -18,7 +19,13 @@ from pmutop.sim.settings import Settings
 
 class Kernel:
     def __init__(
-        self, core: Core, schedule: Schedule, bus: Bus, lanes: Ints, settings: Settings
+        self,
+        core: Core,
+        schedule: Schedule,
+        bus: Bus,
+        lanes: Ints,
+        settings: Settings,
+        parts: Parts,
     ) -> None:
         self._bus = bus
         self.drivers: dict[str, CoreDriver | IbsDriver] = {}
@@ -32,7 +39,7 @@ class Kernel:
                 driver = (
                     IbsDriver(context, core.ibs, bus, settings)
                     if core.ibs and name != core.pmu
-                    else CoreDriver(context, core, bus, settings)
+                    else CoreDriver(context, core, bus, settings, parts)
                 )
                 driver.enter(lanes, context.held(lanes))
             self.drivers[name] = driver

@@ -17,34 +17,15 @@ from pmutop.sim.driver.schedule import Event
 from pmutop.sim.port import Bus, PebsRecords, Reg
 
 
-def reloads_itself(attr: Attr, core: Core) -> bool:
-    """Auto-reload needs a fixed period that the counter can hold."""
-    return bool(attr.precise) and 0 < attr.period < 1 << core.max_period_bits
-
-
-def can_batch(attr: Attr, core: Core) -> bool:
-    """Large PEBS needs every field of a sample to come from the record, its time included."""
-    in_record = not (attr.call_graph or attr.sample_read)
-    return reloads_itself(attr, core) and in_record and bool(core.pebs and core.pebs.format >= 3)
-
-
-def buffer_setup(core: Core, events: Sequence[Event]) -> tuple[int, int, int]:
-    """The data config, record size and threshold for the PEBS events that are on together."""
+def large_threshold(core: Core, record_bytes: int) -> int:
+    """Leaves room for one more record from every counter while the interrupt is on its way."""
     assert core.pebs
-    pebs_format, config = core.pebs.format, 0
-    for event in events if pebs_format >= 4 else ():
-        config |= port.PEBS_MEMORY * measures_latency(event)
-        config |= port.PEBS_REGISTERS * (event.attr.precise == 1)  # where the plain IP is
-    size = int(port.pebs_record_bytes(pebs_format, ints(config)))
-    if not all(can_batch(event.attr, core) for event in events):
-        return config, size, size
-    # Room for one more record from every counter while the interrupt is on its way.
-    reserve = core.gp_mask.bit_length() + core.fixed_mask.bit_length() * (pebs_format >= 4)
-    return config, size, port.pebs_buffer_bytes(pebs_format) - reserve * size
+    reserve = core.gp_mask.bit_length() + core.fixed_mask.bit_length() * (core.pebs.format >= 4)
+    return port.pebs_buffer_bytes(core.pebs.format) - reserve * record_bytes
 
 
 def measures_latency(event: Event) -> bool:
-    return bool(event.claim and event.claim.extra and event.claim.extra.name == "ldlat")
+    return bool(event.claim and event.claim.measures_latency)
 
 
 def sign_extended(value: Ints, bits: int) -> Ints:
@@ -59,23 +40,46 @@ class Pebs:
         assert core.pebs
         self._context = context
         self._core = core
+        self.format = core.pebs.format
+        self.counter_mask = core.pebs.mask or core.gp_mask
         self._bus = bus
         self._counting = counting
         self._sampling = sampling
         self.is_precise = context.mark(lambda event: event.attr.precise)
-        self.reloads = context.mark(lambda event: reloads_itself(event.attr, core))
+        self.reloads = context.mark(lambda event: self.reloads_itself(event.attr, core))
         self._exact_ip = context.mark(lambda event: event.attr.precise > 1)
         self._timed = context.mark(measures_latency)
         self._level_of = np.full(256, NO_LEVEL)
-        self._level_of[[core.pebs.sources[name] for name in MEMORY_LEVELS]] = range(6)
+        for name, code in reversed(core.pebs.sources.items()):
+            self._level_of[code] = MEMORY_LEVELS.index(name)
         self._maximum = port.pebs_buffer_bytes(core.pebs.format)
         self._fullest = 0
         # Placements that have the same PEBS events on the same counters share one setup.
         precise = np.where(self.is_precise[context.plan.holders], context.plan.holders, FREE)
         kinds, self._setup_of_step = np.unique(precise, axis=0, return_inverse=True)
         setups = [self._setup(holders) for holders in kinds]
-        self._enable, self._data_config, self._size, self._threshold = ints(setups).T
+        self._enable, self._timing, self._data_config, self._size, self._threshold = ints(setups).T
         self._loaded = np.full(len(context.lanes), -1)
+
+    @staticmethod
+    def reloads_itself(attr: Attr, core: Core) -> bool:
+        """Auto-reload needs a fixed period that the counter can hold."""
+        return bool(attr.precise) and 0 < attr.period < 1 << core.max_period_bits
+
+    @classmethod
+    def mode(cls, attr: Attr, core: Core, together: Sequence[Attr]) -> str:
+        """Large PEBS needs every field of every event's samples, time too, to be in the record."""
+        large = (
+            core.pebs
+            and core.pebs.format >= 3
+            and all(
+                cls.reloads_itself(each, core) and not (each.call_graph or each.sample_read)
+                for each in together
+            )
+        )
+        return (
+            "large" if large else "auto-reload" if cls.reloads_itself(attr, core) else "single-shot"
+        )
 
     def enabled(self, lanes: Ints) -> Ints:
         """Each lane's mask of PEBS counters."""
@@ -102,7 +106,7 @@ class Pebs:
         self._loaded[lanes] = setup
         self._bus.write(lanes, Reg.PEBS_DATA_CONFIG, self._data_config[setup])
         self._bus.write(lanes, Reg.DS_THRESHOLD, self._threshold[setup])
-        self._bus.write(lanes, Reg.PEBS_ENABLE, self._enable[setup])
+        self._bus.write(lanes, Reg.PEBS_ENABLE, self._enable[setup] | self._timing[setup])
         held = self._context.held(lanes, self.is_precise)
         self._bus.write(held.lanes, Reg.DS_RESET, self.reset_values(held), held.counters)
 
@@ -111,9 +115,9 @@ class Pebs:
         reset = -self._context.period[held.cells] & (1 << self._counting.bits) - 1
         return np.where(self.reloads[held.events], reset, 0)
 
-    def scanned_mask(self) -> int:
-        """The status bits that a drain looks at: up to the highest PEBS counter."""
-        return (1 << self._core.counter_mask.bit_length()) - 1
+    def scan_limit(self) -> int:
+        """The status bits that a drain looks at before format 4: to the highest PEBS counter."""
+        return self.counter_mask.bit_length()
 
     def drain(self, lanes: Ints) -> Held:
         """Empty the buffers, with the PMU stopped. Returns the events that had records."""
@@ -125,7 +129,7 @@ class Pebs:
             self._fullest = max(self._fullest, int(index.max()))
             found = self._bus.records(lanes, index // self._size[self._loaded[lanes]])
             self._bus.write(lanes[index > 0], Reg.DS_INDEX, 0)
-            records = self._deliver(held, found)
+            records = self.deliver(held, found)
         reloading = self.reloads[held.events]
         self._update_reloading(held.where(reloading), records[reloading])
         if (single := held.where(~reloading & (records > 0))).size:
@@ -134,16 +138,21 @@ class Pebs:
             self._counting.preload(single)
         return held.where(records > 0)
 
-    def _deliver(self, held: Held, found: PebsRecords) -> Ints:
+    def deliver(self, held: Held, found: PebsRecords) -> Ints:
         """Emit counter by counter, so not in time order. Returns the records of each event."""
-        status = found.status & self.enabled(found.lanes) & self.scanned_mask()
+        status, collided = self._owners(found)
+        if self.format < 3:  # the record has no time
+            found = found._replace(times=self._bus.now(found.lanes))
         records = zeros(held.size)
         for counter in bits_of(int(np.bitwise_or.reduce(status))):
             named: Bools = status >> counter & 1 != 0
-            own = found if named.all() else PebsRecords(*(field[named] for field in found))
             places = (held.counters == counter).nonzero()[0]
-            places = places[held.lanes[places].searchsorted(own.lanes)]
+            places = places[held.lanes[places].searchsorted(found.lanes[named])]
             records += np.bincount(places, minlength=held.size)
+            if some(dropped := collided[named]):
+                np.add.at(self._sampling.lost, held.events[places[dropped]], 1)
+                named, places = named & ~collided, places[~dropped]
+            own = found if named.all() else PebsRecords(*(field[named] for field in found))
             events = held.events[places]
             timed = self._timed[events]
             self._sampling.emit(
@@ -159,6 +168,17 @@ class Pebs:
             )
         return records
 
+    def _owners(self, found: PebsRecords) -> tuple[Ints, Bools]:
+        """The counters that each record belongs to, and whether that is past telling."""
+        enabled = self.enabled(found.lanes)
+        status = found.status & enabled
+        if self.format < 3:
+            # The status is only a snapshot. An empty one can still be placed if there is no choice.
+            status = np.where((status == 0) & (np.bitwise_count(enabled) == 1), enabled, status)
+        if self.format < 4:
+            status &= (1 << self.scan_limit()) - 1
+        return status, (np.bitwise_count(status) > 1) & (self.format < 3)
+
     def _update_reloading(self, held: Held, records: Ints) -> None:
         """Hardware reloaded the counter at each record, so each stands for a period."""
         if not held.size:
@@ -167,12 +187,22 @@ class Pebs:
         raw = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
         now = sign_extended(raw, counting.bits)
         prev = sign_extended(counting.prev_count[held.cells], counting.bits)
-        context.count[held.cells] += now - prev + records * context.period[held.cells]
+        context.count[held.cells] += np.maximum(
+            now - prev + records * context.period[held.cells], 0
+        )
         context.period_left[held.cells] = -now
         counting.prev_count[held.cells] = raw
 
-    def _setup(self, holders: Ints) -> tuple[int, int, int, int]:
-        precise = self.is_precise[holders]
-        events = [self._context.events[number] for number in holders[precise]]
-        enable = int((1 << self._context.plan.counters[precise]).sum())
-        return enable, *buffer_setup(self._core, events)
+    def _setup(self, holders: Ints) -> tuple[int, int, int, int, int]:
+        """The enable and latency bits, data config, record size and threshold of a placement."""
+        bits, config = 1 << self._context.plan.counters, 0
+        attrs = [self._context.events[number].attr for number in holders[holders >= 0]]
+        timing = int(bits[self._timed[holders]].sum())
+        if self.format >= 4:
+            config = port.PEBS_MEMORY * bool(timing)
+            config |= port.PEBS_REGISTERS * any(attr.precise == 1 for attr in attrs)  # for the IP
+        size = int(port.pebs_record_bytes(self.format, ints(config)))
+        large = attrs and self.mode(attrs[0], self._core, attrs) == "large"
+        threshold = large_threshold(self._core, size) if large else size
+        timing = timing << 32 if self.format < 4 else 0
+        return int(bits[holders >= 0].sum()), timing, config, size, threshold

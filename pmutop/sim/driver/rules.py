@@ -7,12 +7,13 @@ from pmutop.chips.pmus import IBS_FORMATS, pmus_of
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Attr
 from pmutop.sim.driver.assign import assign, why_not
-from pmutop.sim.driver.claims import Claim, claim_of, is_slots, metric_number
+from pmutop.sim.driver.claims import Claim, claim_of, is_slots, metric_number, min_period
 from pmutop.sim.port import IBS_CONTROLS, IBS_OP_COUNT_OPS
 from pmutop.sim.settings import Settings
 
 _IBS_OP_CONFIGS = {0x76: 0, 0xC1: IBS_OP_COUNT_OPS}  # of the core events that IBS stands in for
 _IBS_STEP = 16
+_INTEL_CYCLES = 0x3C
 
 
 class Refusal(Exception):
@@ -54,6 +55,13 @@ class Rules:
         self._check_group([*group, event])
         return event
 
+    def check_errata(self, core: Core) -> None:
+        if core.pebs and core.pebs.errata:
+            errata = ", ".join(core.pebs.errata)
+            raise Refusal(
+                "EOPNOTSUPP", f"Linux turns PEBS off on {self._chip.title} for its errata {errata}"
+            )
+
     def _check_any_event(self, attr: Attr, group: Sequence[Accepted]) -> None:
         if attr.freq > self._settings.max_sample_rate:
             limit = self._settings.max_sample_rate
@@ -78,10 +86,14 @@ class Rules:
 
     def _core_event(self, core: Core, attr: Attr, group: Sequence[Accepted]) -> Accepted:
         config = attr.config or 0
+        if attr.precise:
+            self.check_errata(core)
         if attr.precise > core.max_precise:
             raise Refusal(
                 "EOPNOTSUPP", f"{self._chip.title} has precise levels up to {core.max_precise}"
             )
+        if 0 < attr.period < min_period(core, attr):
+            raise Refusal("EINVAL", f"the period is below the minimum of {min_period(core, attr)}")
         if attr.precise and not attr.sampling:
             raise Refusal("EINVAL", "a precise event has to sample")
         if attr.precise and core.ibs:
@@ -96,7 +108,18 @@ class Rules:
         fields = self._pmus[attr.pmu].formats.values()
         known_bits = sum(field.mask for field in fields if field.word == "config")
         attr = replace(attr, config=config & known_bits)
+        if attr.precise and core.pebs and core.pebs.cycles_alias and attr.config == _INTEL_CYCLES:
+            # Cycles cannot be sampled precisely here, but "fewer than 16 instructions retired" can.
+            attr = replace(attr, config=core.pebs.cycles_alias[attr.precise == 3])
         claim = claim_of(core, attr)
+        if (
+            attr.precise
+            and claim.measures_latency
+            and core.pebs
+            and core.pebs.load_aux
+            and all(each.config != core.pebs.load_aux for each in group)
+        ):
+            raise Refusal("ENODATA", "mem-loads needs `mem-loads-aux` before it in its group")
         if not claim.mask:
             raise Refusal("EINVAL", "no counter can sample this event at this precise level")
         if claim.extra and claim.extra_value >> claim.extra.bits:
@@ -121,7 +144,13 @@ class Rules:
             raise Refusal("EINVAL", "an uncore counter cannot interrupt, so it cannot sample")
         if attr.filtered:
             raise Refusal("EINVAL", "the uncore does not know who is running; drop the modifier")
-        if not self._chip.uncore_box(attr.pmu)[0].event(attr.config or 0):
+        uncore, config = self._chip.uncore_box(attr.pmu)[0], attr.config or 0
+        if uncore.counters:
+            masks = (each.mask for each in uncore.constraints if each.matches(config))
+            known_bits = sum(field.mask for field in self._pmus[attr.pmu].formats.values())
+            claim = Claim(next(masks, (1 << uncore.counters) - 1))
+            return Accepted(replace(attr, config=config & known_bits), claim)
+        if not uncore.event(config):
             raise Refusal(
                 "EINVAL", "no such free-running counter: the event is 0xff and the umask picks one"
             )

@@ -7,6 +7,7 @@ from pmutop.base.text import quoted
 from pmutop.base.units import SECOND
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Attr, Request
+from pmutop.readings.registers import WATCHDOG
 from pmutop.sim.driver.assign import assign, why_not
 from pmutop.sim.driver.claims import Claim, is_slots, metric_number
 from pmutop.sim.driver.rotation import Group, Plan, plan_rotation
@@ -28,6 +29,10 @@ class Event:
     @property
     def config(self) -> int:
         return self.attr.config or 0
+
+    @property
+    def row(self) -> int:
+        return self.request.row if self.request else WATCHDOG
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,15 @@ class PmuSchedule:
 class Schedule:
     """`outcomes` go by request. `pmus` holds the open events, and `plans` their rotation."""
 
-    def __init__(self, chip: Chip, requests: Sequence[Request], settings: Settings) -> None:
+    def __init__(
+        self,
+        chip: Chip,
+        requests: Sequence[Request],
+        settings: Settings,
+        rules: type[Rules] = Rules,
+    ) -> None:
         self._chip = chip
-        self._rules = Rules(chip, settings)
+        self._rules = rules(chip, settings)
         self._outcomes: dict[int, Outcome] = {}
         self.pmus: dict[str, PmuSchedule] = {}
         if settings.watchdog:

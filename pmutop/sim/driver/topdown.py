@@ -22,13 +22,13 @@ class TopDown:
         # The two registers at the last switch-out. Every member keeps its own copy.
         self._saved_slots, self._saved_metrics = context.cells(), context.cells()
 
-    def read(self, lanes: Ints) -> None:
+    def read(self, lanes: Ints, delay_ns: int = 0) -> None:
         # Stop the PMU first: an NMI between the read and the reset would count these slots twice.
         with self._gate.stopped(lanes):
-            self.read_and_reset(lanes)
+            self.read_and_reset(lanes, delay_ns)
 
-    def read_and_reset(self, lanes: Ints) -> None:
-        members = self._update(lanes)
+    def read_and_reset(self, lanes: Ints, delay_ns: int) -> None:
+        members = self._update(lanes, delay_ns)
         # One byte step is 1/255 of all slots since the reset, so every read starts afresh.
         self._write(lanes, 0, 0)
         self._saved_slots[members.cells] = self._saved_metrics[members.cells] = 0
@@ -44,9 +44,11 @@ class TopDown:
     def metric_slots(slots: Ints, byte: Ints) -> Ints:
         return slots * byte // 255
 
-    def _update(self, lanes: Ints) -> Held:
+    def _update(self, lanes: Ints, delay_ns: int = 0) -> Held:
         slots = self._bus.read(lanes, Reg.COUNTER, np.full(len(lanes), SLOTS_COUNTER))
         metrics = self._bus.read(lanes, Reg.PERF_METRICS)
+        if delay_ns:
+            self._bus.spend(lanes, delay_ns)
         members = self._context.held(lanes, self.is_member)
         place, cells = lanes.searchsorted(members.lanes), members.cells
         now = self._value(members, slots[place], metrics[place])

@@ -1,39 +1,113 @@
-"""Free-running uncore events: a baseline at the start, then differences, often enough."""
+"""Uncore events: a baseline at the start, then differences, read more often than they wrap."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from pmutop.base.arrays import Ints, ints
-from pmutop.base.units import SECOND
+from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.base.units import NEVER, SECOND
 from pmutop.sim.driver.counting import wrapped_delta
+from pmutop.sim.driver.rotation import Plan
 from pmutop.sim.driver.schedule import Event
-from pmutop.sim.port import UncoreBus
+from pmutop.sim.port import SELECT_ENABLE, UncoreBus
 
 
-class FreeRunningDriver:
-    """The events of one box, on every socket. Arrays are [event, socket]."""
+class BoxDriver(ABC):
+    """The events of one box, on every socket. Arrays are [event, socket], or go by event."""
 
     wrap_timer_ns = 60 * SECOND
 
-    def __init__(self, events: Sequence[Event], bits: int, bus: UncoreBus, start_ns: int) -> None:
+    def __init__(self, events: Sequence[Event], bits: int, bus: UncoreBus, sockets: int) -> None:
         self.events = events
+        self.pmu = events[0].attr.pmu
         self.bits = bits
-        self._bus = bus
-        # The counter cannot be zeroed, so starting only notes where it stands.
-        self.prev_count = self._read(start_ns)
-        self.count = 0 * self.prev_count
-        self.timer_ns = start_ns + self.wrap_timer_ns
+        self.bus = bus
+        self.count, self.prev_count = zeros(2, len(events), sockets)
+        self.time_enabled, self.time_running = zeros(2, len(events))
+        self.timer_ns = NEVER
+        self.running: list[int] = []
+        self._updated_ns: int | None = None  # None while stopped
+
+    def start(self, time_ns: int) -> None:
+        self._switch_on(time_ns)
+        self.take_baseline(time_ns)
+        self._updated_ns, self.timer_ns = time_ns, time_ns + self.wrap_timer_ns
+
+    def take_baseline(self, time_ns: int) -> None:
+        """What the counter gained while the event was off is not the event's."""
+        self.prev_count[self.running] = self._read(time_ns)
+
+    def stop(self, time_ns: int) -> None:
+        self.update(time_ns)
+        self._updated_ns, self.timer_ns = None, NEVER
 
     def on_timer(self) -> None:
-        """Reads more often than the counter wraps, however seldom the user does."""
         self.update(self.timer_ns)
         self.timer_ns += self.wrap_timer_ns
 
     def update(self, time_ns: int) -> None:
-        now = self._read(time_ns)
-        self.count = self.count + wrapped_delta(now, self.prev_count, self.bits)
-        self.prev_count = now
+        if self._updated_ns is None:
+            return
+        now, on = self._read(time_ns), self.running
+        self.count[on] += wrapped_delta(now, self.prev_count[on], self.bits)
+        self.prev_count[on] = now
+        self.time_enabled += time_ns - self._updated_ns
+        self.time_running[on] += time_ns - self._updated_ns
+        self._updated_ns = time_ns
+
+    @abstractmethod
+    def _switch_on(self, time_ns: int) -> None:
+        """Sets `running`."""
+
+    @abstractmethod
+    def _read(self, time_ns: int) -> Ints:
+        """The counters of the running events."""
+
+
+class FreeRunningDriver(BoxDriver):
+    def _switch_on(self, time_ns: int) -> None:
+        self.running = list(range(len(self.events)))
 
     def _read(self, time_ns: int) -> Ints:
-        return ints(
-            [self._bus.read(event.attr.pmu, event.config, time_ns) for event in self.events]
+        return ints([self.bus.read_free(self.pmu, event.config, time_ns) for event in self.events])
+
+
+class ProgrammableDriver(BoxDriver):
+    def __init__(
+        self,
+        events: Sequence[Event],
+        bits: int,
+        bus: UncoreBus,
+        sockets: int,
+        plan: Plan,
+        tick_ns: int,
+    ) -> None:
+        super().__init__(events, bits, bus, sockets)
+        self._plan = plan
+        self._ticks = 0
+        self._counters: list[int] = []
+        if plan.rotates:
+            self.wrap_timer_ns = tick_ns
+
+    def stop(self, time_ns: int) -> None:
+        super().stop(time_ns)
+        for counter in self._counters:
+            self.bus.select(self.pmu, counter, 0, time_ns)
+
+    def on_timer(self) -> None:
+        now = self.timer_ns
+        self.stop(now)
+        self._ticks += 1
+        self.start(now)
+
+    def _switch_on(self, time_ns: int) -> None:
+        holders = self._plan.holders[self._plan.step_at(ints(self._ticks))]
+        self.running, self._counters = (
+            holders[holders >= 0].tolist(),
+            self._plan.counters[holders >= 0].tolist(),
         )
+        for event, counter in zip(self.running, self._counters, strict=True):
+            self.bus.select(self.pmu, counter, self.events[event].config | SELECT_ENABLE, time_ns)
+
+    def _read(self, time_ns: int) -> Ints:
+        values = [self.bus.read(self.pmu, counter, time_ns) for counter in self._counters]
+        return ints(values).reshape(-1, self.count.shape[1])

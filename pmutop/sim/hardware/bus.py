@@ -14,6 +14,7 @@ from pmutop.sim.hardware.clock import Clocks
 from pmutop.sim.hardware.counters import Counters
 from pmutop.sim.hardware.decoder import Decoder
 from pmutop.sim.hardware.ibs import IbsFetch, IbsOp
+from pmutop.sim.hardware.pebs import PebsUnit
 from pmutop.sim.port import PebsRecords, Reg
 from pmutop.sim.workload.cpus import Workload
 
@@ -30,11 +31,18 @@ class _Unit(Protocol):
 
 
 class CoreBus:
-    def __init__(self, core: Core, meanings: Meanings, workload: Workload, start_ns: int) -> None:
+    def __init__(
+        self,
+        core: Core,
+        meanings: Meanings,
+        workload: Workload,
+        start_ns: int,
+        pebs: type[PebsUnit],
+    ) -> None:
         self.lanes = np.arange(len(workload.cpus))
         self.on_nmi: Callable[[Ints], None] = lambda lanes: None
         self._clocks = Clocks(len(self.lanes), start_ns)
-        self._counters = Counters(core, workload, Decoder(workload, meanings), self._clocks)
+        self._counters = Counters(core, workload, Decoder(workload, meanings), self._clocks, pebs)
         ibs = [unit(core, workload, self._clocks) for unit in (IbsOp, IbsFetch) if core.ibs]
         self._units: list[_Unit] = [self._counters, *ibs]
         self._unit_of: dict[Reg, _Unit] = dict.fromkeys(Reg, self._counters)

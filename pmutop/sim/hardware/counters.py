@@ -24,7 +24,9 @@ _FAR_NS = 1_200_000_000
 class Counters:
     """Matrices are [lane, place]: the GP counters, the fixed ones, then the hidden metrics."""
 
-    def __init__(self, core: Core, workload: Workload, decoder: Decoder, clocks: Clocks) -> None:
+    def __init__(
+        self, core: Core, workload: Workload, decoder: Decoder, clocks: Clocks, pebs: type[PebsUnit]
+    ) -> None:
         self._core = core
         self._workload = workload
         self._decoder = decoder
@@ -47,9 +49,10 @@ class Counters:
             self._plain[Reg.GLOBAL_CONTROL],
             self._plain[Reg.GLOBAL_STATUS],
         )
+        self._control[:] = 0 if core.global_registers else core.global_mask
         self._counted_to = clocks.now.copy()
         self._wake = np.full(lanes, _UNKNOWN)
-        self.pebs = core.pebs and PebsUnit(core, workload, clocks, self._index, self._status)
+        self.pebs = core.pebs and pebs(core, workload, clocks, self._index, self._status)
 
     def read(self, lanes: Ints, register: Reg, counters: Ints | None) -> Ints:
         self.catch_up(lanes)

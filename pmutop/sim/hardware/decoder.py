@@ -3,13 +3,13 @@
 import numpy as np
 
 from pmutop.base.arrays import Ints, ints, some
-from pmutop.base.units import NEVER
 from pmutop.chips.pmus import Meanings
 from pmutop.sim.port import SELECT_ENABLE, SELECT_OS, SELECT_USR
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.tally import SILENT
 
-_THRESHOLD_SHIFT = 46  # above every field of a select
+_THRESHOLD_SHIFT = 48  # above every field of a select
+_LAST_KEY = (1 << 63) - 1
 
 
 class Decoder:
@@ -17,8 +17,8 @@ class Decoder:
         self._workload = workload
         self._meanings = meanings
         self._mask = meanings.mask | SELECT_USR | SELECT_OS | SELECT_ENABLE
-        self._known = {NEVER: SILENT}
-        self._keys, self._columns = ints([NEVER]), ints([SILENT])
+        self._known = {_LAST_KEY: SILENT}
+        self._keys, self._columns = ints([_LAST_KEY]), ints([SILENT])
 
     def columns(self, selects: Ints, thresholds: Ints | int = 0) -> Ints:
         """`thresholds` is the load latency register."""
@@ -36,4 +36,4 @@ class Decoder:
         if not event or not select & SELECT_ENABLE:
             return SILENT
         rings = "u" * bool(select & SELECT_USR) + "k" * bool(select & SELECT_OS)
-        return self._workload.column(event.signal, rings, threshold)
+        return self._workload.column(event.signal, rings, threshold & 0xFFFF)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, ints, ranks, some, zeros
+from pmutop.base.units import NEVER
 from pmutop.chips.pmus import SLOW_LOADS
-from pmutop.chips.spec import Core
+from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Core
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import Clocks
@@ -32,11 +33,16 @@ class PebsUnit:
     ) -> None:
         assert core.pebs
         self._format = core.pebs.format
-        self._source_codes = ints([core.pebs.sources[level] for level in MEMORY_LEVELS] + [0])
-        self._bit = 1 << index
+        self._source_codes = ints(
+            [core.pebs.sources.get(level, 0) for level in (*MEMORY_LEVELS, "")]
+        )
+        # Before format 4 the fixed counters have no PEBS, and the upper enable bits mean latency.
+        self._bit = (1 << index) * (index < (METRIC_BASE if self._format >= 4 else FIXED_BASE))
+        self._window_ns = _SHADOW_CYCLES / core.ghz
+        self.late_chance = core.pebs.late_chance
         self._shadowed = self._bit & core.pebs.shadowless_mask == 0
         self._span = 1 << core.bits
-        self._workload = workload
+        self.workload = workload
         self._clocks = clocks
         self._status = status
         lanes = len(status)
@@ -60,7 +66,8 @@ class PebsUnit:
     def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
         owners = np.repeat(lanes, counts)
         slots = ranks(counts) * len(self._status) + owners
-        return self._spell_out(owners, *self._buffer.reshape(-1, 3).take(slots, 0).T.copy())
+        records = self._spell_out(owners, *self._buffer.reshape(-1, 3).take(slots, 0).T.copy())
+        return self._collide(records) if self._format < 3 else records
 
     def enabled(self, lanes: Ints) -> Bools | None:
         """[lane, place], or None if PEBS is off on all of these lanes."""
@@ -111,18 +118,34 @@ class PebsUnit:
 
     def _pass_threshold(self, lanes: Ints, slots: Ints, events: Ints) -> tuple[Ints, Ints, Ints]:
         """Raise the interrupt at the right record's time. A full buffer drops the rest silently."""
-        times = self._workload.tally.time_of(lanes, events[:, 1], events[:, 2])
+        times = self.workload.tally.time_of(lanes, events[:, 1], events[:, 2])
         order = np.lexsort((times, lanes))
         ends = (slots + 1) * self._record_bytes(lanes)
         kept = ends <= self._maximum
         reached = kept & (ends >= self._plain[Reg.DS_THRESHOLD][lanes])
-        self._status[lanes[reached]] |= port.STATUS_PEBS
-        self._clocks.raise_nmi(lanes[reached], times[order[reached]])
+        due = self.interrupt_times(
+            lanes[reached], slots[reached], events[order[reached]], times[order[reached]]
+        )
+        self._status[lanes[reached][due < NEVER]] |= port.STATUS_PEBS
+        self._clocks.raise_nmi(lanes[reached], due)
         return lanes[kept], slots[kept], events[order[kept]]
 
+    def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
+        """When each record at or past the threshold raises the interrupt."""
+        return times
+
+    def _collide(self, records: PebsRecords) -> PebsRecords:
+        """Counters that are armed at the same moment share one record, whose status names both."""
+        order = np.lexsort((records.times, records.lanes))
+        lanes, times, status, *rest = (field[order] for field in records)
+        joins = (np.diff(times) <= self._window_ns) & (np.diff(lanes) == 0) & (np.diff(status) != 0)
+        starts = np.flatnonzero(np.append(True, ~joins))
+        merged = np.bitwise_or.reduceat(status, starts)
+        return PebsRecords(lanes[starts], times[starts], merged, *(each[starts] for each in rest))
+
     def _spell_out(self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints) -> PebsRecords:
-        times = self._workload.tally.time_of(lanes, columns, ordinals)
-        workload, symbols = self._workload, self._workload.symbols
+        times = self.workload.tally.time_of(lanes, columns, ordinals)
+        workload, symbols = self.workload, self.workload.symbols
         event = workload.occurrences(lanes, columns, ordinals, times)
         # Events while PEBS arms cannot be recorded, which favours what follows the loop's stall.
         hidden = _SHADOW_CYCLES * workload.per_cycle(columns, event.functions)

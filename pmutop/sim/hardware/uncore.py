@@ -1,25 +1,40 @@
-"""Free-running uncore counters. They count from power-on and can only be read."""
+"""Uncore counters. Free-running ones count from power-on and can only be read."""
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.chips.spec import Chip
+from pmutop.sim.port import SELECT_ENABLE
 from pmutop.sim.workload.keyed import stream_key, uniforms
 from pmutop.sim.workload.traffic import Traffic
 
 
-class FreeRunningCounters:
+class UncoreCounters:
     def __init__(self, chip: Chip, traffic: Traffic, seed: int) -> None:
         self._chip = chip
         self._traffic = traffic
         self._seed = seed
-        self._at_start: dict[tuple[str, int], Ints] = {}
+        # A counter's value is the traffic so far plus an offset.
+        self._free_offsets: dict[tuple[str, int], Ints] = {}
+        self._programmed: dict[tuple[str, int], tuple[int, Ints]] = {}
 
-    def read(self, pmu: str, config: int, time_ns: int) -> Ints:
-        uncore, box = self._chip.uncore_box(pmu)
-        event = uncore.event(config)
-        assert event, "the driver refuses other codes"
-        if (pmu, config) not in self._at_start:
+    def read_free(self, pmu: str, config: int, time_ns: int) -> Ints:
+        uncore, _ = self._chip.uncore_box(pmu)
+        if (pmu, config) not in self._free_offsets:
             key = stream_key(self._seed, f"{pmu}/{config}")
             luck = uniforms(key, self._traffic.sockets, zeros(1))[0]
-            self._at_start[pmu, config] = ints(luck * 2.0 ** min(uncore.bits, 62))
-        count = self._traffic.count(uncore, box, event, time_ns)
-        return self._at_start[pmu, config] + count & uncore.mask
+            self._free_offsets[pmu, config] = ints(luck * 2.0 ** min(uncore.bits, 62))
+        return self._free_offsets[pmu, config] + self._so_far(pmu, config, time_ns) & uncore.mask
+
+    def read(self, pmu: str, counter: int, time_ns: int) -> Ints:
+        config, offset = self._programmed.get((pmu, counter), (-1, zeros(1)))
+        return offset + self._so_far(pmu, config, time_ns) & self._chip.uncore_box(pmu)[0].mask
+
+    def select(self, pmu: str, counter: int, select: int, time_ns: int) -> None:
+        config = select & ~SELECT_ENABLE if select & SELECT_ENABLE else -1
+        offset = self.read(pmu, counter, time_ns) - self._so_far(pmu, config, time_ns)
+        self._programmed[pmu, counter] = config, offset
+
+    def _so_far(self, pmu: str, config: int, time_ns: int) -> Ints:
+        uncore, box = self._chip.uncore_box(pmu)
+        if event := uncore.event(config):
+            return self._traffic.count(uncore, box, event, time_ns)
+        return 0 * self._traffic.sockets

@@ -4,10 +4,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from pmutop.readings.lab import Measure
 from pmutop.sim.run import MAX_CPUS
 from pmutop.sim.workload.program import Code, Share
 
+DEFAULT_CHIP = "icelake-sp"
 MAX_SECONDS = 3600
+MAX_BURSTS = 2048
 
 Text = Annotated[str, Meta(max_length=2000)]
 Name = Annotated[str, Meta(min_length=1, max_length=120)]
@@ -21,16 +24,51 @@ class SymbolTable(Struct, forbid_unknown_fields=True):
     kernel: bool = False
 
 
+Symbols = Annotated[list[SymbolTable], Meta(min_length=1, max_length=32)]
+Seconds = Annotated[float, Meta(ge=0.001, le=MAX_SECONDS)]
+
+
+class BurstTable(Struct, forbid_unknown_fields=True):
+    seconds: Seconds
+    every: Seconds
+    symbols: Symbols
+
+
 class PhaseTable(Struct, forbid_unknown_fields=True):
     """A key that is left out comes from the scenario named by `like`, if there is one."""
 
     like: Name | None = None
-    seconds: Annotated[float, Meta(ge=0.001, le=MAX_SECONDS)] = 10.0
+    seconds: Seconds = 10.0
     story: Text | None = None
-    symbols: Annotated[list[SymbolTable], Meta(min_length=1, max_length=32)] | None = None
+    symbols: Symbols | None = None
+    burst: BurstTable | None = None
     busy: Annotated[tuple[Share, ...], Meta(min_length=1, max_length=256)] | Share | None = None
     pcie_in: Ports | None = None
     pcie_out: Ports | None = None
+
+
+class CompareTable(Struct, forbid_unknown_fields=True):
+    measure: Measure
+    of: Annotated[str, Meta(max_length=120)] = ""
+    label: Name | None = None
+
+
+class LabTable(Struct, forbid_unknown_fields=True):
+    hardware: Text = ""
+    driver: Text = ""
+    watch: Text = ""
+    linux: Text = ""
+    compare: Annotated[list[CompareTable], Meta(max_length=8)] = field(default_factory=list)
+
+
+class DutyTable(Struct, forbid_unknown_fields=True):
+    on: Seconds
+    off: Seconds
+
+
+class KernelTable(Struct, forbid_unknown_fields=True):
+    max_sample_rate: Annotated[int, Meta(ge=250, le=100_000)] = 100_000
+    race_window_us: Annotated[int, Meta(ge=0, le=900)] = 0  # less than the shortest interval
 
 
 class ScenarioFile(Struct, forbid_unknown_fields=True):
@@ -38,7 +76,7 @@ class ScenarioFile(Struct, forbid_unknown_fields=True):
     version: Literal[1] = 1
     description: Text = ""
     story: Text = ""
-    chip: Name = "icelake-sp"
+    chip: Name = DEFAULT_CHIP
     cpus: Annotated[int, Meta(ge=1, le=MAX_CPUS)] = 16
     sockets: Annotated[int, Meta(ge=1, le=MAX_CPUS)] = 2
     smt: bool = True
@@ -47,4 +85,10 @@ class ScenarioFile(Struct, forbid_unknown_fields=True):
     interval: str | int = "1s"
     speed: Annotated[float, Meta(gt=0, le=1e6)] = 1.0
     jitter: Annotated[float, Meta(ge=0, le=0.45)] = 0.25
+    variants: Annotated[list[Name], Meta(min_length=1, max_length=16)] = field(
+        default_factory=lambda: ["mainline"]
+    )
+    lab: LabTable | None = None
+    kernel: KernelTable = field(default_factory=KernelTable)
+    uncore_duty: DutyTable | None = None
     code: dict[str, Code] = field(default_factory=dict)

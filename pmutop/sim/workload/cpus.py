@@ -13,11 +13,10 @@ from pmutop.sim.workload.keyed import stream_key, uniforms
 from pmutop.sim.workload.program import Program
 from pmutop.sim.workload.signals import CODE_MISS_LEVELS, Rates, rates_of
 from pmutop.sim.workload.slices import Slices
-from pmutop.sim.workload.symbols import Symbols
+from pmutop.sim.workload.symbols import HOT_SITE_SHARE, Symbols
 from pmutop.sim.workload.tally import SILENT, Tally
 
 TRACKS = 256  # CPU n + 256 runs what CPU n does, which bounds the tables' size
-_HOT_SITE_SHARE = 0.7
 
 
 class Occurrences(NamedTuple):
@@ -77,7 +76,7 @@ class Workload:
         chosen = (weights[:-1] <= draws[0] * weights[-1]).sum(0)
         functions = candidates[chosen, np.arange(len(chosen))]
 
-        anywhere = (draws[1] - _HOT_SITE_SHARE) / (1 - _HOT_SITE_SHARE)
+        anywhere = (draws[1] - HOT_SITE_SHARE) / (1 - HOT_SITE_SHARE)
         elsewhere = (anywhere * self.symbols.length[functions]).astype(np.int64)
         sites = np.where(anywhere < 0, self.symbols.hot_site[functions], elsewhere)
 
@@ -111,7 +110,9 @@ def _cycles(program: Program, slices: Slices, tracks: Ints, ghz: float) -> tuple
         shares[:count, number] = [function.share for function in phase.functions]
         first += count
     wobble = np.array([1 + slices.noise(f"function {place}", tracks) for place in range(places)])
-    weights = shares[:, None, slices.phase] * wobble
+    in_burst = np.array([function.in_burst for function in program.functions])
+    runs = in_burst[functions[:, slices.phase]] == slices.in_burst
+    weights = (shares[:, slices.phase] * runs)[:, None] * wobble
     busy = np.array([np.take(phase.busy, tracks, mode="wrap") for phase in program.phases])
     busy = busy[slices.phase].T
     # A saturated CPU stays nearly so; a half-idle one varies most.

@@ -51,6 +51,7 @@ class Function:
     share: float  # of the phase's busy cycles
     code: Code
     kernel: bool = False
+    in_burst: bool = False  # it runs only in its phase's bursts, and the others only outside them
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Phase:
     busy: tuple[float, ...] = (1.0,)  # by CPU, repeating
     pcie_in: tuple[float, ...] = ()  # GB/s by port, on each socket
     pcie_out: tuple[float, ...] = ()
+    burst_ns: tuple[int, int] | None = None  # how long a burst is, and how often one starts
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ All of them follow from the same few numbers, so that they agree with each other
 with the vendors' TopDown formulas.
 """
 
+from msgspec import structs
+
 from pmutop.chips.spec import Core
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim.workload import latency
@@ -20,6 +22,7 @@ _TREE = (
     ("frontend_bound", "fetch_latency", "fetch_bandwidth"),
     ("backend_bound", "memory_bound", "core_bound"),
 )
+_LINE_BYTES = 64
 _FLUSH_CYCLES = 14
 _CODE_MISS_CYCLES = 25
 _WALK_CYCLES = 40
@@ -30,6 +33,29 @@ _SIBLING_PRESSURE = 0.1
 
 
 def rates_of(code: Code, core: Core) -> Rates:
+    rates = _unlimited(code, core)
+    gbps = (rates["dram_read"] + rates["dram_write"]) * _LINE_BYTES * core.ghz
+    return (
+        _unlimited(_slowed(code, core.dram_gbps / gbps), core) if gbps > core.dram_gbps else rates
+    )
+
+
+def _slowed(code: Code, pace: float) -> Code:
+    """Code that wants more than the memory bus gives spends the difference memory bound."""
+    working = pace * (code.retiring + code.bad_speculation + code.frontend_bound)
+    core_bound = pace * code.backend_bound * (1 - code.memory)
+    backend = max(1 - working, core_bound, 1e-9)
+    return structs.replace(
+        code,
+        retiring=pace * code.retiring,
+        bad_speculation=pace * code.bad_speculation,
+        frontend_bound=pace * code.frontend_bound,
+        backend_bound=backend,
+        memory=1 - core_bound / backend,
+    )
+
+
+def _unlimited(code: Code, core: Core) -> Rates:
     rates = _slots(code, core)
     rates |= _instructions(code, core, rates)
     rates |= _frontend(code, core, rates)

@@ -2,15 +2,24 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Floats, Ints, ints, zeros
+from pmutop.base.arrays import Floats, Ints, ints, ranks, zeros
 from pmutop.base.units import MS, SECOND
 from pmutop.sim.workload.keyed import stream_key, uniforms
-from pmutop.sim.workload.program import Program
+from pmutop.sim.workload.program import Phase, Program
 
 _SLICE_NS = 125 * MS
 _MOST_SLICES = 512
 _LAP_NS = 64 * SECOND  # short programs repeat with fresh noise until a lap is about this long
 _SLICES_A_WAVE = 14
+
+
+def _cut(phase: Phase, target_ns: float) -> Ints:
+    if phase.burst_ns:
+        burst, every = phase.burst_ns
+        starts = (np.arange(0, phase.length_ns, every)[:, None] + [0, burst]).ravel()
+        return ints(np.diff(starts[starts < phase.length_ns], append=phase.length_ns))
+    pieces = max(1, round(phase.length_ns / target_ns))
+    return np.diff(np.arange(pieces + 1) * phase.length_ns // pieces)
 
 
 class Slices:
@@ -19,12 +28,14 @@ class Slices:
     def __init__(self, program: Program, seed: int) -> None:
         lengths = [phase.length_ns for phase in program.phases]
         target = max(_SLICE_NS, sum(lengths) / _MOST_SLICES)
-        pieces = [max(1, round(length / target)) for length in lengths]
+        cuts = [_cut(phase, target) for phase in program.phases]
+        pieces = [len(each) for each in cuts]
         repeats = max(1, min(-(-_LAP_NS // sum(lengths)), _MOST_SLICES // sum(pieces)))
-        cuts = [np.diff(np.arange(n + 1) * ns // n) for ns, n in zip(lengths, pieces, strict=True)]
         self.lengths: Ints = np.tile(np.concatenate(cuts), repeats)
         self.starts: Ints = self.lengths.cumsum() - self.lengths
         self.phase: Ints = np.tile(np.repeat(np.arange(len(pieces)), pieces), repeats)
+        bursty = np.array([bool(phase.burst_ns) for phase in program.phases])
+        self.in_burst = bursty[self.phase] & (np.tile(ranks(ints(pieces)), repeats) % 2 == 0)
         self.lap_ns = sum(lengths) * repeats
         self._ends = self.starts + self.lengths
         self._seed = seed

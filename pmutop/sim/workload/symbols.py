@@ -4,13 +4,14 @@ import zlib
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, ints
+from pmutop.base.arrays import Floats, Ints, ints
 from pmutop.sim.workload.program import Program
 
 _USER_BASE = 0x401000
 _KERNEL_BASE = 0xFFFFFFFF81000000 - (1 << 64)
 _SPACING = 0x400
 INSTRUCTION_BYTES = 4
+HOT_SITE_SHARE = 0.7  # of a function's events; the rest fall anywhere in its loop
 
 
 class Symbols:
@@ -31,6 +32,15 @@ class Symbols:
         shape = ints([zlib.crc32(function.name.encode()) for function in functions])
         self.length: Ints = 24 + shape % 41  # instructions in the loop
         self.hot_site: Ints = 4 + shape // 41 % 12  # the one that most events come from
+        self._first = functions.index(max(program.phases[0].functions, key=lambda each: each.share))
+        self.main = number[functions[self._first].name, functions[self._first].kernel]
+
+    def main_sites(self) -> Floats:
+        """Of the first phase's main function: the share of its events at each instruction."""
+        length = self.length[self._first]
+        shares = np.full(length, (1 - HOT_SITE_SHARE) / length)
+        shares[self.hot_site[self._first]] += HOT_SITE_SHARE
+        return shares
 
     def address(self, functions: Ints, sites: Ints) -> Ints:
         return self._base[functions] + sites % self.length[functions] * INSTRUCTION_BYTES

@@ -12,7 +12,18 @@ from pmutop.sim.workload.slices import Slices
 from pmutop.sim.workload.tally import Tally
 
 _LINE_BYTES = 64
-_DMA_MISSING_CACHE = 0.3  # the rest of a card's traffic stays in L3
+# Whether each is a part of the data towards the host or away from it, and how large a part.
+# Most of a card's traffic stays in L3. Requests are counted by who asks, not by where data goes.
+_DEVICE_SIGNALS = {
+    "pcie_in": (True, 1.0),
+    "card_writes": (True, 0.97),
+    "host_reads": (True, 0.03),
+    "dram_write": (True, 0.3),
+    "pcie_out": (False, 1.0),
+    "card_reads": (False, 0.97),
+    "host_writes": (False, 0.03),
+    "dram_read": (False, 0.3),
+}
 _TRACKS = 16
 
 
@@ -35,7 +46,9 @@ class Traffic:
             return zeros(len(self.sockets)) + time_ns * round(uncore.clock_ghz * 1000) // 1000
         if event.signal.startswith("dram_"):
             # Lines are interleaved over the memory controllers.
-            return (self._total(event.signal, time_ns) + box) // uncore.boxes
+            parts = event.signal.split("+")
+            lines = ((self._total(part, time_ns) + box) // uncore.boxes for part in parts)
+            return sum(lines, zeros(len(self.sockets)))
         if event.signal and box == 0:  # the cards sit on the first I/O stack
             return self._total(event.signal, time_ns) // event.bytes
         return zeros(len(self.sockets))
@@ -67,7 +80,6 @@ class Traffic:
 def _device_rate(signal: str, phase: Phase) -> float:
     """Bytes a nanosecond, which is GB/s."""
     kind, _, port = signal.partition(".")
-    ports = phase.pcie_in if kind in ("pcie_in", "dram_write") else phase.pcie_out
-    if not port:
-        return _DMA_MISSING_CACHE * sum(ports)
-    return ports[int(port)] if int(port) < len(ports) else 0.0
+    inbound, share = _DEVICE_SIGNALS[kind]
+    ports = phase.pcie_in if inbound else phase.pcie_out
+    return share * sum(ports[int(port) : int(port) + 1] if port else ports)

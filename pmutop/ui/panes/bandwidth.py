@@ -11,7 +11,7 @@ from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.counters import error_cell
 
-_FACTS = 36
+_FACTS = 37
 _SCALE = 10
 
 
@@ -22,8 +22,8 @@ class BandwidthPane(Pane):
         setup = self.view.setup
         if self.frame.flows:
             return ""
-        if setup.has_uncore:
-            return "No uncore traffic is counted. Press e to add uncore_imc_free_running/read/."
+        if setup.bandwidth_event:
+            return f"Press e to add traffic: {setup.bandwidth_event}"
         return f"{setup.chip_title} has no free-running counters."
 
     def row_count(self) -> int:
@@ -70,12 +70,10 @@ class BandwidthPane(Pane):
         ink, seconds = self.ink, self.frame.interval_s
         colour = ink.series[place % len(ink.series)]
         first = Line().cell(flow.kind, 11, colour)
-        first.cell(si(flow.total / seconds, "B/s"), 10, ink.strong, right=True)
+        first.cell(flow.rate(seconds), 11, ink.strong, right=True)
         if width >= 60 or (rows > 1 and width >= _FACTS):
             first.add("  err", ink.muted).cell(*error_cell(flow.error, ink), right=True)
-        sockets = [
-            f"S{n} {si(moved / seconds, 'B/s')}" for n, moved in enumerate(flow.bytes[:2].tolist())
-        ]
+        sockets = [f"S{n} {flow.rate(seconds, n)}" for n in range(min(len(flow.bytes), 2))]
         if len(flow.bytes) > 2:
             sockets = [
                 f"{len(flow.bytes)} sockets, busiest {si(flow.bytes.max() / seconds, 'B/s')}"

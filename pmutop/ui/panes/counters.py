@@ -10,6 +10,7 @@ from pmutop.base.arrays import Floats, Ints
 from pmutop.base.units import MS, si, span
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
+from pmutop.frames.metrics import METRICS
 from pmutop.frames.scopes import Scope
 from pmutop.monitor import View
 from pmutop.ui import graphs
@@ -48,9 +49,9 @@ class CountersPane(Pane):
 
     def footnote(self, width: int) -> Line:
         line = Line()
-        for each in self.frame.metrics:
+        for each in sorted(self.frame.metrics, key=lambda each: METRICS.index(each.metric)):
             value = known(each.values[0])
-            label = f"{'  ' * bool(line.width)}{each.metric.label} "
+            label = f"{'  ' * bool(line.width)}{self.view.setup.tag(each.pmu)}{each.metric.label} "
             text = "–" if value is None else each.metric.format(value)
             if line.width + len(label) + len(text) <= width:
                 line.add(label, self.ink.muted).add(text, self.ink.strong)
@@ -62,6 +63,11 @@ class CountersPane(Pane):
 
     def body(self, width: int, height: int) -> list[Line]:
         rows, tracks = self._rows(), rotation.tracks_of(self.frame)
+        if len(self.view.setup.core_pmus) > 1 and len(rows):  # the selected row's kind of core
+            pmu = self.view.setup.events[rows[self.selected, 0]].pmu
+            tracks = rotation.tracks_of(self.frame, pmu) or rotation.tracks_of(
+                self.frame, "cpu_core"
+            )
         picture = rotation.picture_height(len(tracks), width) + 1
         if not tracks or height - 1 - picture < min(len(rows), 8):
             picture = 0
@@ -81,7 +87,7 @@ class CountersPane(Pane):
     def _rows(self) -> Ints:
         """[row, (event, scope)], filtered and sorted."""
         counts = self.view.scoped[-1].counts
-        names = [event.name.lower() for event in counts.setup.events]
+        names = [counts.setup.label_of(event).lower() for event in counts.setup.events]
         wanted = counts.present
         if text := self.filter.lower():
             by_scope = np.array([text == scope.lower() for scope in counts.scopes.names])
@@ -104,7 +110,7 @@ class CountersPane(Pane):
         scope_width = 0 if self.view.scope is Scope.ALL else len(frame.counts.scopes.names[-1]) + 2
         total_width = _FIGURE * (width >= 84 + scope_width or self.sort_key == "total")
         free = width - 8 - scope_width - _FIGURE - total_width - 6 - 8
-        longest = max(len(event.name) for event in frame.setup.events)
+        longest = max(len(frame.setup.label_of(event)) for event in frame.setup.events)
         name_width = max(min(longest, free - max(free * 3 // 8, 10)), min(free, 16), 5)
         spark_width = min(free - name_width - 2, 60)
 
@@ -134,8 +140,14 @@ class CountersPane(Pane):
             row = frame.counts.row(event, scope)
             colour = ink.series[row.event.group % len(ink.series)]
             line = Line().cell(holders.get(event) or _no_counter(row), 5, ink.muted)
-            line.cell(rotation.key_of(event) if row.event.counters else "", 3, colour)
-            line.cell(fit_ends(row.event.name, name_width), name_width, ink.text)
+            line.cell(
+                rotation.key_of(event)
+                if row.event.counters and not row.event.pmu.startswith("uncore")
+                else "",
+                3,
+                colour,
+            )
+            line.cell(fit_ends(frame.setup.label_of(row.event), name_width), name_width, ink.text)
             line.cell(row.scope, scope_width, ink.muted, right=True)
             if row.value is None:
                 self._add_status(line, row, width)
@@ -218,4 +230,6 @@ def _holders(frame: Frame) -> dict[int, str]:
 
 
 def _no_counter(row: CounterRow) -> str:
-    return "free" if row.event.pmu.startswith("uncore") and not row.event.status else "--"
+    if row.event.status or not row.event.pmu.startswith("uncore"):
+        return "--"
+    return "box" if row.event.counters else "free"

@@ -24,6 +24,8 @@ class Footer(Canvas):
         yield from (("q", "quit"), ("?", "help"))
         if self.zoomed:
             yield "f", "all panes"
+        if len(view.variants) > 1:
+            yield "v", "variant"
         if view.behind:
             yield from (("t", "forward"), ("End", "present"))
         yield from (("n", "next"), ("s", "scenarios"))

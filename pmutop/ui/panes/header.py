@@ -31,7 +31,7 @@ class Header(Canvas):
         line = (
             Line().add(" pmutop ", ink.title).add(f" {setup.label} ", ink.badge).add(" ", ink.text)
         )
-        names = [setup.chip, setup.variant]
+        names = [setup.chip and setup.chip + " (invented)" * setup.invented, setup.variant]
         heat = self._heat(min(max(width // 5, 16), 64) if width >= 100 else 8)
         room = width - line.width - clock.width - heat.width - 2
         more = [plural(setup.topology.cpus, "CPU"), *["watchdog"] * setup.watchdog]
@@ -68,7 +68,7 @@ class Header(Canvas):
         frame, figures = self.view.history[-1], []
         for each in frame.metrics:
             if each.metric.name == "ipc" and (ipc := known(each.values[0])) is not None:
-                figures.append(("IPC", f"{ipc:.2f}"))
+                figures.append((f"{self.view.setup.tag(each.pmu)[4:]}IPC", f"{ipc:.2f}"))
         figures.append(("every", format_interval(self.view.interval_ns)))
         if (ghz := known(frame.ghz.mean())) is not None:
             figures.append(("mean", f"{ghz:.2f} GHz"))

@@ -22,13 +22,13 @@ def key_of(row: int) -> str:
     return ascii_uppercase[high - 1 : high] + ascii_uppercase[low]
 
 
-def tracks_of(frame: Frame) -> list[Track]:
+def tracks_of(frame: Frame, pmu: str = "") -> list[Track]:
     """TopDown metrics come and go with F3, so their pseudo-counters are left out."""
     return [
         (name if name != "IBS" else rotation.pmu.removeprefix("ibs_"), tuple(holders))
         for rotation in frame.rotations
         for name, holders in zip(rotation.counters, rotation.holders.tolist(), strict=True)
-        if not name.startswith("M")
+        if not name.startswith("M") and pmu in ("", rotation.pmu)
     ]
 
 

@@ -21,9 +21,11 @@ class SamplesPane(Pane):
         return self.frame.samples[self.selected]
 
     def why_empty(self) -> str:
-        return (
-            "" if self.frame.samples else "No event samples. Press e to add one, such as cycles:pp."
-        )
+        if self.frame.samples:
+            return ""
+        if refused := [event for event in self.view.setup.events if event.samples]:
+            return f"{refused[0].errno or refused[0].status}: {refused[0].reason}."
+        return "No event samples. Press e to add one, such as cycles:pp."
 
     def row_count(self) -> int:
         return len(self.frame.samples)
@@ -69,7 +71,9 @@ class SamplesPane(Pane):
             figures.add(f" of {si(each.expected / seconds):>6} expected", ink.muted)
         name_width = width - figures.width
         return (
-            Line().cell(fit_ends(each.event.name, name_width), name_width, ink.text).extend(figures)
+            Line()
+            .cell(fit_ends(self.view.setup.label_of(each.event), name_width), name_width, ink.text)
+            .extend(figures)
         )
 
     def _hot(self) -> list[tuple[str, float]]:

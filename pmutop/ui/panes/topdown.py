@@ -5,8 +5,8 @@ from rich.text import Text
 
 from pmutop.base.units import si, span
 from pmutop.frames.counts import known
-from pmutop.frames.formulas import METHODS
-from pmutop.frames.nodes import NODES, is_flagged
+from pmutop.frames.formulas import METHODS, Method
+from pmutop.frames.nodes import NODES
 from pmutop.frames.scopes import Scope
 from pmutop.frames.topdown import TopDown
 from pmutop.ui import graphs
@@ -19,6 +19,7 @@ _SHORT_LABELS = dict(zip(LEVEL1, ("ret", "bad", "fe", "be", "smt"), strict=True)
 _AXIS = 5
 
 Shares = dict[str, float]
+Row = tuple[int, int, str]  # PMU, scope and node; a row of a scope has no node
 
 
 class TopDownPane(Pane):
@@ -26,7 +27,8 @@ class TopDownPane(Pane):
 
     @property
     def _topdown(self) -> TopDown:
-        return self.frame.topdown[0]
+        """On a hybrid chip, that of the selected row."""
+        return self.frame.topdown[self._rows(self.outer_size.height - 2)[self.selected][0]]
 
     def why_empty(self) -> str:
         setup = self.view.setup
@@ -37,20 +39,23 @@ class TopDownPane(Pane):
         return f"{setup.chip_title} has no events for TopDown."
 
     def row_count(self) -> int:
-        if self.view.scope is not Scope.ALL:
-            return len(self.view.scoped[-1].counts.scopes.names)
-        return len(self._shown_nodes(self.outer_size.height - 2))
+        return len(self._rows(self.outer_size.height - 2))
 
     def subtitle(self) -> str:
         slots = known(self._topdown.slots[0])
-        return "" if slots is None else si(slots / self.frame.interval_s) + " slots/s"
+        rate = "" if slots is None else si(slots / self.frame.interval_s) + " slots/s"
+        return self.view.setup.tag(self._topdown.pmu) + rate
 
     def footnote(self, width: int) -> Line:
         ink, line = self.ink, Line()
         for bank in self.frame.registers:
             for register, values in zip(bank.registers, bank.values, strict=True):
-                if register.name == "PERF_METRICS":
-                    line.add(f"CPU{bank.cpus[0]} " * (width > 34) + "PERF_METRICS", ink.muted)
+                if register.name == "PERF_METRICS" and bank.pmu == self._topdown.pmu:
+                    line.add(
+                        f"CPU{bank.cpus[0]} " * (width > 22 + 3 * len(register.fields))
+                        + "PERF_METRICS",
+                        ink.muted,
+                    )
                     for place in reversed(range(len(register.fields))):
                         byte = int(values[0]) >> 8 * place & 0xFF
                         line.add(f" {byte:02x}", ink.node[LEVEL1[place % 4]])
@@ -60,76 +65,96 @@ class TopDownPane(Pane):
         )
 
     def explanation(self) -> tuple[str, Text]:
-        if self.view.scope is Scope.ALL:
-            return explain_node(
-                self.frame,
-                self._topdown,
-                self._shown_nodes(self.outer_size.height - 2)[self.selected],
-                0,
-            )
+        pmu, scope, name = self._rows(self.outer_size.height - 2)[self.selected]
         frame = self.view.scoped[-1]
-        shares = frame.topdown[0].at(self.selected)
-        largest = max(LEVEL1, key=lambda name: shares.get(name, -1))
-        return explain_node(frame, frame.topdown[0], largest, self.selected)
+        shares = frame.topdown[pmu].at(scope)
+        name = name or max(LEVEL1, key=lambda name: shares.get(name, -1))
+        return explain_node(frame, frame.topdown[pmu], name, scope)
 
     def body(self, width: int, height: int) -> list[Line]:
+        rows, topdowns = self._rows(height), self.frame.topdown
         if self.view.scope is not Scope.ALL:
-            return self._by_scope(width, height)
-        shares, names = self._topdown.at(0), self._shown_nodes(height)
-        if not shares:
-            return [Line().cell("No slots were counted in this interval.", width, self.ink.muted)]
-        spare = height - len(names)
-        bars = 2 if spare >= 9 else 1 if spare >= 1 else 0
-        lines = [graphs.stacked_bar(shares, width, self.ink) for _ in range(bars)]
+            return self._by_scope(rows, width, height)
+        spare = height - len(rows) - len(topdowns)
+        lines: list[Line] = []
+        for _ in range(
+            2 if spare >= 8 and len(topdowns) == 1 else 1 if spare >= 0 or len(topdowns) > 1 else 0
+        ):
+            lines += [self._bar(each, width) for each in topdowns]
         # The history, which needs three lines, comes before the column heads.
-        if headed := width >= 50 and spare - bars not in (0, 3):
+        if headed := width >= 50 and height - len(lines) - len(rows) not in (0, 3) and spare > 0:
             lines.append(Line().add(f"{'share':>29}{'true':>9}{'! above':>9}", self.ink.muted))
-        truth = self._topdown.truth_at(0) or {}
-        for place in self.rows_in_view(len(names), height - len(lines)):
-            line = self._node(names, place, shares, min(20, width - 22))
-            if names[place] in shares:
-                self._add_details(line, names[place], shares, truth, width, headed)
+        figures = [(each.at(0), each.truth_at(0) or {}) for each in topdowns]
+        for place in self.rows_in_view(len(rows), height - len(lines)):
+            pmu, _, name = rows[place]
+            last = place + 1 == len(rows) or not NODES[rows[place + 1][2]].parent
+            line = self._label(topdowns[pmu], name, last, min(20, width - 22))
+            self._add_figures(line, topdowns[pmu].method, name, *figures[pmu], width, headed)
             self.add_row(lines, place, line, width)
         if height - len(lines) >= 3:
             lines += self._history(width, height - len(lines))
         return lines
 
-    def _shown_nodes(self, height: int) -> list[str]:
+    def _rows(self, height: int) -> list[Row]:
         """Level 2 is shown whole if there is room, else only its flagged nodes, else not."""
-        names, shares = (
-            [name for name in NODES if name in self._topdown.shares],
-            self._topdown.at(0),
-        )
-        flagged = [n for n in names if n in LEVEL1 or (n in shares and is_flagged(n, shares))]
-        fitting = (each for each in (names, flagged) if len(each) < height)
-        return next(fitting, [name for name in names if name in LEVEL1])
+        frame = self.view.scoped[-1]
+        if self.view.scope is not Scope.ALL:
+            present = [
+                frame.counts.present[next(iter(each.inputs["retiring"].values()))]
+                for each in frame.topdown
+            ]
+            return [(pmu, scope, "") for scope, pmu in np.argwhere(np.array(present).T).tolist()]
+        room = height - len(frame.topdown)
+        rows = [
+            (pmu, 0, name)
+            for pmu, each in enumerate(frame.topdown)
+            for name in NODES
+            if name in each.shares
+        ]
+        if len(rows) > room:
+            shares = [each.at(0) for each in frame.topdown]
+            rows = [
+                (pmu, 0, name)
+                for pmu, _, name in rows
+                if name in LEVEL1
+                or (name in shares[pmu] and frame.topdown[pmu].method.flags(name, shares[pmu]))
+            ]
+        return rows if len(rows) <= room else [row for row in rows if row[2] in LEVEL1]
 
-    def _node(self, names: list[str], place: int, shares: Shares, label_width: int) -> Line:
-        ink, node = self.ink, NODES[names[place]]
-        family = node.parent or node.name
+    def _bar(self, topdown: TopDown, width: int) -> Line:
+        line = Line().add(self.view.setup.tag(topdown.pmu), self.ink.muted)
+        return line.extend(graphs.stacked_bar(topdown.at(0), width - line.width, self.ink))
+
+    def _label(self, topdown: TopDown, name: str, last: bool, width: int) -> Line:
+        ink, node = self.ink, NODES[name]
         if node.parent:
-            has_sibling = place + 1 < len(names) and NODES[names[place + 1]].parent
-            line = Line().add(" ├ " if has_sibling else " └ ", ink.border)
-            line.cell(node.label, label_width, ink.text)
-        else:
-            line = Line().add(f"{'■' if not ink.patterns else ink.fill[family]} ", ink.node[family])
-            line.cell(node.label, label_width + 1, ink.strong)
-        if node.name not in shares:
-            return line.add("     –", ink.muted)
-        flagged = is_flagged(node.name, shares)
-        line.cell(
-            f"{shares[node.name]:.1%}", 6, ink.text if node.parent else ink.strong, right=True
-        )
-        return line.add(" !" if flagged else "  ", ink.alert)
+            return (
+                Line().add(" └ " if last else " ├ ", ink.border).cell(node.label, width, ink.text)
+            )
+        line = Line().add(f"{ink.fill[name] if ink.patterns else '■'} ", ink.node[name])
+        line.add(self.view.setup.tag(topdown.pmu)[4:], ink.muted)
+        return line.cell(node.label, width + 3 - line.width, ink.strong)
 
-    def _add_details(
-        self, line: Line, name: str, shares: Shares, truth: Shares, width: int, headed: bool
+    def _add_figures(
+        self,
+        line: Line,
+        method: Method,
+        name: str,
+        shares: Shares,
+        truth: Shares,
+        width: int,
+        headed: bool,
     ) -> None:
         ink, node = self.ink, NODES[name]
+        if name not in shares:
+            line.add("     – no slots were counted", ink.muted)
+            return
+        line.cell(f"{shares[name]:.1%}", 6, ink.text if node.parent else ink.strong, right=True)
+        line.add(" !" if method.flags(name, shares) else "  ", ink.alert)
         true = f"{truth[name]:6.1%}" if name in truth else "     –"
         if headed:
-            limit = f"{node.threshold:.0%}" if node.threshold else ""
-            line.add(f" {true}{limit:>9}", ink.muted)
+            limit = method.threshold(name)
+            line.add(f" {true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)
         else:
             line.add(f" true{true}", ink.muted)
         if (room := width - line.width - 2) >= 4:
@@ -139,12 +164,17 @@ class TopDownPane(Pane):
     def _history(self, width: int, height: int) -> list[Line]:
         ink, points = self.ink, width - _AXIS
         frames = self.view.history[-points:]
-        names = [name for name in LEVEL1 if name in self._topdown.shares]
+        pmu = self.frame.topdown.index(self._topdown)
+        names = [name for name in LEVEL1 if name in self.frame.topdown[pmu].shares]
         shares = np.array(
-            [[frame.topdown[0].shares[name].item(0) for frame in frames] for name in names]
+            [[frame.topdown[pmu].shares[name].item(0) for frame in frames] for name in names]
         )
         seconds = points / graphs.stretch_of(len(frames), points) * self.frame.interval_s
-        lines = [self.rule(f"level 1 over {span(seconds)}", width)]
+        lines = [
+            self.rule(
+                f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {span(seconds)}", width
+            )
+        ]
         for place, row in enumerate(
             graphs.stacked_history(graphs.window(shares, points), names, height - 1, ink)
         ):
@@ -152,18 +182,22 @@ class TopDownPane(Pane):
             lines.append(Line().add(f"{scale:>4} ", ink.muted).extend(row))
         return lines
 
-    def _by_scope(self, width: int, height: int) -> list[Line]:
+    def _by_scope(self, rows: list[Row], width: int, height: int) -> list[Line]:
         ink, frame = self.ink, self.view.scoped[-1]
-        scopes, topdown = frame.counts.scopes.names, frame.topdown[0]
-        names = [name for name in LEVEL1 if name in topdown.shares]
-        label_width = len(scopes[-1]) + 1
+        scopes, tags = (
+            frame.counts.scopes.names,
+            [frame.setup.tag(each.pmu)[4:] for each in frame.topdown],
+        )
+        names = [name for name in LEVEL1 if name in frame.topdown[0].shares]
+        label_width = len(scopes[-1]) + 1 + len(tags[0])
         bar_width = max(width - label_width - 5 * len(names), 0)
         lines = [Line().add(" " * (label_width + bar_width), ink.text)]
         for name in names:
             lines[0].add(f"{_SHORT_LABELS[name]:>5}", ink.node[name])
-        for place in self.rows_in_view(len(scopes), height - 1):
-            shares = topdown.at(place)
-            line = Line().cell(scopes[place], label_width, ink.muted)
+        for place in self.rows_in_view(len(rows), height - 1):
+            pmu, scope, _ = rows[place]
+            shares = frame.topdown[pmu].at(scope)
+            line = Line().cell(f"{scopes[scope]} {tags[pmu]}", label_width, ink.muted)
             line.extend(graphs.stacked_bar(shares, bar_width, ink))
             figures = (f"{shares[name]:5.0%}" if name in shares else "    –" for name in names)
             self.add_row(lines, place, line.add("".join(figures), ink.text), width)

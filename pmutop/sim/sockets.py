@@ -1,0 +1,81 @@
+"""The uncore of all sockets: its drivers, their timers, and the user's stopping and starting."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pmutop.base.arrays import Ints
+from pmutop.base.units import NEVER
+from pmutop.readings.registers import RegisterBank, RegisterInfo
+from pmutop.sim.driver.parts import Parts
+from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.driver.uncore import BoxDriver, ProgrammableDriver
+from pmutop.sim.hardware.uncore import UncoreCounters
+from pmutop.sim.run import Run
+from pmutop.sim.workload.traffic import Traffic
+
+
+class Sockets:
+    def __init__(self, run: Run, schedule: Schedule, traffic: Traffic, parts: Parts) -> None:
+        self._cpus = run.topology.first_cpus
+        self._duty = run.uncore_duty
+        bus = UncoreCounters(run.chip, traffic, run.seed)
+        self._boxes: list[BoxDriver] = []
+        for name, pmu in schedule.pmus.items():
+            if name.startswith("uncore"):
+                common = pmu.events, run.chip.uncore_box(name)[0].bits, bus, len(self._cpus)
+                plan = schedule.plans.get(name)
+                self._boxes.append(
+                    ProgrammableDriver(*common, plan, run.settings.tick_ns)
+                    if plan
+                    else parts.free_running(*common)
+                )
+        self._layout = tuple(
+            RegisterInfo(
+                f"{_short(box.pmu)} {event.config & 0xFFFF:#06x}", None, box.bits, row=event.row
+            )
+            for box in self._boxes
+            for event in box.events
+        )
+        self._rows = [register.row for register in self._layout]
+        self._on, self._switch_ns = False, run.start_ns
+        self._switch()
+
+    def advance(self, until_ns: int, keep_going: Callable[[], bool]) -> bool:
+        while self._boxes:
+            timer_ns = min(box.timer_ns for box in self._boxes)
+            if min(timer_ns, self._switch_ns) > until_ns:
+                break
+            if not keep_going():
+                return False
+            if self._switch_ns <= timer_ns:
+                self._switch()
+            for box in self._boxes:
+                if box.timer_ns == timer_ns:
+                    box.on_timer()
+        return True
+
+    def read_into(
+        self, time_ns: int, counts: Ints, enabled: Ints, running: Ints
+    ) -> list[RegisterBank]:
+        """Adds to arrays [event, cpu], since boxes may share a row."""
+        for box in self._boxes:
+            box.update(time_ns)
+        if not self._boxes:
+            return []
+        at = np.array(self._rows)[:, None], self._cpus
+        np.add.at(counts, at, np.concatenate([box.count for box in self._boxes]))
+        enabled[at] = np.concatenate([box.time_enabled for box in self._boxes])[:, None]
+        running[at] = np.concatenate([box.time_running for box in self._boxes])[:, None]
+        raw = np.concatenate([box.prev_count for box in self._boxes])
+        return [RegisterBank("uncore", self._layout, self._cpus, raw)]
+
+    def _switch(self) -> None:
+        self._on = not self._on
+        for box in self._boxes:
+            (box.start if self._on else box.stop)(self._switch_ns)
+        self._switch_ns = self._switch_ns + self._duty[not self._on] if self._duty else NEVER
+
+
+def _short(pmu: str) -> str:
+    return pmu.removeprefix("uncore_").replace("_free_running", "_free").upper()

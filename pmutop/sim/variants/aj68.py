@@ -1,0 +1,55 @@
+"""PEBS on Core 2 in spite of its errata, and the two readings of erratum AJ68."""
+
+import numpy as np
+
+from pmutop.base.arrays import Bools, Ints
+from pmutop.base.units import NEVER
+from pmutop.chips.spec import Core
+from pmutop.events.pmu import Attr
+from pmutop.sim.driver.context import Held
+from pmutop.sim.driver.pebs import Pebs
+from pmutop.sim.driver.rules import Rules
+from pmutop.sim.hardware.pebs import PebsUnit
+from pmutop.sim.port import PebsRecords
+from pmutop.sim.workload.keyed import stream_key, uniforms
+
+
+class IgnoreErrata(Rules):
+    def check_errata(self, core: Core) -> None:
+        pass
+
+
+class SingleShot(Pebs):
+    @staticmethod
+    def reloads_itself(attr: Attr, core: Core) -> bool:
+        return False
+
+
+class OneSampleAnInterrupt(Pebs):
+    """A record of format 0 has no time, so of two that wait only the newer can be dated."""
+
+    def deliver(self, held: Held, found: PebsRecords) -> Ints:
+        if self.format:
+            return super().deliver(held, found)
+        newest = np.diff(found.lanes, append=-1) != 0
+        super().deliver(held, PebsRecords(*(field[newest] for field in found)))
+        return np.bincount(found.lanes, minlength=held.lanes.max() + 1)[held.lanes]
+
+
+class _Late(PebsUnit):
+    def is_late(self, lanes: Ints, slots: Ints, events: Ints) -> Bools:
+        key = stream_key(self.workload.seed, "AJ68")
+        luck = uniforms(key, self.workload.cpus[lanes], events[:, 2])[0]
+        late: Bools = (slots == 0) & (luck < self.late_chance)
+        return late
+
+
+class LateByARecord(_Late):
+    def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
+        return np.where(self.is_late(lanes, slots, events), NEVER, times)
+
+
+class LateByAnEvent(_Late):
+    def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
+        following = self.workload.tally.time_of(lanes, events[:, 1], events[:, 2] + 1)
+        return np.where(self.is_late(lanes, slots, events), following, times)

@@ -1,0 +1,23 @@
+"""Ways to read TopDown that were proposed, or that look simpler."""
+
+from pmutop.base.arrays import Ints
+from pmutop.sim.driver.topdown import TopDown
+
+
+class Unguarded(TopDown):
+    def read(self, lanes: Ints, delay_ns: int = 0) -> None:
+        self.read_and_reset(lanes, delay_ns)
+
+
+class DraftFormula(TopDown):
+    @staticmethod
+    def metric_slots(slots: Ints, byte: Ints) -> Ints:
+        fraction = byte * 0xFFFF // 256
+        # fraction * slots >> 16, in two halves so that a long interval does not overflow.
+        value: Ints = fraction * (slots >> 16) + (fraction * (slots & 0xFFFF) >> 16)
+        return value
+
+
+class NoReset(TopDown):
+    def read_and_reset(self, lanes: Ints, delay_ns: int) -> None:
+        self.save(lanes)
