@@ -1,4 +1,4 @@
-"""Draws the pictures in docs/ from the real app, run in a pseudo-terminal: `make screenshots`.
+"""Draws the pictures in docs/images from the real app, run in a pseudo-terminal: `make screenshots`.
 
 Needs the DejaVu Sans Mono font (Debian: fonts-dejavu-core).
 """
@@ -9,6 +9,8 @@ from pathlib import Path
 import pyte
 from PIL import Image, ImageDraw, ImageFont
 from tuicost import Terminal
+
+from pmutop.sim.scenarios.loader import load_scenario, scenario_files
 
 CELL_WIDTH, CELL_HEIGHT = 9, 19
 FONTS = {
@@ -51,15 +53,18 @@ def save(terminal: Terminal, path: Path) -> None:
     for row in range(screen.lines):
         for column in range(screen.columns):
             draw_cell(draw, column * CELL_WIDTH, row * CELL_HEIGHT, screen.buffer[row][column])
-    image.save(path, optimize=True)
+    image.quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
-def shoot(name: str, arguments: list[str], size: tuple[int, int], until: str) -> None:
+def shoot(name: str, size: tuple[int, int], seconds: float, *arguments: str) -> None:
     with Terminal([sys.executable, "-m", "pmutop", *arguments], *size) as terminal:
-        terminal.wait_for(until, timeout=120)
-        terminal.idle(0.3)
-        save(terminal, Path(__file__).parent / f"{name}.png")
+        terminal.wait_for("SIMULATED", timeout=30)
+        terminal.idle(seconds)
+        save(terminal, Path(__file__).parent / "images" / f"{name}.png")
 
 
 if __name__ == "__main__":
-    shoot("tour", [], (160, 50), " 55.0 s")
+    shoot("tour", (160, 50), 54.4)
+    for lab in scenario_files():
+        if load_scenario(lab).run.lab:
+            shoot(lab, (136, 36), 9.6 if lab != "multiplexing" else 4.2, "--scenario", lab)

@@ -60,7 +60,7 @@ def record(events=None, **options):
 
 
 def schedule(events, chip="icelake-sp", smt=True, **settings):
-    run = make_run(events, chip=chip, smt=smt, settings=settings)
+    run = make_run(events, chip=chip, cpus=4, smt=smt, settings=settings)
     return Schedule(run.chip, run.requests(), run.settings)
 
 

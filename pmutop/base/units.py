@@ -57,7 +57,7 @@ def span(seconds: float) -> str:
     """A length of time in its largest fitting unit: `17.5 s`, `19.0 d`."""
     for unit, length in _SPANS:
         if seconds >= 1000 * length and unit == "y":
-            return "ages"
+            return ">1000 y"
         if seconds >= 2 * length:
             return f"{three_digits(seconds / length)} {unit}"
     return f"{seconds:.2f} s"

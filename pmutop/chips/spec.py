@@ -83,6 +83,7 @@ class Core(_Data, frozen=True):
     default_events: tuple[str, ...]
     gp_mask_no_smt: int | None = None
     threads: int = 2
+    pace: float = 1.0  # a small core fills fewer of its slots with the same code
     global_registers: bool = True  # a control and a status register for all counters
     aliased_registers: bool = False  # at the addresses of perfmon version 6
     bits: int = 48

@@ -36,7 +36,7 @@ def test_quantities_keep_three_digits(value, text):
 
 
 def test_spans_use_the_largest_fitting_unit():
-    assert [span(each) for each in (17.45, 79.4 * 3600, 1e12)] == ["17.4 s", "3.31 d", "ages"]
+    assert [span(each) for each in (17.45, 79.4 * 3600, 1e12)] == ["17.4 s", "3.31 d", ">1000 y"]
 
 
 def test_outside_text_loses_its_control_characters():

@@ -27,7 +27,10 @@ def intel_encoding(event):
     return config, int(event["MSRValue"], 0)
 
 
-@pytest.mark.parametrize(("name", "file"), [("icelake-sp", "icelakex")])
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("skylake-sp", "skylakex"), ("icelake-sp", "icelakex"), ("sapphirerapids", "sapphirerapids")],
+)
 def test_the_table_agrees_with_intels_files(name, file):
     published = json.loads(shared(f"data/perfmon/{file}_core.json").read_text())["Events"]
     encodings = {event["EventName"].lower(): intel_encoding(event) for event in published}

@@ -75,6 +75,13 @@ def test_a_refused_event_has_a_status_and_a_reason_and_no_value():
     assert "topdown-retiring: not-supported (EINVAL)" in done.stderr
 
 
+def test_variant_picks_the_driver_for_output():
+    frame = json.loads(
+        pmutop("--scenario", "pebs-mask", "--variant", "popcount", "-j", "-n", "1").stdout
+    )
+    assert (frame["variant"], frame["samples"][0]["count"]) == ("popcount", 0)
+
+
 def test_nothing_to_measure_is_exit_1():
     done = pmutop("-e", "topdown-retiring")
     assert done.returncode == 1

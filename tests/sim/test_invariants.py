@@ -27,6 +27,9 @@ CHOICES = {
         *("cycles/period=5003/ppD", "mem-loads/period=10007/pp", "instructions/freq=200/pp"),
         "uncore_imc_free_running/read/",
     ],
+    "nehalem": [*COUNTING, "r140", "instructions/period=9000011/pp", "branches/period=900007/pp"],
+    "lunarlake": [*COUNTING, "{slots,topdown-retiring}", "mem-loads/period=10007/ppD", "r1d1"],
+    "zen3": [*COUNTING, "ibs_op/period=9000000/", "cycles/period=9000011/D"],
     "zen4": [
         *COUNTING,
         *("fp_ret_sse_avx_ops.all", "{r1,r2,r3,r4}", "ibs_op/period=9000000/", "ibs_fetch//"),
@@ -50,14 +53,15 @@ def setups(draw):
     }
 
 
-def state_of(reading, cpus=slice(None)):
+def state_of(reading, cpus=4096):
     arrays = [reading.counts, reading.time_enabled, reading.time_running, reading.truth.counts]
     # A counter that nobody holds keeps whatever was last in it.
     turn = reading.rotations[0] if reading.rotations else None
     held = {"", *(np.array(turn.counters)[turn.present != FREE] if turn else ())}
     bank = reading.registers[0]
     arrays.append(bank.values[[each.counter in held for each in bank.registers]])
-    return [array[:, cpus].tolist() for array in arrays]
+    arrays[-1] = arrays[-1][:, bank.cpus < cpus]
+    return [array[:, :cpus].tolist() for array in arrays]
 
 
 def samples_of(reading):
@@ -102,7 +106,7 @@ def test_the_default_events_are_swept_and_equal_stepping(monkeypatch):
 def test_a_cpu_behaves_the_same_among_4_or_256(setup):
     setup["events"] = setup["events"].replace("uncore_imc_free_running/read/", "cycles")
     few, many = (simulate(**setup | {"ms": 20}, cpus=cpus).read() for cpus in (4, 256))
-    assert state_of(few) == state_of(many, slice(4))
+    assert state_of(few) == state_of(many, 4)
 
 
 def test_seeds_differ_and_so_do_cpus():

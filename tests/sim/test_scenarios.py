@@ -109,6 +109,12 @@ def test_a_users_file_runs_however_it_was_saved(tmp_path, data):
         ("share = 0.9", "share = nan", r"phases\[0\].symbols\[0\].share"),
         ("backend_bound = 0.7", "backend_bound = 0.2", "code.slow: .* add up to 0.5"),
         ('code = "plain"', 'code = "plan"', "Did you mean 'plain'"),
+        ("cpus = 2", 'variants = ["ungarded"]', "variants: .* Did you mean 'unguarded'"),
+        (
+            "cpus = 2",
+            'lab.compare = [{ measure = "share", of = "retire" }]',
+            "Did you mean 'retiring'",
+        ),
         ('"cycles",', '"cycels",', "unknown event 'cycels'"),
     ],
     ids=lambda value: value[:20],

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 
 from pmutop.monitor import Monitor
 from pmutop.palette import load_palette
+from pmutop.sim.scenarios.loader import scenario_files
 from pmutop.sim.workbench import Choices, SimWorkbench
 from pmutop.ui.app import PmutopApp
 
@@ -139,6 +140,31 @@ async def test_the_palette_changes_the_theme_and_saves_a_screenshot(tmp_path, mo
     assert load_palette("light").retiring in saved.read_text()
 
 
+async def test_a_lab_shows_every_variant_and_v_switches_the_other_panes():
+    async with opened("pebs-mask") as screen:
+        assert all(
+            words in screen.text for words in ("5 Lab", "(invented)", "truth", "-100%", "Linux ")
+        )
+        assert "quicksort_partition" in screen.text
+        await screen.press("v", see="▶ popcount", gone="quicksort_partition")
+        await screen.press("enter", see="popcount: scans as many status bits")
+        await screen.press("escape", "s", *"tour", "enter", see="tour ·", gone="5 Lab")
+
+
+@pytest.mark.parametrize("scenario", scenario_files())
+async def test_every_scenario_draws_at_every_size_and_scope(scenario):
+    async with opened(scenario, size=(60, 20), cpus=4) as screen:
+        dashboard, monitor = screen.app.dashboard, Monitor(screen.app._workbench.start().open())
+        monitor.advance()
+        for _ in range(4):
+            monitor.next_scope()
+            monitor.next_variant()
+            for pane in dashboard.panes:
+                pane.view = monitor.view()
+                for size in ((28, 3), (38, 7), (80, 14), (92, 33), (250, 67)):
+                    assert [line.width for line in pane.draw(*size)] == [size[0]] * size[1]
+
+
 async def test_outside_text_stays_text(tmp_path):
     (path := tmp_path / "[b]日本.toml").write_text(
         "events = \"cpu/event=0x3c,name='[/]x日本'/pp\"\ndescription = '[/]'\n"
@@ -156,7 +182,7 @@ async def test_outside_text_stays_text(tmp_path):
 async def test_overload_is_said_and_keys_still_work():
     async with opened(events="cycles", speed=1, cpus=1) as screen:
         await screen.press("e", "ctrl+u", *"cycles/period=9/", "enter", see="Overloaded")
-        await screen.press("N", see="zen4", gone="tour")
+        await screen.press("N", see="ibs-l3miss", gone="tour")
 
 
 async def test_random_keys_and_sizes_never_crash():

@@ -33,10 +33,23 @@ _SIBLING_PRESSURE = 0.1
 
 
 def rates_of(code: Code, core: Core) -> Rates:
+    code = _on_a_small_core(code, core.pace) if core.pace < 1 else code
     rates = _unlimited(code, core)
     gbps = (rates["dram_read"] + rates["dram_write"]) * _LINE_BYTES * core.ghz
     return (
         _unlimited(_slowed(code, core.dram_gbps / gbps), core) if gbps > core.dram_gbps else rates
+    )
+
+
+def _on_a_small_core(code: Code, pace: float) -> Code:
+    """What it retires less is lost half in the frontend and half to its fewer execution units."""
+    lost = (1 - pace) * code.retiring / 2
+    return structs.replace(
+        code,
+        retiring=pace * code.retiring,
+        frontend_bound=code.frontend_bound + lost,
+        backend_bound=code.backend_bound + lost,
+        memory=code.memory * code.backend_bound / (code.backend_bound + lost or 1),
     )
 
 

@@ -59,7 +59,8 @@ class Tally:
         fraction = (target + 1 - before) / np.maximum(self._totals[1:][cell] - before, 1)
         index = cell % len(slices)
         length = slices.lengths[index]
-        offset = np.minimum((fraction * length).astype(np.int64) + 1, length)
+        # The nudge keeps rounding from naming a nanosecond at which `count` is still one short.
+        offset = np.minimum((fraction * length + 0.001).astype(np.int64) + 1, length)
         reached = (per_lap > 0) & (laps < NEVER // slices.lap_ns - 1)
         return np.where(reached, laps * slices.lap_ns + slices.starts[index] + offset, NEVER)
 

@@ -86,7 +86,7 @@ class BandwidthPane(Pane):
             Line().add(f"  {raw}", ink.muted),
             Line()
             .add("  ", ink.muted)
-            .extend(graphs.gauge(fill, 10, colour, ink))
+            .extend(graphs.gauge(fill, 10 if width >= _FACTS else 3, colour, ink))
             .add(f" {wrap}", ink.muted),
         ]
         return [first, *others[-(rows - 1) :][: rows - 1], *(Line() for _ in range(rows - 4))]

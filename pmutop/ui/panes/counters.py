@@ -194,7 +194,8 @@ class CountersPane(Pane):
         rates = self._rates(np.array([[event, scope]]), points)[0] * row.event.scale
         if np.isnan(rates).all():
             return []
-        top = graphs.round_up(graphs.peak(rates))
+        unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
+        top = graphs.round_up(graphs.peak(rates) * unit) / unit
         seconds = points / graphs.stretch_of(len(frames), points) * frames[-1].interval_s
         lines = [self.rule(f"{row.event.name} a second, over {span(seconds)}", width)]
         for place, text in enumerate(graphs.braille(rates, top, height - 1)):

@@ -66,7 +66,7 @@ class LabPane(Pane):
             table, story = self._table(left, height), self._story(width - left - 3, height)
             table += [Line() for _ in range(height - len(table))]
             for line, words in zip(table, story, strict=False):
-                line.resize(left + 3, self.ink.text).extend(words)
+                line.resize(left, self.ink.text).add("   ", self.ink.text).extend(words)
             return table
         table = self._table(width, max(height - 6, min(height, self._least_height())))
         return table + self._story(width, height - len(table))
@@ -144,9 +144,10 @@ class LabPane(Pane):
         line.cell(frame.setup.variant or "", _NAME - 2, ink.series[place % len(ink.series)])
         lines = [line, *(Line() for _ in range(rows - 1))]
         if latest.value is None:
-            for row, text in zip(lines, textwrap.wrap(latest.remark, width - _NAME), strict=False):
+            texts = textwrap.wrap(latest.remark, width - _NAME, max_lines=rows, placeholder="…")
+            for row, text in zip(lines, texts, strict=False):
                 row.resize(_NAME, ink.text).text(text, ink.warning)
-            return lines
+            return [*lines[len(texts) or 1 :], *lines[: len(texts) or 1]]
         line.cell(latest.format(latest.value), _FIGURE, ink.text, right=True)
         text, cells, style = error_cell(latest.error, ink)
         points = latest.unit == "%" and latest.error is not None
@@ -156,9 +157,11 @@ class LabPane(Pane):
             style,
             right=True,
         )
-        if rows > 1:
-            lines[1].add(f"    {latest.remark}", ink.muted)
-        return lines
+        # At the foot of its rows, where its graph has its baseline.
+        words = [line, Line().add(f"    {latest.remark}", ink.muted)][
+            : min(rows, 1 + bool(latest.remark))
+        ]
+        return lines[len(words) :] + words
 
     def _addresses(self, width: int, height: int) -> list[Line]:
         """Where the main symbol's samples landed in the latest frames, an instruction a column."""
@@ -171,7 +174,7 @@ class LabPane(Pane):
             ("truth", "", truth),
             *(self._landed(place, each) for place, each in enumerate(samples)),
         ]
-        title = f"instructions of {samples[0].main_symbol}, full height {truth.max():.0%}"
+        title = f"instructions of {samples[0].main_symbol}, each row to its own peak"
         lines = [
             Line()
             .add(f"{'misplaced':>{_NAME + 9}} ", ink.muted)
@@ -180,7 +183,7 @@ class LabPane(Pane):
         for place, (name, misplaced, shares) in enumerate(rows):
             style = ink.series[(place - 1) % len(ink.series)] if place else ink.strong
             for number, text in enumerate(
-                graphs.errors(shares.repeat(stretch), truth.max(), rows_each)
+                graphs.errors(shares.repeat(stretch), shares.max() or 1, rows_each)
             ):
                 last = number == rows_each - 1
                 line = (

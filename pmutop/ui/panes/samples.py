@@ -85,6 +85,7 @@ class SamplesPane(Pane):
         stretch = max((width - 28) // (buckets + 8) + 1, 1) * bool(self._sampled.by_latency.any())
         left = width - (buckets * stretch + 2) * bool(stretch)
         hot = self._hot()[:height]
+        height = height if stretch else len(hot)
         name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11, 12))
         lines = [self.rule("hot symbols", left)]
         for name, share in hot:
