@@ -7,7 +7,7 @@ import pytest
 from pmutop.base.errors import InputError
 from pmutop.sim.listings import scenario_entries
 from pmutop.sim.scenarios.loader import load_scenario, scenario_files
-from tests.support import record, records
+from tests.support import ROOT, record, records
 
 LESSON = """\
 description = "Two loops"
@@ -133,3 +133,10 @@ def test_a_broken_file_in_the_config_folder_does_not_stop_the_others(config_fold
     entries = {entry.name: entry.description for entry in scenario_entries(scenario_files())}
     assert entries["mine"] == "Two loops"
     assert [name for name, text in entries.items() if text.startswith("Broken")] == ["broken"]
+
+
+def test_the_example_in_the_docs_runs(tmp_path):
+    example = (ROOT / "docs" / "scenarios.md").read_text().split("```toml")[1].split("```")[0]
+    (path := tmp_path / "example.toml").write_text(example)
+    assert load_scenario(str(path)).run.lab.comparisons[0].of == "backend_bound"
+    assert record(scenario=str(path))["samples"][0]["top"][0]["symbol"] == "probe"
