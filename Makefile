@@ -17,6 +17,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.test
+	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/cost.py $(ARGS)
 
 screenshots: $(VENV)/.dev

@@ -1,4 +1,4 @@
-"""Draws the pictures in docs/images from the real app, run in a pseudo-terminal: `make screenshots`.
+"""Draws the pictures in docs/images from the real app in a pseudo-terminal: `make screenshots`.
 
 Needs the DejaVu Sans Mono font (Debian: fonts-dejavu-core).
 """
@@ -67,4 +67,4 @@ if __name__ == "__main__":
     shoot("tour", (160, 50), 54.4)
     for lab in scenario_files():
         if load_scenario(lab).run.lab:
-            shoot(lab, (136, 36), 9.6 if lab != "multiplexing" else 4.2, "--scenario", lab)
+            shoot(lab, (160, 46), 9.6 if lab != "multiplexing" else 4.2, "--scenario", lab)

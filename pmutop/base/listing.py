@@ -1,6 +1,6 @@
 """Things to choose from, for `list` and the pickers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,3 +23,18 @@ def entries_of(files: Mapping[str, Path], describe: Callable[[str, str], Entry])
         except InputError as error:
             entries.append(Entry(name, f"Broken: {str(error).splitlines()[0]}"))
     return entries
+
+
+def search(entries: Sequence[Entry], words: str) -> list[Entry]:
+    """Those that hold every word. Matches in the name come first, and the whole name before all."""
+    wanted = words.lower().split()
+    found = [
+        e for e in entries if all(word in f"{e.name} {e.description}".lower() for word in wanted)
+    ]
+    return sorted(
+        found,
+        key=lambda e: (
+            [e.name.lower()] != wanted,
+            not all(word in e.name.lower() for word in wanted),
+        ),
+    )

@@ -1,5 +1,7 @@
 """Outside text, made harmless once, where it is read."""
 
+from string import ascii_uppercase
+
 
 def clean(text: str) -> str:
     """One printable line: runs of white space become a blank, control characters a mark."""
@@ -9,6 +11,12 @@ def clean(text: str) -> str:
 def quoted(text: str, limit: int = 80) -> str:
     """Outside text as an error message shows it."""
     return f"'{clean(text[:limit])}{'...' if len(text) > limit else ''}'"
+
+
+def key_of(row: int) -> str:
+    """A, B, ..., Z, AA, AB, ...: the short name of an event in a picture of the rotation."""
+    high, low = divmod(row, 26)
+    return ascii_uppercase[high - 1 : high] + ascii_uppercase[low]
 
 
 def plural(count: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """A chip's PMUs as a tool would find them in sysfs, and what each encoding means."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from pmutop.chips import DATA
 from pmutop.chips.spec import Chip, Core, Ibs, Uncore
@@ -29,6 +29,7 @@ _NEUTRAL_FIELDS = ("pc", "l3missonly", "rand_en")
 _UNCORE_FORMATS = {"event": "config:0-7", "umask": "config:8-15"}
 
 
+@lru_cache(maxsize=16)
 def pmus_of(chip: Chip) -> list[Pmu]:
     pmus = [core_pmu(chip, core) for core in chip.cores]
     if ibs := chip.cores[0].ibs:

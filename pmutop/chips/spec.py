@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 # Counter indices, as in the global control register: GP n is n.
 FIXED_BASE = 32
@@ -20,8 +20,8 @@ def counter_name(index: int) -> str:
     return f"F{index - FIXED_BASE}" if index >= FIXED_BASE else f"GP{index}"
 
 
-class _Data(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+class _Data(Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """Compared and hashed by identity, so that it can key a cache."""
 
 
 class Constraint(_Data, frozen=True):
@@ -81,6 +81,8 @@ class Core(_Data, frozen=True):
     formats: dict[str, str]
     topdown: str  # the name of its formulas; empty if it has none
     default_events: tuple[str, ...]
+    libpfm: str = ""  # its name in libpfm4
+    catalog_name: str = ""  # on a hybrid chip, in the names of its vendor's event tables
     gp_mask_no_smt: int | None = None
     threads: int = 2
     pace: float = 1.0  # a small core fills fewer of its slots with the same code
@@ -167,10 +169,19 @@ class Chip(_Data, frozen=True):
     description: str
     vendor: Literal["intel", "amd"]
     cores: tuple[Core, ...]
+    cpuids: tuple[str, ...] = ()  # family and models, in hex: "6-55", "19-10:1f"
+    catalog_names: tuple[str, ...] = ()  # in the names of its vendor's event tables
     invented: bool = False
     one_socket: bool = False
     uncore: tuple[Uncore, ...] = ()
     default_uncore_events: tuple[str, ...] = ()
+
+    def without_smt(self) -> "Chip":
+        cores = tuple(
+            structs.replace(core, threads=1, gp_mask=core.gp_mask_no_smt or core.gp_mask)
+            for core in self.cores
+        )
+        return structs.replace(self, cores=cores)
 
     def uncore_box(self, pmu: str) -> tuple[Uncore, int]:
         kind, _, box = pmu.rpartition("_")

@@ -1,12 +1,15 @@
 """`pmutop list`."""
 
+from pathlib import Path
+
 import click
 import msgspec
 
 from pmutop.base.errors import InputError, did_you_mean
-from pmutop.base.listing import Entry
+from pmutop.base.listing import Entry, search
 from pmutop.base.text import quoted
 from pmutop.chips import load_chip
+from pmutop.cli.options import catalog_option, warn_of_catalog
 from pmutop.cli.stream import write_out
 from pmutop.palette import theme_entries
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
@@ -17,28 +20,33 @@ _KINDS = ("scenarios", "chips", "events", "themes")
 
 @click.command("list")
 @click.argument("kind", metavar="|".join(_KINDS))
+@click.argument("words", nargs=-1)
+@catalog_option
 @click.option("--chip", default="icelake-sp", metavar="CHIP", help="Whose events to list.")
 @click.option("-j", "json", is_flag=True, help="One JSON array.")
-def list_command(kind: str, chip: str, json: bool) -> None:
-    """List the scenarios, chips, events or themes."""
-    entries = _entries(kind, chip)
+def list_command(
+    kind: str, words: tuple[str, ...], catalog: Path | None, chip: str, json: bool
+) -> None:
+    """List the scenarios, chips, events or themes that have all of WORDS."""
+    entries = search(_entries(kind, chip, catalog, bool(words)), " ".join(words))
     if json:
         keys = ("name", "description", "variants")[: 3 if kind == "scenarios" else 2]
         objects = [{key: getattr(each, key) for key in keys} for each in entries]
         write_out([msgspec.json.encode(objects).decode() + "\n"])
     else:
-        width = max(len(each.name) for each in entries)
+        width = min(max((len(each.name) for each in entries), default=0), 56)
         write_out(["".join(f"{each.name:<{width}}  {each.description}\n" for each in entries)])
 
 
-def _entries(kind: str, chip_name: str) -> list[Entry]:
+def _entries(kind: str, chip_name: str, catalog: Path | None, searching: bool) -> list[Entry]:
     chip = load_chip(chip_name)
     if kind == "scenarios":
-        return scenario_entries(scenario_files())
+        return scenario_entries(scenario_files(), catalog)
     if kind == "chips":
         return chip_entries()
     if kind == "events":
-        return event_entries(chip)
+        warn_of_catalog(catalog, chip)
+        return event_entries(chip, catalog, with_libpfm=searching)
     if kind == "themes":
         return theme_entries()
     raise InputError(

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import click
 
 from pmutop.base.text import quoted
+from pmutop.chips.names import catalog_warning
+from pmutop.chips.spec import Chip
 from pmutop.frames.scopes import Scope
 from pmutop.palette import DEFAULT_THEME
 
@@ -80,3 +82,28 @@ def presentation_options(command: Command) -> Command:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+events_option = click.option(
+    "-e", "--event", "events", multiple=True, metavar="EVENTS", help="As perf spells them."
+)
+catalog_option = click.option(
+    "--catalog",
+    type=Path,
+    envvar="PMUTOP_CATALOG",
+    metavar="PATH",
+    help="More event names: a vendor's JSON table, or a folder of them.",
+)
+
+
+def machine_options(command: Command) -> Command:
+    smt = click.option("--no-smt", is_flag=True, help="One thread a core.")
+    watchdog = click.option(
+        "--watchdog", is_flag=True, help="The NMI watchdog is on, and takes a counter."
+    )
+    return watchdog(smt(command))
+
+
+def warn_of_catalog(catalog: Path | None, chip: Chip) -> None:
+    if warning := catalog_warning(catalog, chip):
+        click.echo(f"pmutop: warning: {warning}", err=True)

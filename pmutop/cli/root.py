@@ -10,6 +10,7 @@ import click
 from pmutop import __version__
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.text import clean, quoted
+from pmutop.cli.explain import explain_command
 from pmutop.cli.listing import list_command
 from pmutop.cli.sim import sim
 from pmutop.cli.stream import RunFailed
@@ -36,6 +37,7 @@ def pmutop() -> None:
 
 
 pmutop.add_command(sim)
+pmutop.add_command(explain_command)
 pmutop.add_command(list_command)
 
 

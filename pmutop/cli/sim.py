@@ -1,11 +1,20 @@
 """`pmutop sim`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from pmutop.base.units import parse_interval
-from pmutop.cli.options import Presentation, check_speed, presentation_options
+from pmutop.cli.options import (
+    Presentation,
+    catalog_option,
+    check_speed,
+    events_option,
+    machine_options,
+    presentation_options,
+    warn_of_catalog,
+)
 from pmutop.cli.present import present
 from pmutop.sim.run import MAX_CPUS
 from pmutop.sim.scenarios.loader import DEFAULT_SCENARIO
@@ -16,12 +25,10 @@ from pmutop.sim.workbench import Choices, SimWorkbench
 @click.option("--scenario", default=DEFAULT_SCENARIO, metavar="NAME|FILE", help="What to simulate.")
 @click.option("--chip", metavar="CHIP", help="The CPU model, in place of the scenario's.")
 @click.option("--cpus", type=click.IntRange(1, MAX_CPUS), metavar="N", help="How many CPUs.")
-@click.option(
-    "-e", "--event", "events", multiple=True, metavar="EVENTS", help="As perf spells them."
-)
+@events_option
+@catalog_option
 @click.option("--variant", metavar="NAME", help="The driver to show.")
-@click.option("--watchdog", is_flag=True, help="Turn the NMI watchdog on; it takes a counter.")
-@click.option("--no-smt", is_flag=True, help="One thread a core.")
+@machine_options
 @click.option("--seed", type=int, default=0, metavar="N", help="Equal seeds give equal output.")
 @click.option(
     "--speed", type=float, callback=check_speed, metavar="X", help="Simulated seconds a second."
@@ -33,6 +40,7 @@ def sim(
     chip: str | None,
     cpus: int | None,
     events: tuple[str, ...],
+    catalog: Path | None,
     variant: str | None,
     watchdog: bool,
     no_smt: bool,
@@ -52,8 +60,10 @@ def sim(
         smt=False if no_smt else None,
         speed=speed,
         seed=seed,
+        catalog=catalog,
     )
     workbench = SimWorkbench(scenario, choices)
+    warn_of_catalog(catalog, workbench.run.model)
     shown = 0 if variant is None else workbench.variant_number(variant)
     if how.wants_text:
         workbench.keep_only_variant(shown)

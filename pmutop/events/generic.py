@@ -53,11 +53,27 @@ _SOFTWARE_EVENTS = (
     ("alignment-faults", "Misaligned accesses that the kernel repaired"),
     ("emulation-faults", "Instructions that the kernel emulated"),
     ("dummy", "Counts nothing"),
+    ("bpf-output", "Carries the output of a BPF program"),
+    ("cgroup-switches", "Switches to a task of another cgroup"),
 )
+
+# perf works these out itself, so they have no code.
+_TOOL_EVENTS = {
+    "duration_time": "Time by the wall clock",
+    "user_time": "The command's time in user mode",
+    "system_time": "The command's time in the kernel",
+}
+TRACEPOINT = NamedEvent("", 0, "A tracepoint, if the kernel has it", origin="tracepoint")
 
 SOFTWARE = Pmu(
     "software",
     "software",
     {},
-    {name: NamedEvent(name, code, text) for code, (name, text) in enumerate(_SOFTWARE_EVENTS)},
+    {
+        name: NamedEvent(name, code, text, origin="generic")
+        for code, (name, text) in enumerate(_SOFTWARE_EVENTS)
+    }
+    | {
+        name: NamedEvent(name, 0, text, origin="perf itself") for name, text in _TOOL_EVENTS.items()
+    },
 )

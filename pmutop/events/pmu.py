@@ -1,8 +1,9 @@
 """What a PMU tells a tool about itself, and what a tool asks of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Protocol
 
 from pmutop.events.formats import Field
 
@@ -18,6 +19,12 @@ class NamedEvent:
     signal: str = ""  # what it counts, in the words of the workload and the formulas
     unit: str = ""
     scale: float = 1.0
+    origin: str = "built-in"
+
+
+class NameSource(Protocol):
+    def find(self, name: str) -> NamedEvent | None: ...
+    def events(self) -> Iterator[NamedEvent]: ...
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,11 @@ class Pmu:
     formats: Mapping[str, Field]
     events: Mapping[str, NamedEvent]  # by lower-case name
     unnamed: tuple[NamedEvent, ...] = ()  # encodings with a known meaning and no name
+    last_resort: NameSource | None = None
+
+    @cached_property
+    def config_mask(self) -> int:
+        return sum(field.mask for field in self.formats.values() if field.word == "config")
 
 
 @dataclass(frozen=True)
@@ -80,5 +92,8 @@ class Request:
     attr: Attr
     row: int  # its row of the output, which the boxes of one uncore PMU share
     group: int
+    column: int = 0  # where it stands in the list
+    origin: str = ""  # of its name
+    description: str = ""
     weak: bool = False
     highest_precise: bool = False

@@ -7,16 +7,17 @@ from dataclasses import replace
 from pmutop.base.errors import did_you_mean
 from pmutop.base.text import clean, quoted
 from pmutop.events.formats import Field
-from pmutop.events.generic import HARDWARE_NAMES, SYNONYMS
-from pmutop.events.pmu import Attr, Pmu, Request
+from pmutop.events.generic import HARDWARE_NAMES, SOFTWARE, SYNONYMS, TRACEPOINT
+from pmutop.events.pmu import Attr, NamedEvent, Pmu, Request
 from pmutop.events.syntax import EventError, EventSpec, Term, parse_events
 
 _RAW = re.compile(r"r(?:0x)?([0-9a-f]{1,16})")
 _NUMBER = re.compile(r"0x[0-9a-f]{1,32}|[0-9]{1,32}")
 _WHOLE_WORDS = {word: Field(word, ((0, 64),)) for word in ("config", "config1", "config2")}
-_OTHER_TERMS = ("name", "period", "freq", "call-graph")
-_LIST_EVENTS = (
-    "`pmutop list events --chip CHIP` shows the names; a raw code such as r01c2 works too."
+_OTHER_TERMS = ("name", "period", "freq", "call-graph", "metric-id", "percore")
+_MORE_NAMES = (
+    "`pmutop list events --chip CHIP WORD` searches the names. For more, give --catalog Intel's\n"
+    "tables (github.com/intel/perfmon) or Linux's tools/perf/pmu-events folder."
 )
 
 
@@ -35,10 +36,18 @@ def resolve_events(text: str, pmus: Sequence[Pmu]) -> list[Request]:
         for spec, each in zip(members, targets, strict=True):
             for pmu in each:
                 core = pmu.name if pmu.kind == "core" else ""
+                attr, named = resolver.attr(spec, pmu)
                 requests.append(
                     Request(
                         name=_row_name(spec),
-                        attr=resolver.attr(spec, pmu),
+                        attr=attr,
+                        column=spec.column,
+                        origin=named.origin
+                        if named
+                        else "raw"
+                        if attr.config is not None
+                        else "generic",
+                        description=named.description if named else "",
                         row=rows.setdefault((spec.column, core), len(rows)),
                         group=groups.setdefault((place, pmu.name if split else ""), len(groups)),
                         weak="W" in spec.modifiers,
@@ -67,34 +76,50 @@ def _knows(pmu: Pmu, name: str) -> bool:
     )
 
 
+def _last_resort(pmu: Pmu, name: str) -> NamedEvent | None:
+    return pmu.last_resort.find(name) if pmu.last_resort and name not in pmu.formats else None
+
+
 class _Resolver:
     def __init__(self, text: str, pmus: Sequence[Pmu]) -> None:
         self.text = text
         self.pmus = pmus
 
     def targets(self, spec: EventSpec) -> list[Pmu]:
-        found = self._named_pmus(spec) or [
-            pmu for pmu in self.pmus if _knows(pmu, _canonical(spec.head))
-        ]
-        if found:
+        name, _, tracepoint = _canonical(spec.head).partition(":")
+        found = self._named_pmus(spec) or [pmu for pmu in self.pmus if _knows(pmu, name)]
+        if tracepoint and (found or "." in name):
+            problem = f"{quoted(tracepoint)} is not a list of modifiers"
+            raise EventError(problem, self.text, spec.column + len(name) + 1)
+        if tracepoint:
+            return [SOFTWARE]
+        if found := found or [pmu for pmu in self.pmus if _last_resort(pmu, name)]:
             return found
         names = [*dict.fromkeys(name for pmu in self.pmus for name in pmu.events)]
+        names += [e.name for pmu in self.pmus if pmu.last_resort for e in pmu.last_resort.events()]
         kind = "event"
         if spec.terms is not None:
             kind, names = "PMU or event", [pmu.name for pmu in self.pmus] + names
-        problem = f"unknown {kind} {quoted(spec.head)}.{did_you_mean(spec.head, names)}"
-        raise EventError(problem, self.text, spec.column, _LIST_EVENTS)
+        problem = (
+            f"unknown {kind} {quoted(spec.head)}.{did_you_mean(spec.head, dict.fromkeys(names))}"
+        )
+        raise EventError(problem, self.text, spec.column, _MORE_NAMES)
 
-    def attr(self, spec: EventSpec, pmu: Pmu) -> Attr:
+    def attr(self, spec: EventSpec, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
+        """Also the named event that it was made from, if any."""
+        if ":" in spec.head:
+            return _with_modifiers(Attr(pmu.name, 0), spec.modifiers), TRACEPOINT
         terms = list(spec.terms or ())
         if not self._named_pmus(spec):
             terms.insert(0, Term(spec.head, None, spec.column))
         events = [term for term in terms if self._is_event(term, pmu)]
         if len(events) > 1:
             raise EventError("two event names in one event", self.text, events[1].column)
-        attr = self._named(_canonical(events[0].name), pmu) if events else Attr(pmu.name, 0)
+        attr, named = (
+            self._named(_canonical(events[0].name), pmu) if events else (Attr(pmu.name, 0), None)
+        )
         attr = self._with_terms(attr, [term for term in terms if term not in events], pmu)
-        return _with_modifiers(attr, spec.modifiers)
+        return _with_modifiers(attr, spec.modifiers), named
 
     def _named_pmus(self, spec: EventSpec) -> list[Pmu]:
         """As in perf, `uncore_` and a box's number may be left out."""
@@ -105,14 +130,16 @@ class _Resolver:
 
     @staticmethod
     def _is_event(term: Term, pmu: Pmu) -> bool:
-        return term.value is None and _knows(pmu, _canonical(term.name))
+        name = _canonical(term.name)
+        return term.value is None and (_knows(pmu, name) or bool(_last_resort(pmu, name)))
 
     @staticmethod
-    def _named(name: str, pmu: Pmu) -> Attr:
-        if event := pmu.events.get(name):
-            return Attr(pmu.name, event.config, event.config1)
+    def _named(name: str, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
+        event = pmu.events.get(name) if _knows(pmu, name) else _last_resort(pmu, name)
+        if event:
+            return Attr(pmu.name, event.config, event.config1), event
         raw = _RAW.fullmatch(name)
-        return Attr(pmu.name, int(raw[1], 16) if raw else None)
+        return Attr(pmu.name, int(raw[1], 16) if raw else None), None
 
     def _with_terms(self, attr: Attr, terms: list[Term], pmu: Pmu) -> Attr:
         words = {"config": attr.config or 0, "config1": attr.config1, "config2": attr.config2}

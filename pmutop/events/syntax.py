@@ -1,7 +1,8 @@
 """A parser for the event lists that `perf stat -e` takes."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean, quoted
@@ -13,6 +14,7 @@ _MODIFIERS = "ukhGHIpPSDeWbR"
 _NAME = re.compile(r"\w[\w.\-]*", re.ASCII)
 _LETTERS = re.compile(r"\w*", re.ASCII)
 _VALUE = re.compile(r"""'([^']*)'|"([^"]*)"|([^,/{}\s'"]+)""")
+_TRACEPOINT = re.compile(r":[\w*]{5,}", re.ASCII)
 _BLANKS = re.compile(r"\s*")
 
 
@@ -39,8 +41,54 @@ class EventSpec:
     spelling: str
     head: str  # an event's name, or a PMU's
     terms: tuple[Term, ...] | None  # None without slashes
-    modifiers: str  # its own, then its group's
+    own: str  # modifiers
     column: int
+    shared: str = ""  # its group's modifiers
+
+    @property
+    def modifiers(self) -> str:
+        return self.own + self.shared
+
+    def without(self, letters: str) -> "EventSpec":
+        gone = str.maketrans("", "", letters)
+        return replace(self, own=self.own.translate(gone), shared=self.shared.translate(gone))
+
+    def mentions(self, name: str) -> bool:
+        return name in (self.head.lower(), *(term.name.lower() for term in self.terms or ()))
+
+    def spell(self, modifiers: str) -> str:
+        """Without the blanks that pmutop lets pass and perf might not."""
+        if self.terms is None:
+            return f"{self.head}:{modifiers}" if modifiers else self.head
+        return f"{self.head}/{','.join(map(_spell_term, self.terms))}/{modifiers}"
+
+
+def _spell_term(term: Term) -> str:
+    if term.value is None:
+        return term.name
+    value = clean(term.value).replace("'", "?")
+    return f"{term.name}={value}" if _NAME.fullmatch(value) else f"{term.name}='{value}'"
+
+
+def spell_events(groups: Sequence[Sequence[EventSpec]]) -> str:
+    """The inverse of `parse_events`."""
+    return ",".join(map(_spell_group, groups))
+
+
+def _spell_group(group: Sequence[EventSpec]) -> str:
+    shared = group[0].shared
+    if len(group) > 1 and all(each.shared == group[0].without("De").shared for each in group[1:]):
+        members = ",".join(each.spell(each.own) for each in group)
+        return f"{{{members}}}:{shared}" if shared else f"{{{members}}}"
+    # A letter that both an event and its group have may stand only once; p adds up.
+    merged = (
+        each.own + "".join(m for m in each.shared if m == "p" or m not in each.own)
+        for each in group
+    )
+    members = ",".join(
+        each.spell(own.replace("W", "")) for each, own in zip(group, merged, strict=True)
+    )
+    return f"{{{members}}}" if len(group) > 1 else members
 
 
 def parse_events(text: str) -> list[list[EventSpec]]:
@@ -84,10 +132,9 @@ class _Parser:
         ]
 
     def _with_modifiers(self, event: EventSpec, added: str) -> EventSpec:
-        modifiers = event.modifiers + added
-        if modifiers.count("p") > 3:
+        if (event.own + added).count("p") > 3:
             raise self._error("more than three p, the group's and the event's", event.column)
-        return EventSpec(event.spelling, event.head, event.terms, modifiers, event.column)
+        return replace(event, shared=added)
 
     def _event(self) -> EventSpec:
         self.events += 1
@@ -98,12 +145,18 @@ class _Parser:
         head = self._match(_NAME)
         if not head:
             raise self._error("expected an event's name")
+        head += self._tracepoint()
         terms = self._terms() if self._take("/") else None
         has_colon = self._take(":")
         modifiers = self._modifiers() if has_colon or terms is not None else ""
         if has_colon and not modifiers:
             raise self._error("expected modifiers after ':'")
         return EventSpec(clean(self.text[start : self.at]), head, terms, modifiers, start)
+
+    def _tracepoint(self) -> str:
+        """The `:name` of `sched:sched_switch`, which is too long to be mistyped modifiers."""
+        match = _TRACEPOINT.match(self.text, self.at)
+        return self._match(_TRACEPOINT) if match and set(match[0][1:]) - set(_MODIFIERS) else ""
 
     def _terms(self) -> tuple[Term, ...]:
         terms: list[Term] = []

@@ -34,6 +34,7 @@ class EventInfo:
     pmu: str
     group: int
     description: str = ""
+    origin: str = ""  # of its name
     signal: str = ""  # what it counts; formulas find their inputs by this
     rings: str = "uk"
     config: int | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from pmutop.base.arrays import Bools, bits_of
 from pmutop.chips.pmus import IBS_FORMATS, MIB, Meanings, pmus_of
-from pmutop.chips.spec import counter_name
+from pmutop.chips.spec import Chip, counter_name
 from pmutop.readings.setup import CorePmuInfo, EventInfo, Note, SamplerInfo, Setup, Status
 from pmutop.sim.driver.pebs import Pebs
 from pmutop.sim.driver.schedule import Outcome, Schedule
@@ -22,19 +22,15 @@ _IBS_SKEW = Note(
 
 
 def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
-    meanings = {pmu.name: Meanings(pmu) for pmu in pmus_of(run.chip)}
-    rows: dict[int, list[Outcome]] = {}
-    for outcome in schedule.outcomes:
-        rows.setdefault(outcome.request.row, []).append(outcome)
-    outcomes = [boxes[0] for boxes in rows.values()]
-    events = tuple(_event(boxes, meanings[boxes[0].attr.pmu]) for boxes in rows.values())
+    outcomes = [boxes[0] for boxes in schedule.rows]
+    events = describe_events(run.chip, schedule)
     samplers = tuple(
         _sampler(run, outcome, outcomes, VARIANTS[variant].parts.pebs)
         for outcome, event in zip(outcomes, events, strict=True)
         if outcome.attr.sampling and not event.status
     )
     skewed = any(
-        outcome.claim and (outcome.attr.config or 0) & IBS_CONTROLS[outcome.attr.pmu].l3_only
+        outcome.share and (outcome.attr.config or 0) & IBS_CONTROLS[outcome.attr.pmu].l3_only
         for outcome in outcomes
         if outcome.attr.pmu in IBS_CONTROLS
     )
@@ -51,11 +47,24 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         events=events,
         present=np.array([_present(run, event.pmu) for event in events]),
         samplers=samplers,
-        warnings=(*run.warnings, *_failures(events), *(_IBS_SKEW,) * skewed),
+        warnings=(*run.warnings, *failures(events), *(_IBS_SKEW,) * skewed),
         invented=run.chip.invented,
         watchdog=run.settings.watchdog,
         bandwidth_event=next(iter(run.chip.default_uncore_events), ""),
     )
+
+
+def describe_events(chip: Chip, schedule: Schedule) -> tuple[EventInfo, ...]:
+    pmus, used = (
+        {pmu.name: pmu for pmu in pmus_of(chip)},
+        {each.attr.pmu for each in schedule.outcomes},
+    )
+    meanings = {name: Meanings(pmus[name]) for name in used}
+    return tuple(_event(boxes, meanings[boxes[0].attr.pmu]) for boxes in schedule.rows)
+
+
+def counter_names(pmu: str, mask: int) -> tuple[str, ...]:
+    return tuple("IBS" if pmu in IBS_FORMATS else counter_name(index) for index in bits_of(mask))
 
 
 def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
@@ -68,12 +77,12 @@ def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
     elif not (meaning and meaning.signal):
         status = Status.NOT_MODELLED
         reason = "it is scheduled like any other, but the simulated workload has no rate for it"
-    counters = tuple(map(counter_name, bits_of(claim.mask))) if claim else ()
     return EventInfo(
         name=outcome.request.name,
         pmu=attr.pmu,
         group=outcome.request.group,
-        description=meaning.description if meaning else "",
+        description=outcome.request.description or (meaning.description if meaning else ""),
+        origin=outcome.request.origin,
         signal=meaning.signal if meaning else "",
         rings=attr.rings,
         config=attr.config,
@@ -83,14 +92,14 @@ def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
         bytes_per_count=round(meaning.scale * MIB) if meaning and meaning.unit == "MiB" else 0,
         samples=attr.sampling,
         boxes=tuple(each.attr.pmu for each in boxes),
-        counters=("IBS",) if counters and attr.pmu in IBS_FORMATS else counters,
+        counters=counter_names(attr.pmu, claim.mask if claim else 0),
         status=status,
         errno=outcome.errno,
         reason=reason,
     )
 
 
-def _failures(events: Sequence[EventInfo]) -> Iterator[Note]:
+def failures(events: Sequence[EventInfo]) -> Iterator[Note]:
     for event in events:
         if event.status in (Status.NOT_SUPPORTED, Status.NOT_COUNTED):
             yield Note(event.status, f"{event.name}: {event.verdict}")

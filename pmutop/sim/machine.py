@@ -36,6 +36,7 @@ class Machine:
     ) -> None:
         self._run = run
         self._setup = setup
+        self._followers = schedule.followers
         self._time_ns = run.start_ns
         self.clusters = [
             Cluster(run, core, workloads[core.pmu], schedule, variant) for core in run.chip.cores
@@ -78,6 +79,8 @@ class Machine:
         registers += self._sockets.read_into(self._time_ns, counts, enabled, running)
         software = [event.pmu == "software" for event in self._setup.events]
         enabled[software] = running[software] = self._time_ns - self._run.start_ns
+        for follower, host in self._followers:
+            enabled[follower.row], running[follower.row] = enabled[host.row], running[host.row]
         return Reading(
             self._setup,
             self._time_ns,

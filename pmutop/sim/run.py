@@ -1,19 +1,18 @@
 """Everything that decides what a simulation does."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from msgspec import structs
 
 from pmutop.base.arrays import Ints
-from pmutop.chips.pmus import pmus_of
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
-from pmutop.events.resolve import resolve_events
 from pmutop.readings.lab import Lab
 from pmutop.readings.setup import Note, Topology
-from pmutop.sim.port import IBS_CONTROLS
+from pmutop.sim.requests import requests_for
 from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Program
 
@@ -23,9 +22,6 @@ _MOST_CPUS_A_SOCKET = 16
 # The kinds of core of a hybrid chip alternate in runs of this many CPUs, so that a CPU is of the
 # same kind in a machine of any size.
 _CPUS_OF_A_KIND = 2
-# For events that sample with no period given. Large PEBS is cheap; an interrupt each is not.
-_PEBS_PERIOD = 1_000_003
-_INTERRUPT_PERIOD = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,7 @@ class Run:
     settings: Settings = field(default_factory=Settings)
     smt: bool = True
     seed: int = 0
+    catalog: Path | None = None
     start_ns: int = 0
     variants: tuple[str, ...] = ("mainline",)
     lab: Lab | None = None
@@ -49,13 +46,10 @@ class Run:
     @cached_property
     def chip(self) -> Chip:
         """The model as this machine has it."""
-        cores = self.model.cores[: -(-self.cpus // _CPUS_OF_A_KIND)]
-        if not self.smt:
-            cores = tuple(
-                structs.replace(core, threads=1, gp_mask=core.gp_mask_no_smt or core.gp_mask)
-                for core in cores
-            )
-        return structs.replace(self.model, cores=cores)
+        chip, kinds = self.model, -(-self.cpus // _CPUS_OF_A_KIND)
+        if kinds < len(chip.cores):
+            chip = structs.replace(chip, cores=chip.cores[:kinds])
+        return chip if self.smt else chip.without_smt()
 
     @property
     def event_list(self) -> str:
@@ -80,17 +74,4 @@ class Run:
 
     def requests(self) -> list[Request]:
         """Raises EventError for a list that does not parse."""
-        requests = resolve_events(self.event_list, pmus_of(self.chip))
-        leaders = {request.group: request for request in reversed(requests)}
-        return [self._with_period(each, leaders[each.group] is each) for each in requests]
-
-    def _with_period(self, request: Request, is_leader: bool) -> Request:
-        """`:p`, `:S` and IBS make sense only when sampling, so they imply it."""
-        attr, control = request.attr, IBS_CONTROLS.get(request.attr.pmu)
-        precise = attr.precise or request.highest_precise
-        raw_period = control and (attr.config or 0) & control.count_bits
-        if attr.sampling or raw_period or not (precise or control or attr.sample_read * is_leader):
-            return request
-        pebs = self.chip.cores[0].pebs
-        period = _PEBS_PERIOD if precise and pebs and pebs.format >= 3 else _INTERRUPT_PERIOD
-        return replace(request, attr=replace(attr, period=period))
+        return requests_for(self.event_list, self.chip, self.catalog)

@@ -11,6 +11,8 @@ from pmutop.base.tomlfile import find_file
 from pmutop.chips import load_chip
 from pmutop.readings.setup import Note
 from pmutop.readings.workbench import Launch
+from pmutop.sim.describe import describe_events, failures
+from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.loader import Scenario, load_scenario, scenario_files
@@ -30,13 +32,14 @@ class Choices:
     smt: bool | None = None
     speed: float | None = None
     seed: int = 0
+    catalog: Path | None = None
 
 
 class SimWorkbench:
     def __init__(self, scenario: str, choices: Choices) -> None:
         self._files: dict[str, Path] = scenario_files()
         path = find_file(scenario, self._files, "scenario")
-        self._scenario = load_scenario(str(path))
+        self._scenario = load_scenario(str(path), choices.catalog)
         self._files[self._scenario.run.scenario] = path
         self._choices = choices
         self.run = _combine(self._scenario.run, choices)
@@ -53,13 +56,18 @@ class SimWorkbench:
         return list(self._files)
 
     def scenarios(self) -> list[Entry]:
-        return scenario_entries(self._files)
+        return scenario_entries(self._files, self._choices.catalog)
 
     def chips(self) -> list[Entry]:
         return chip_entries()
 
     def event_names(self) -> list[Entry]:
-        return event_entries(self.run.chip)
+        return event_entries(self.run.chip, self.run.catalog, with_libpfm=True)
+
+    def check_events(self, text: str) -> list[str]:
+        run = replace(self.run, events=text.strip() or None)
+        schedule = Schedule(run.chip, run.requests(), run.settings)
+        return [note.text for note in failures(describe_events(run.chip, schedule))]
 
     def start(self) -> Launch:
         return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)
@@ -78,7 +86,7 @@ class SimWorkbench:
         self.run = replace(self.run, variants=(self.run.variants[number],))
 
     def switch_scenario(self, name: str) -> Launch:
-        scenario = load_scenario(str(self._files[name]))
+        scenario = load_scenario(str(self._files[name]), self._choices.catalog)
         choices = self._choices
         if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
             choices = replace(choices, chip=None, events=None)
@@ -119,6 +127,7 @@ def _combine(run: Run, choices: Choices) -> Run:
         settings=replace(run.settings, watchdog=watchdog),
         smt=run.smt if choices.smt is None else choices.smt,
         seed=choices.seed,
+        catalog=choices.catalog,
     )
     if choices.events is not None:
         run = replace(run, events=choices.events)
@@ -132,7 +141,15 @@ def _combine(run: Run, choices: Choices) -> Run:
 def _without_foreign_events(run: Run, choices: Choices) -> Choices:
     """An event list made for one chip is dropped on another that does not know its names."""
     chip = load_chip(choices.chip) if choices.chip else run.model
-    fits = _parses(replace(run, model=chip, cpus=choices.cpus or run.cpus, events=choices.events))
+    fits = _parses(
+        replace(
+            run,
+            model=chip,
+            catalog=choices.catalog,
+            cpus=choices.cpus or run.cpus,
+            events=choices.events,
+        )
+    )
     return choices if fits else replace(choices, events=None)
 
 

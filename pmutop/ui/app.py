@@ -155,8 +155,9 @@ class PmutopApp(App[None]):
         def accept(text: str) -> None:
             self._launch(self._workbench.edit_events(text, self._now_ns))
 
+        bench = self._workbench
         self.push_screen(
-            EventEditor(self._workbench.event_list, self._workbench.event_names(), accept)
+            EventEditor(bench.event_list, bench.event_names(), bench.check_events, accept)
         )
 
     def action_toggle_watchdog(self) -> None:

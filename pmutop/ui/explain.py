@@ -58,7 +58,7 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
     prose = Prose().section("Meaning", f"{info.description or 'Not in the built-in table'}.{rings}")
     prose.section(
         "Encoding",
-        f"{info.pmu}, {encoding}",
+        f"{info.pmu}, {encoding}" + f"; name from: {info.origin}" * (info.origin != "raw"),
         f"May use {' '.join(info.counters)}" if info.counters else None,
     )
     prose.section(f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno), _why(row))

@@ -22,7 +22,7 @@ def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
     if area.width >= _TWO_COLUMNS:
         left, right = area.split_vertical(round(area.width * 0.575))
         if empty[TOPDOWN] and empty[SAMPLES]:
-            return _stack(area, {COUNTERS: 0.7, BANDWIDTH: 0.3, TOPDOWN: 0, SAMPLES: 0}, empty)
+            return _sentences_in_a_row(area, empty)
         if empty[BANDWIDTH] and not (empty[TOPDOWN] or empty[SAMPLES]):
             regions = _stack(area, {COUNTERS: 0.52, BANDWIDTH: 0, SAMPLES: 0.48}, empty)
             regions[COUNTERS], regions[TOPDOWN] = regions[COUNTERS].split_vertical(left.width)
@@ -34,6 +34,17 @@ def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
         return _stack(area, {COUNTERS: 0.3, TOPDOWN: 0.44, BANDWIDTH: 0.25, SAMPLES: 0.28}, empty)
     regions = _stack(area, {COUNTERS: 0.39, TOPDOWN: 0.33, SAMPLES: 0.28}, empty)
     regions[TOPDOWN], regions[BANDWIDTH] = regions[TOPDOWN].split_vertical(area.width * 21 // 40)
+    return regions
+
+
+def _sentences_in_a_row(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
+    rest, row = area.split_horizontal(-4)
+    idle = [pane for pane in (TOPDOWN, BANDWIDTH, SAMPLES) if empty[pane]]
+    regions = _stack(
+        rest, {COUNTERS: 1} if empty[BANDWIDTH] else {COUNTERS: 0.55, BANDWIDTH: 0.45}, empty
+    )
+    for place, pane in enumerate(idle):
+        regions[pane], row = row.split_vertical(row.width // (len(idle) - place))
     return regions
 
 

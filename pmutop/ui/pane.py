@@ -62,7 +62,12 @@ class Pane(Canvas, can_focus=True):
         ink, inner = self.ink, width - 4
         self._row_at_line = {}
         if excuse := self._excuse():
-            lines = [Line().text(each, ink.muted) for each in textwrap.wrap(excuse, max(inner, 1))]
+            lines = [
+                Line().text(each, ink.muted)
+                for each in textwrap.wrap(
+                    excuse, max(inner, 2), max_lines=max(height - 2, 1), placeholder="…"
+                )
+            ]
             subtitle, footnote = "", Line()
         else:
             self.selected = max(min(self.selected, self.row_count() - 1), 0)

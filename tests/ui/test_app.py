@@ -84,9 +84,8 @@ async def test_an_error_in_the_editor_shows_in_place_and_the_run_goes_on():
         seen = screen.app.dashboard.view.present_ns
         while screen.app.dashboard.view.present_ns == seen:
             await asyncio.sleep(0.05)
-        await screen.press(
-            "ctrl+u", *"topdown-ret", "tab", *",r3c", "enter", see="not-supported EINVAL"
-        )
+        await screen.press("ctrl+u", *"topdown-ret", "tab", *",r3c", see="needs `slots` as its")
+        await screen.press("enter", see="not-supported EINVAL")
         assert screen.app.dashboard.view.present_ns > seen
         await screen.press("enter", see="needs `slots` as its group's leader")
 

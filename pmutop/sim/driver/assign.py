@@ -8,12 +8,10 @@ from pmutop.chips.spec import FIXED_BASE, counter_name
 from pmutop.sim.driver.claims import Claim
 
 
-def assign(claims: Sequence[Claim], last: Sequence[int | None] = ()) -> list[int] | None:
-    """A counter for each claim, or None. `last` is where each one was when it last ran."""
+def assign(claims: Sequence[Claim]) -> list[int] | None:
+    """A counter for each claim, or None."""
     if _extra_register_clash(claims):
         return None
-    if last and (kept := _keep(claims, last)):
-        return kept
     counters, used = [0] * len(claims), 0
     # The most constrained go first, and there is no backtracking.
     for place in sorted(range(len(claims)), key=lambda place: claims[place].mask.bit_count()):
@@ -44,7 +42,11 @@ def why_not(claims: Sequence[Claim]) -> str:
 
 
 def describe_mask(mask: int) -> str:
-    """`counters GP0-3`, `counter F3`."""
+    return f"counter{'s' * (mask.bit_count() > 1)} {counter_spans(mask)}"
+
+
+def counter_spans(mask: int) -> str:
+    """`GP0-3,F1`."""
     runs: list[list[int]] = []
     for index in bits_of(mask):
         if runs and runs[-1][-1] == index - 1:
@@ -52,17 +54,18 @@ def describe_mask(mask: int) -> str:
         else:
             runs.append([index])
     spans = (counter_name(run[0]) + (f"-{run[-1] % 16}" if run[1:] else "") for run in runs)
-    return f"counter{'s' * (mask.bit_count() > 1)} {', '.join(spans)}"
+    return ",".join(spans)
 
 
-def _keep(claims: Sequence[Claim], last: Sequence[int | None]) -> list[int] | None:
+def keep(claims: Sequence[Claim], last: Sequence[int | None]) -> list[int] | None:
+    """The counters that they had when they last ran, if they can all have those again."""
     counters, used = [], 0
     for claim, counter in zip(claims, last, strict=True):
         if counter is None or used & _taken(claim, counter):
             return None
         used |= _taken(claim, counter)
         counters.append(counter)
-    return counters
+    return None if _extra_register_clash(claims) else counters
 
 
 def _taken(claim: Claim, counter: int) -> int:
@@ -75,5 +78,5 @@ def _extra_register_clash(claims: Sequence[Claim]) -> str:
         if len(values) > extra.copies:
             holders = f"{extra.copies} {extra.name} registers"
             holders = f"one {extra.name} register" if extra.copies == 1 else holders
-            return f"{len(values)} different values for the {holders}"
+            return f"{len(values)} values for the {holders}"
     return ""

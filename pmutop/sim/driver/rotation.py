@@ -1,13 +1,14 @@
 """The cycle of placements that a list of groups goes through, worked out once."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, ints
+from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.readings.registers import FREE
-from pmutop.sim.driver.assign import assign
+from pmutop.sim.driver.assign import assign, keep
 from pmutop.sim.driver.claims import Claim
 
 # Counters can take very long to repeat after the order has. The cycle is closed after this
@@ -39,53 +40,74 @@ class Plan:
         looped = self.loop_start + (ticks - self.loop_start) % length
         return np.where(ticks < self.loop_start, ticks, looped)
 
-    def share(self, event: int) -> float:
-        """Of the time that an event runs, in the long run."""
-        return float((self.holders[self.loop_start :] == event).any(1).mean())
+    def usage(self, events: int) -> tuple[list[float], list[int]]:
+        """By event: the share of time that it runs in the long run, and the counters it is on."""
+        cycle, used = self.holders[self.loop_start :], zeros(events + 1)
+        np.bitwise_or.at(used, self.holders, 1 << self.counters)
+        turns = np.bincount(cycle[cycle >= 0], minlength=events)
+        return (turns / len(cycle)).tolist(), used[:-1].tolist()
 
 
 def plan_rotation(groups: Sequence[Group], claims: Sequence[Claim]) -> Plan:
-    last: dict[int, int] = {}
-    pinned = _fill([group for group in groups if group.pinned], [], claims, last)
-    order = [group for group in groups if not group.pinned]
+    planner = _Planner(claims)
+    pinned = planner.fill((group for group in groups if group.pinned), [])
+    order = deque(group for group in groups if not group.pinned)
     placements: list[dict[int, int]] = []
     seen: dict[object, int] = {}
     while True:
-        running = _fill(order, pinned, claims, last)
-        placement = _place([*pinned, *running], claims, last) or {}
+        running = planner.fill(order, pinned)
+        placement = planner.place(tuple(e for group in (*pinned, *running) for e in group.events))
         exact = len(placements) < _MOST_TURNS * len(order)
-        state = tuple(group.events[0] for group in order), exact and tuple(placement.items())
+        state = len(placements) % (len(order) or 1), exact and tuple(placement.items())
         if state in seen:
             return _plan(placements, seen[state])
         seen[state] = len(placements)
         placements.append(placement)
         if len(running) == len(order):
             return _plan(placements, len(placements) - 1)
-        last |= placement
         # The running groups are a prefix of the order, so the first of them is its head.
-        order = [*order[1:], order[0]]
+        order.rotate(-1)
 
 
-def _fill(
-    waiting: Sequence[Group], before: Sequence[Group], claims: Sequence[Claim], last: dict[int, int]
-) -> list[Group]:
-    """One pass. The first group that does not fit ends it, even if later ones would."""
-    running: list[Group] = []
-    for group in waiting:
-        if any(other.exclusive for other in (*before, *running)) or (group.exclusive and running):
-            break
-        if _place([*before, *running, group], claims, last) is None:
-            break
-        running.append(group)
-    return running
+class _Planner:
+    def __init__(self, claims: Sequence[Claim]) -> None:
+        self._claims = claims
+        self._last: dict[int, int] = {}
+        # Long lists ask the same again and again, of events that are alike to the scheduler.
+        kinds: dict[Claim, int] = {}
+        self._kind = [kinds.setdefault(claim, len(kinds)) for claim in claims]
+        self._afresh: dict[tuple[int, ...], list[int] | None] = {}
 
+    def fill(self, waiting: Iterable[Group], before: Sequence[Group]) -> list[Group]:
+        """One pass. The first group that does not fit ends it, even if later ones would."""
+        running: list[Group] = []
+        events = tuple(event for group in before for event in group.events)
+        closed = any(group.exclusive for group in before)
+        for group in waiting:
+            events += group.events
+            if (
+                closed
+                or (group.exclusive and running)
+                or not (self._assign(events) or self._keep(events))
+            ):
+                break
+            running.append(group)
+            closed = group.exclusive
+        return running
 
-def _place(
-    groups: Sequence[Group], claims: Sequence[Claim], last: dict[int, int]
-) -> dict[int, int] | None:
-    events = [event for group in groups for event in group.events]
-    counters = assign([claims[event] for event in events], [last.get(event) for event in events])
-    return None if counters is None else dict(zip(events, counters, strict=True))
+    def place(self, events: tuple[int, ...]) -> dict[int, int]:
+        placement = dict(zip(events, self._keep(events) or self._assign(events) or (), strict=True))
+        self._last |= placement
+        return placement
+
+    def _keep(self, events: tuple[int, ...]) -> list[int] | None:
+        return keep([self._claims[event] for event in events], [*map(self._last.get, events)])
+
+    def _assign(self, events: tuple[int, ...]) -> list[int] | None:
+        key = tuple(map(self._kind.__getitem__, events))
+        if key not in self._afresh:
+            self._afresh[key] = assign([self._claims[event] for event in events])
+        return self._afresh[key]
 
 
 def _plan(placements: Sequence[dict[int, int]], loop_start: int) -> Plan:

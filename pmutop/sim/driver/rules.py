@@ -17,8 +17,9 @@ _INTEL_CYCLES = 0x3C
 
 
 class Refusal(Exception):
-    def __init__(self, errno: str, reason: str) -> None:
+    def __init__(self, errno: str, reason: str, claim: Claim | None = None) -> None:
         super().__init__(reason)
+        self.claim = claim  # if all that it lacks is room
         self.errno = errno
         self.reason = reason
 
@@ -82,7 +83,7 @@ class Rules:
         if len(claims) > 1 and names[0] in IBS_FORMATS:
             raise Refusal("EINVAL", f"{names[0]} runs one event at a time, so a group has one")
         if assign(claims) is None:
-            raise Refusal("EINVAL", f"the group does not fit: {why_not(claims)}")
+            raise Refusal("EINVAL", f"the group does not fit: {why_not(claims)}", group[-1].claim)
 
     def _core_event(self, core: Core, attr: Attr, group: Sequence[Accepted]) -> Accepted:
         config = attr.config or 0
@@ -105,9 +106,7 @@ class Rules:
             raise Refusal("EINVAL", "slots and the TopDown metrics take no filter terms")
         if is_metric:
             attr = _as_metric(core, attr, group)
-        fields = self._pmus[attr.pmu].formats.values()
-        known_bits = sum(field.mask for field in fields if field.word == "config")
-        attr = replace(attr, config=config & known_bits)
+        attr = replace(attr, config=config & self._pmus[attr.pmu].config_mask)
         if attr.precise and core.pebs and core.pebs.cycles_alias and attr.config == _INTEL_CYCLES:
             # Cycles cannot be sampled precisely here, but "fewer than 16 instructions retired" can.
             attr = replace(attr, config=core.pebs.cycles_alias[attr.precise == 3])
@@ -130,7 +129,7 @@ class Rules:
         config, control = attr.config or 0, IBS_CONTROLS[attr.pmu]
         if attr.filtered:
             raise Refusal("EINVAL", "IBS cannot tell user from kernel mode; drop the modifier")
-        terms = sum(field.mask for field in self._pmus[attr.pmu].formats.values())
+        terms = self._pmus[attr.pmu].config_mask
         if config & ~(terms | control.count_bits):
             raise Refusal("EINVAL", f"config has bits that {attr.pmu} does not know")
         raw_period = (config & 0xFFFF) << 4 | config & control.high_count
@@ -147,9 +146,8 @@ class Rules:
         uncore, config = self._chip.uncore_box(attr.pmu)[0], attr.config or 0
         if uncore.counters:
             masks = (each.mask for each in uncore.constraints if each.matches(config))
-            known_bits = sum(field.mask for field in self._pmus[attr.pmu].formats.values())
             claim = Claim(next(masks, (1 << uncore.counters) - 1))
-            return Accepted(replace(attr, config=config & known_bits), claim)
+            return Accepted(replace(attr, config=config & self._pmus[attr.pmu].config_mask), claim)
         if not uncore.event(config):
             raise Refusal(
                 "EINVAL", "no such free-running counter: the event is 0xff and the umask picks one"

@@ -45,6 +45,7 @@ class Outcome:
     errno: str | None = None
     share: float = 0.0  # of the time that it runs
     reason: str = ""
+    used: int = 0  # the counters that it is ever on
 
 
 @dataclass
@@ -79,6 +80,8 @@ class Schedule:
         self._rules = rules(chip, settings)
         self._outcomes: dict[int, Outcome] = {}
         self.pmus: dict[str, PmuSchedule] = {}
+        # A software event in a group with hardware ones is on only while they are.
+        self.followers: list[tuple[Request, Request]] = []
         if settings.watchdog:
             for core in chip.cores:
                 self._add([None], [self._rules.open(_watchdog(chip, core), [])])
@@ -94,14 +97,23 @@ class Schedule:
         }
         for name, pmu in self.pmus.items():
             self._note_shares(pmu, self.plans.get(name))
+        for follower, host in self.followers:
+            hosts = self._outcomes[id(host)]
+            self._outcomes[id(follower)] = Outcome(
+                follower, follower.attr, share=hosts.share, reason=hosts.reason
+            )
         self.outcomes = [self._outcomes[id(request)] for request in requests]
+        rows: dict[int, list[Outcome]] = {}
+        for outcome in self.outcomes:
+            rows.setdefault(outcome.request.row, []).append(outcome)
+        self.rows = list(rows.values())  # the boxes of one uncore event share a row
 
     def _open_group(self, members: Sequence[Request], may_split: bool = True) -> None:
-        accepted: list[Accepted] = []
+        opened: dict[int, Accepted] = {}
         refusals: dict[int, Refusal] = {}
         for place, request in enumerate(members):
             try:
-                accepted.append(self._open(request, accepted))
+                opened[place] = self._open(request, list(opened.values()))
             except Refusal as refusal:
                 refusals[place] = refusal
                 if not place:
@@ -117,10 +129,17 @@ class Schedule:
             )
             for place, request in enumerate(members):
                 own = refusals.get(place)
+                claim = own.claim if own else opened[place].claim if place in opened else None
                 errno, reason = (own.errno, own.reason) if own else (None, blame)
-                self._outcomes[id(request)] = Outcome(request, request.attr, None, errno, 0, reason)
+                self._outcomes[id(request)] = Outcome(
+                    request, request.attr, claim, errno, 0, reason
+                )
         else:
-            self._add(members, accepted)
+            self._add(members, list(opened.values()))
+            if hardware := [each for each in members if each.attr.pmu != "software"]:
+                self.followers += [
+                    (each, hardware[0]) for each in members if each.attr.pmu == "software"
+                ]
 
     def _open(self, request: Request, group: Sequence[Accepted]) -> Accepted:
         for level in (3, 2, 1) if request.highest_precise else ():
@@ -157,12 +176,18 @@ class Schedule:
             )
 
     def _note_shares(self, pmu: PmuSchedule, plan: Plan | None) -> None:
-        for group in pmu.groups():
-            share = plan.share(group.events[0]) if plan else 1.0
-            reason = _why_waiting(pmu, group, share)
-            for event in (pmu.events[number] for number in group.events):
-                if request := event.request:
-                    outcome = Outcome(request, event.attr, event.claim, None, share, reason)
+        count = len(pmu.events)
+        shares, used = plan.usage(count) if plan else ([1.0] * count, [0] * count)
+        groups = pmu.groups()
+        blocked = any(not (each.pinned or shares[each.events[0]]) for each in groups)
+        for group in groups:
+            share = shares[group.events[0]]
+            reason = _why_waiting(pmu, group, share, blocked)
+            for number in group.events:
+                if request := (event := pmu.events[number]).request:
+                    outcome = Outcome(
+                        request, event.attr, event.claim, None, share, reason, used[number]
+                    )
                     self._outcomes[id(request)] = outcome
 
 
@@ -171,9 +196,14 @@ def _watchdog(chip: Chip, core: Core) -> Attr:
     return Attr(core.pmu, cycles, period=int(_WATCHDOG_SECONDS * SECOND * core.ghz), pinned=True)
 
 
-def _why_waiting(pmu: PmuSchedule, group: Group, share: float) -> str:
+def _why_waiting(pmu: PmuSchedule, group: Group, share: float, blocked: bool) -> str:
     if share == 1:
         return ""
+    if share and blocked:
+        return (
+            f"it runs {share:.0%} of the time: a group that never fits ends the pass whenever it"
+            " is ahead in line, and the others take turns with it"
+        )
     if share:
         return (
             f"the groups do not all fit at once, so they take turns; this one runs {share:.0%}"

@@ -39,16 +39,16 @@ def scenario_files() -> dict[str, Path]:
     return {name: files[name] for name in (*_ORDER, *files)}
 
 
-def load_scenario(name_or_path: str) -> Scenario:
+def load_scenario(name_or_path: str, catalog: Path | None = None) -> Scenario:
     path = find_file(name_or_path, scenario_files(), "scenario")
     file = read_toml(path, ScenarioFile)
     try:
-        return Scenario(clean(file.description), file.speed, _run(clean(path.stem), file))
+        return Scenario(clean(file.description), file.speed, _run(clean(path.stem), file, catalog))
     except InputError as error:
         raise InputError(f"{clean(str(path))}: {error}") from None
 
 
-def _run(name: str, file: ScenarioFile) -> Run:
+def _run(name: str, file: ScenarioFile, catalog: Path | None) -> Run:
     for variant in file.variants:
         _check_known("variants", "variant", variant, VARIANTS)
     kernel, duty = file.kernel, file.uncore_duty
@@ -70,6 +70,7 @@ def _run(name: str, file: ScenarioFile) -> Run:
             race_window_ns=1000 * kernel.race_window_us,
         ),
         smt=file.smt,
+        catalog=catalog,
         variants=tuple(dict.fromkeys(file.variants)),
         lab=_lab(file),
         uncore_duty=(round(duty.on * SECOND), round(duty.off * SECOND)) if duty else None,

@@ -7,6 +7,7 @@ from rich.style import Style
 from rich.text import Text
 
 from pmutop.base.arrays import Floats, Ints
+from pmutop.base.text import key_of
 from pmutop.base.units import MS, si, span
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
@@ -141,7 +142,7 @@ class CountersPane(Pane):
             colour = ink.series[row.event.group % len(ink.series)]
             line = Line().cell(holders.get(event) or _no_counter(row), 5, ink.muted)
             line.cell(
-                rotation.key_of(event)
+                key_of(event)
                 if row.event.counters and not row.event.pmu.startswith("uncore")
                 else "",
                 3,

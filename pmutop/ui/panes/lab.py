@@ -174,7 +174,7 @@ class LabPane(Pane):
             ("truth", "", truth),
             *(self._landed(place, each) for place, each in enumerate(samples)),
         ]
-        title = f"instructions of {samples[0].main_symbol}, each row to its own peak"
+        title = f"{samples[0].main_symbol} by instruction, each row to its peak"
         lines = [
             Line()
             .add(f"{'misplaced':>{_NAME + 9}} ", ink.muted)

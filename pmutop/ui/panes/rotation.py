@@ -1,8 +1,8 @@
 """The picture of who held each counter, tick by tick."""
 
 from functools import lru_cache
-from string import ascii_uppercase
 
+from pmutop.base.text import key_of
 from pmutop.frames.frame import Frame
 from pmutop.readings.registers import FREE, WATCHDOG
 from pmutop.ui.ink import Ink
@@ -14,12 +14,6 @@ _GAP = 3
 _TWO_COLUMNS = 64
 
 Track = tuple[str, tuple[int, ...]]
-
-
-def key_of(row: int) -> str:
-    """A, B, ..., Z, AA, AB, ...: the short name of a row in the picture."""
-    high, low = divmod(row, 26)
-    return ascii_uppercase[high - 1 : high] + ascii_uppercase[low]
 
 
 def tracks_of(frame: Frame, pmu: str = "") -> list[Track]:

@@ -9,12 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
-from pmutop.base.listing import Entry
+from pmutop.base.errors import InputError
+from pmutop.base.listing import Entry, search
 from pmutop.ui.screens.dialog import Dialog
-from pmutop.ui.screens.picker import option_of, search
+from pmutop.ui.screens.picker import option_of
 
 _WORD_AT_END = re.compile(r"[\w.\-]*$")
 _SUGGESTIONS = 5
+_VERDICTS = 2
 _HINT = "As for perf: {a,b} is a group, :D pins, :pp samples. An empty list gives the defaults."
 
 
@@ -25,11 +27,18 @@ class EventEditor(Dialog):
         Binding("ctrl+u", "clear", priority=True),
     ]
 
-    def __init__(self, events: str, names: Sequence[Entry], accept: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        events: str,
+        names: Sequence[Entry],
+        check: Callable[[str], list[str]],
+        accept: Callable[[str], None],
+    ) -> None:
         super().__init__()
         # Blanks after commas change nothing, and let the text wrap between events.
         self._events = re.sub(r"([\w.\-]+/[^/]*/)|,\s*", lambda match: match[1] or ", ", events)
         self._names = names
+        self._check = check
         self._accept = accept
 
     def compose(self) -> ComposeResult:
@@ -37,13 +46,16 @@ class EventEditor(Dialog):
             yield Static(_HINT, markup=False, classes="hint")
             yield TextArea(self._events, compact=True, highlight_cursor_line=False)
             yield Static(id="error")
+            yield Static(id="verdicts")
             yield Static(id="matches")
 
     def on_mount(self) -> None:
         area = self.query_one(TextArea)
         area.move_cursor(area.document.end)
+        self._show_verdicts()
 
     def on_text_area_changed(self) -> None:
+        self._show_verdicts()
         matches = self._matches()[:_SUGGESTIONS]
         width = max((len(entry.name) for entry in matches), default=0)
         self.query_one("#matches", Static).update(
@@ -61,6 +73,16 @@ class EventEditor(Dialog):
             area = self.query_one(TextArea)
             row, column = area.cursor_location
             area.replace(matches[0].name, (row, column - len(self._word())), (row, column))
+
+    def _show_verdicts(self) -> None:
+        try:
+            verdicts = self._check(self.query_one(TextArea).text)
+        except InputError:  # half typed; Enter says what is wrong
+            verdicts = []
+        # A refusal comes before the group members that it takes with it.
+        verdicts.sort(key=lambda text: "not-supported" not in text)
+        more = [f"and {len(verdicts) - _VERDICTS} more"] * (len(verdicts) > _VERDICTS)
+        self.query_one("#verdicts", Static).update(Content("\n".join(verdicts[:_VERDICTS] + more)))
 
     def _word(self) -> str:
         area = self.query_one(TextArea)

@@ -8,23 +8,8 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
-from pmutop.base.listing import Entry
+from pmutop.base.listing import Entry, search
 from pmutop.ui.screens.dialog import Dialog
-
-
-def search(entries: Sequence[Entry], words: str) -> list[Entry]:
-    """Those that hold every word. Matches in the name come first, and the whole name before all."""
-    wanted = words.lower().split()
-    found = [
-        e for e in entries if all(word in f"{e.name} {e.description}".lower() for word in wanted)
-    ]
-    return sorted(
-        found,
-        key=lambda e: (
-            [e.name.lower()] != wanted,
-            not all(word in e.name.lower() for word in wanted),
-        ),
-    )
 
 
 def option_of(entry: Entry, width: int) -> Content:

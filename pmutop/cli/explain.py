@@ -1,0 +1,41 @@
+"""`pmutop explain`."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from pmutop.chips import load_chip
+from pmutop.chips.host import host_chip
+from pmutop.cli.options import catalog_option, events_option, machine_options, warn_of_catalog
+from pmutop.cli.stream import write_out
+from pmutop.explain.answer import explain
+from pmutop.explain.target import Target
+from pmutop.explain.text import answer_text
+from pmutop.sim.settings import Settings
+
+
+@click.command("explain")
+@click.option("--chip", "name", metavar="CHIP", help="The CPU model; this machine's by default.")
+@events_option
+@machine_options
+@catalog_option
+@click.option("-j", "json", is_flag=True, help="One JSON object.")
+def explain_command(
+    name: str | None,
+    events: tuple[str, ...],
+    watchdog: bool,
+    no_smt: bool,
+    catalog: Path | None,
+    json: bool,
+) -> None:
+    """Will these events fit that CPU? If not: why, and what instead."""
+    if not events:
+        raise click.UsageError("explain needs events: -e cycles,instructions")
+    chip = host_chip() if name is None else load_chip(name)
+    warn_of_catalog(catalog, chip)
+    target = Target(chip.without_smt() if no_smt else chip, Settings(watchdog), not no_smt, catalog)
+    answer = explain(target, ",".join(events))
+    write_out(
+        [msgspec.json.encode(answer.as_json()).decode() + "\n" if json else answer_text(answer)]
+    )

@@ -1,0 +1,20 @@
+"""A chip as it is configured, to which event lists can be put."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pmutop.chips.spec import Chip
+from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.requests import requests_for
+from pmutop.sim.settings import Settings
+
+
+@dataclass(frozen=True)
+class Target:
+    chip: Chip
+    settings: Settings
+    smt: bool = True
+    catalog: Path | None = None
+
+    def schedule(self, events: str) -> Schedule:
+        return Schedule(self.chip, requests_for(events, self.chip, self.catalog), self.settings)

@@ -1,0 +1,33 @@
+"""What a tool asks the simulated kernel for."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pmutop.chips.names import named_pmus
+from pmutop.chips.spec import Chip
+from pmutop.events.pmu import Request
+from pmutop.events.resolve import resolve_events
+from pmutop.sim.port import IBS_CONTROLS
+
+# For events that sample with no period given. Large PEBS is cheap; an interrupt each is not.
+_PEBS_PERIOD = 1_000_003
+_INTERRUPT_PERIOD = 20_000_000
+
+
+def requests_for(events: str, chip: Chip, catalog: Path | None = None) -> list[Request]:
+    """Raises InputError for a list that does not parse."""
+    requests = resolve_events(events, named_pmus(chip, catalog))
+    leaders = {request.group: request for request in reversed(requests)}
+    return [_with_period(each, chip, leaders[each.group] is each) for each in requests]
+
+
+def _with_period(request: Request, chip: Chip, is_leader: bool) -> Request:
+    """`:p`, `:S` and IBS make sense only when sampling, so they imply it."""
+    attr, control = request.attr, IBS_CONTROLS.get(request.attr.pmu)
+    precise = attr.precise or request.highest_precise
+    raw_period = control and (attr.config or 0) & control.count_bits
+    if attr.sampling or raw_period or not (precise or control or (attr.sample_read and is_leader)):
+        return request
+    pebs = chip.cores[0].pebs
+    period = _PEBS_PERIOD if precise and pebs and pebs.format >= 3 else _INTERRUPT_PERIOD
+    return replace(request, attr=replace(attr, period=period))
