@@ -90,6 +90,8 @@ class SimWorkbench:
         choices = self._choices
         if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
             choices = replace(choices, chip=None, events=None)
+        if scenario.run.lab:  # and its point hangs on these
+            choices = replace(choices, interval_ns=None, watchdog=None, speed=None)
         self._adopt(scenario, _without_foreign_events(scenario.run, choices))
         return self.start()
 
