@@ -18,7 +18,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.test
 	$(BIN)/python benchmarks/explain.py
-	$(BIN)/python benchmarks/cost.py $(ARGS)
+	$(BIN)/python benchmarks/samples.py
+	$(BIN)/python benchmarks/cost.py live
+	$(BIN)/python benchmarks/cost.py
 
 screenshots: $(VENV)/.dev
 	PYTHONPATH=benchmarks $(BIN)/python docs/screenshots.py

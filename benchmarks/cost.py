@@ -15,6 +15,7 @@ from tuicost import Cost, Terminal
 SECONDS = 48  # one pass of the tour
 WARM_UP_SECONDS = 3
 MOST_TIMES_BTOP = 3
+MOST_TIMES_BTOP_LIVE = 4
 MOST_MIB = 100
 
 
@@ -36,13 +37,14 @@ def main(arguments: list[str]) -> int:
             Terminal(["btop", "--utf-force"], env=env) as theirs,
             ThreadPoolExecutor() as pool,
         ):
-            pmutop, btop = pool.map(measure, (ours, theirs), ("SIMULATED", "cpu"))
+            pmutop, btop = pool.map(measure, (ours, theirs), ("q quit", "cpu"))
     times = pmutop.cpu_percent / btop.cpu_percent
     print(f"{os.cpu_count()} CPUs, {SECONDS} s, pmutop {' '.join(arguments)}")
     for name, cost in (("pmutop", pmutop), ("btop", btop)):
         print(f"{name:<7}{cost.cpu_percent:6.2f}% of a CPU {cost.rss_mib:6.1f} MiB")
-    print(f"{times:.2f} times btop's CPU; the limits are {MOST_TIMES_BTOP} and {MOST_MIB} MiB")
-    return int(times > MOST_TIMES_BTOP or pmutop.rss_mib >= MOST_MIB)
+    limit = MOST_TIMES_BTOP_LIVE if arguments[:1] == ["live"] else MOST_TIMES_BTOP
+    print(f"{times:.2f} times btop's CPU; the limits are {limit} and {MOST_MIB} MiB")
+    return int(times > limit or pmutop.rss_mib >= MOST_MIB)
 
 
 if __name__ == "__main__":

@@ -14,20 +14,27 @@ from pmutop.readings.setup import Setup
 
 SPEEDS = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000)
 
+_ENDING_POLL_S = 0.05
 _GRAPH_FRAMES = 240
 _ROW_FRAMES = 60
 _ROW_CELLS = 1 << 21  # of events times CPUs, over all frames that a change of scope derives
 
 
 def frames(source: Source, scope: Scope, speed: float | None = None) -> Iterator[Frame]:
-    """Every frame in turn, as fast as they come or paced to a speed."""
-    before, started = source.baseline(), time.monotonic()
-    start_ns = before.time_ns
-    while after := source.read():
+    """Every frame in turn: as fast as they come, or paced to a speed or to real time."""
+    before, due = source.baseline(), time.monotonic()
+    speed, ended = 1 if source.real_time else speed, False
+    while not ended:
         if speed:
-            time.sleep(
-                max(started + (after.time_ns - start_ns) / SECOND / speed - time.monotonic(), 0)
+            due = max(
+                due + source.interval_ns / SECOND / speed,
+                time.monotonic() if source.real_time else 0,
             )
+            while not source.has_ended() and (wait := due - time.monotonic()) > 0:
+                time.sleep(min(wait, _ENDING_POLL_S))
+        ended = source.has_ended()
+        if not (after := source.read()):
+            return
         yield derive(before, after, scope)
         before = after
 
@@ -43,7 +50,7 @@ class View:
     totals: Counts
     scope: Scope
     interval_ns: int
-    speed: float
+    speed: float | None  # None in real time
     paused: bool
     behind: int  # frames between the cursor and the present
     earlier: int  # frames kept before the cursor
@@ -56,10 +63,13 @@ class Monitor:
         self.scope = scope
         self.frames_read = 0
         self.variant = 0
+        self.source = source
         self.switch(source)
 
     def switch(self, source: Source, speed: float | None = None) -> None:
-        self.source = source
+        if self.source is not source:
+            self.source.close()
+        self.source, self.ended = source, False
         if speed:  # a new scenario, not new events for this one
             self.speed, self.variant = speed, 0
         self.paused = self._paused_by_rewind = False
@@ -81,6 +91,7 @@ class Monitor:
     def advance(self, keep_going: Callable[[], bool] = lambda: True) -> bool:
         """Move one frame on, through history or by reading. False if `keep_going` said stop."""
         if self._cursor == self._timeline.last:
+            self.ended = self.source.has_ended()
             if not (reading := self.source.read(keep_going)):
                 return False
             self._timeline.append(reading)
@@ -106,6 +117,8 @@ class Monitor:
             self.paused = self._paused_by_rewind = False
 
     def change_speed(self, faster: bool) -> None:
+        if self.source.real_time:
+            return
         if faster:
             self.speed = min((each for each in SPEEDS if each > self.speed), default=self.speed)
         else:
@@ -120,6 +133,11 @@ class Monitor:
 
     def next_variant(self) -> None:
         self.variant = (self.variant + 1) % len(self._zero.variants)
+
+    def whole_run(self) -> Frame | None:
+        """From the baseline to the latest reading."""
+        last = self._timeline.last
+        return derive(self.source.baseline(), self._timeline[last], self.scope) if last else None
 
     def zero_totals(self) -> None:
         self._zero = self._timeline[self._cursor]
@@ -145,7 +163,7 @@ class Monitor:
             totals=counts_between(zero, reading, scopes_of(reading.setup.topology, self.scope)),
             scope=self.scope,
             interval_ns=self.source.interval_ns,
-            speed=self.speed,
+            speed=None if self.source.real_time else self.speed,
             paused=self.paused,
             behind=timeline.last - self._cursor,
             earlier=max(self._cursor - timeline.first, 0),

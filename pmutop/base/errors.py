@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The errors that end a run with a message and no traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,6 +8,10 @@ from pmutop.base.text import quoted
 
 class InputError(Exception):
     """Something the user typed or saved is wrong. The message gives the cause and the remedy."""
+
+
+class RunFailed(Exception):
+    """The input was good, but nothing could be measured or written."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -8,6 +8,7 @@ from pmutop.chips.spec import Chip, Core, Ibs, Uncore
 from pmutop.events.formats import Field
 from pmutop.events.generic import SOFTWARE
 from pmutop.events.pmu import NamedEvent, Pmu
+from pmutop.readings.setup import Note
 
 MIB = 1 << 20
 SLOW_LOADS = "slow_loads"  # the one signal that takes an argument from config1: the threshold
@@ -17,6 +18,11 @@ IBS_FORMATS = {
     "ibs_op": {"cnt_ctl": "config:19", "l3missonly": "config:16"},
     "ibs_fetch": {"rand_en": "config:57", "l3missonly": "config:59"},
 }
+IBS_SKEW = Note(
+    "ibs-period-skew",
+    "With l3missonly=1, IBS throws away every tag that did not miss L3 and counts almost a whole"
+    " period again. Samples lie much further apart than the period that they report.",
+)
 _IBS_MEANINGS = {
     "ibs_op": (
         NamedEvent("", 0, "IBS tags an op every so many cycles", signal="cycles"),

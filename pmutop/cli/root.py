@@ -8,12 +8,12 @@ from typing import NoReturn
 import click
 
 from pmutop import __version__
-from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.errors import InputError, RunFailed, did_you_mean
 from pmutop.base.text import clean, quoted
 from pmutop.cli.explain import explain_command
 from pmutop.cli.listing import list_command
+from pmutop.cli.live import doctor, live
 from pmutop.cli.sim import sim
-from pmutop.cli.stream import RunFailed
 
 
 class _SimByDefault(click.Group):
@@ -37,6 +37,8 @@ def pmutop() -> None:
 
 
 pmutop.add_command(sim)
+pmutop.add_command(live)
+pmutop.add_command(doctor)
 pmutop.add_command(explain_command)
 pmutop.add_command(list_command)
 

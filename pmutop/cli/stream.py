@@ -5,12 +5,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from pmutop.base.errors import InputError
+from pmutop.base.errors import InputError, RunFailed
 from pmutop.base.text import clean
-
-
-class RunFailed(Exception):
-    """The input was good, but nothing could be measured or written."""
 
 
 def write_out(chunks: Iterable[str], path: Path | None = None) -> None:

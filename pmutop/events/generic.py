@@ -42,6 +42,35 @@ HARDWARE_NAMES = (
     ),
 )
 
+# What the names that mean the same on every chip count, in the words of the formulas.
+SIGNALS = {
+    "cycles": "cycles",
+    "instructions": "instructions",
+    "branches": "branches",
+    "branch-misses": "branch_misses",
+    "cache-references": "llc_references",
+    "cache-misses": "llc_misses",
+    "slots": "slots",
+    "topdown-retiring": "slots.retiring",
+    "topdown-bad-spec": "slots.bad_speculation",
+    "topdown-fe-bound": "slots.frontend_bound",
+    "topdown-be-bound": "slots.backend_bound",
+    "topdown-heavy-ops": "slots.heavy_operations",
+    "topdown-br-mispredict": "slots.branch_mispredicts",
+    "topdown-fetch-lat": "slots.fetch_latency",
+    "topdown-mem-bound": "slots.memory_bound",
+}
+
+
+def generic_code(name: str) -> tuple[int, int]:
+    """The type and config by which the kernel knows one of HARDWARE_NAMES."""
+    for number, cache in enumerate(_CACHES):
+        if name.startswith(f"{cache}-") and name != "branch-misses":
+            access = [each in name for each in ("load", "store", "prefetch")].index(True)
+            return 3, number | access << 8 | name.endswith("misses") << 16
+    return 0, HARDWARE_NAMES.index(name)
+
+
 _SOFTWARE_EVENTS = (
     ("cpu-clock", "Time by the CPU's clock"),
     ("task-clock", "Time for which the task ran"),

@@ -49,9 +49,11 @@ class Attr:
     config: int | None  # None: a generic event that has no code on this chip
     config1: int = 0
     config2: int = 0
+    generic: str = ""  # its name, if a real kernel is to choose the code
     exclude_user: bool = False
     exclude_kernel: bool = False
     exclude_hv: bool = False
+    exclude_idle: bool = False
     exclude_host: bool = False
     exclude_guest: bool = False
     precise: int = 0

@@ -136,10 +136,11 @@ class _Resolver:
     @staticmethod
     def _named(name: str, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
         event = pmu.events.get(name) if _knows(pmu, name) else _last_resort(pmu, name)
+        generic = name if pmu.kind == "core" and name in HARDWARE_NAMES else ""
         if event:
-            return Attr(pmu.name, event.config, event.config1), event
+            return Attr(pmu.name, event.config, event.config1, generic=generic), event
         raw = _RAW.fullmatch(name)
-        return Attr(pmu.name, int(raw[1], 16) if raw else None), None
+        return Attr(pmu.name, int(raw[1], 16) if raw else None, generic=generic), None
 
     def _with_terms(self, attr: Attr, terms: list[Term], pmu: Pmu) -> Attr:
         words = {"config": attr.config or 0, "config1": attr.config1, "config2": attr.config2}
@@ -156,6 +157,8 @@ class _Resolver:
                 attr = replace(attr, freq=self._number(term, 2**64 - 1), period=0)
             elif term.name == "call-graph":
                 attr = replace(attr, call_graph=term.value != "no")
+        if fields:
+            attr = replace(attr, generic="")
         config = None if attr.config is None else words["config"]
         return replace(attr, config=config, config1=words["config1"], config2=words["config2"])
 
@@ -193,6 +196,7 @@ def _with_modifiers(attr: Attr, modifiers: str) -> Attr:
         exclude_user=bool(rings) and "u" not in rings,
         exclude_kernel=bool(rings) and "k" not in rings,
         exclude_hv=bool(rings) and "h" not in rings,
+        exclude_idle="I" in modifiers,
         exclude_guest=sides == {"H"},
         exclude_host=sides == {"G"},
         precise=modifiers.count("p"),

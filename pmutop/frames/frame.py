@@ -16,6 +16,7 @@ from pmutop.frames.metrics import MetricValues, metrics_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import Scope, scopes_of
 from pmutop.frames.topdown import TopDown, topdown_of
+from pmutop.readings.processes import ProcessRow
 from pmutop.readings.reading import Reading
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.setup import Note, Setup
@@ -36,6 +37,8 @@ class Frame:
     notes: tuple[Note, ...]
     story: str
     ghz: Floats  # by CPU: unhalted cycles a nanosecond; NaN if nothing counts them
+    load: Floats  # by CPU, 0 to 1; NaN if nothing tells it
+    processes: tuple[ProcessRow, ...]
     symbols: tuple[str, ...]
     buffer_fill: float | None
     registers: tuple[RegisterBank, ...]
@@ -58,6 +61,7 @@ def derive(before: Reading, after: Reading, scope: Scope = Scope.ALL) -> Frame:
     setup = after.setup
     counts = counts_between(before, after, scopes_of(setup.topology, scope))
     samples = samples_of(before, after)
+    ghz = _ghz(before, after)
     warnings = setup.warnings if before.number == 0 else ()
     return Frame(
         setup=setup,
@@ -70,7 +74,11 @@ def derive(before: Reading, after: Reading, scope: Scope = Scope.ALL) -> Frame:
         samples=samples,
         notes=(*warnings, *_notes(counts, samples)),
         story=after.story,
-        ghz=_ghz(before, after),
+        ghz=ghz,
+        load=ghz / (max((pmu.ghz for pmu in setup.core_pmus), default=0) or np.nan)
+        if after.load is None
+        else after.load,
+        processes=after.processes,
         symbols=after.samples.symbols,
         buffer_fill=after.samples.buffer_fill,
         registers=after.registers,
@@ -86,7 +94,7 @@ def _ghz(before: Reading, after: Reading) -> Floats:
             row = rows[signal]
             ran = after.time_running[row] - before.time_running[row]
             rate = ratio(after.counts[row] - before.counts[row], ran)
-            ghz = np.fmax(ghz, rate / (pmu.width if signal == "slots" else 1))
+            ghz = np.fmax(ghz, rate / (pmu.width or np.nan if signal == "slots" else 1))
     return ghz
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmutop.base.arrays import Floats, Ints
+from pmutop.base.arrays import Floats, Ints, zeros
 from pmutop.readings.reading import Reading
 from pmutop.readings.samples import Sample
 from pmutop.readings.setup import EventInfo, SamplerInfo
@@ -56,7 +56,8 @@ def samples_of(before: Reading, after: Reading) -> tuple[Sampled, ...]:
     old, new = before.samples, after.samples
     found = []
     for place, sampler in enumerate(after.setup.samplers):
-        by_symbol = new.by_symbol[place] - old.by_symbol[place]
+        by_symbol = new.by_symbol[place].copy()
+        by_symbol[: old.by_symbol.shape[1]] -= old.by_symbol[place]
         count = int(by_symbol.sum())
         ranked = np.argsort(-by_symbol, kind="stable")[:_HOT_SYMBOLS].tolist()
         periods = float(new.period_sum[place] - old.period_sum[place])
@@ -76,8 +77,10 @@ def samples_of(before: Reading, after: Reading) -> tuple[Sampled, ...]:
                 by_level=new.by_level[place] - old.by_level[place],
                 by_latency=new.by_latency[place] - old.by_latency[place],
                 latest=new.latest[place],
-                main_symbol=new.symbols[new.main_symbol],
-                by_site=new.by_site[place] - old.by_site[place],
+                main_symbol=new.main_symbol,
+                by_site=zeros(0)
+                if new.by_site is None or old.by_site is None
+                else new.by_site[place] - old.by_site[place],
                 true_sites=after.truth.sites if after.truth else None,
                 true_events=true_events,
             )

@@ -29,16 +29,21 @@ class Scopes:
             Scope.SOCKET: "S{socket}",
             Scope.CORE: "S{socket}-D0-C{core}",
             Scope.CPU: "CPU{cpu}",
-        }[scope]
-        starts: dict[str, int] = {}
-        for cpu, (socket, core) in enumerate(places):
-            starts.setdefault(pattern.format(cpu=cpu, socket=socket, core=core), cpu)
-        self.names = tuple(starts)
-        self.first_cpus = np.array(list(starts.values()))
+        }[Scope.ALL if topology.of_tasks else scope]
+        members: dict[str, list[int]] = {}
+        for column, (socket, core) in enumerate(places):
+            cpu = topology.ids[column] if topology.ids else column
+            members.setdefault(pattern.format(cpu=cpu, socket=socket, core=core), []).append(column)
+        self.names = tuple(members)
+        # On a real machine, the threads of one core are seldom neighbours.
+        order = [column for columns in members.values() for column in columns]
+        self._order = None if order == sorted(order) else np.array(order)
+        self._starts = np.cumsum([0, *map(len, members.values())])[:-1]
 
     def add(self, by_cpu: Numbers) -> Numbers:
         """Along the last axis."""
-        return np.add.reduceat(by_cpu, self.first_cpus, axis=-1)
+        ordered = by_cpu if self._order is None else by_cpu[..., self._order]
+        return np.add.reduceat(ordered, self._starts, axis=-1)
 
 
 @lru_cache(maxsize=16)

@@ -14,7 +14,10 @@ def text_block(frame: Frame) -> str:
     setup = frame.setup
     names = [name for name in (setup.scenario, setup.chip, setup.variant) if name]
     names += ["(an invented chip)"] * setup.invented
-    title = f"{setup.label}  {'  '.join(names)}  {plural(setup.topology.cpus, 'CPU')}"
+    names += [
+        frame.story.rstrip(".") if setup.scenario is None else plural(setup.topology.cpus, "CPU")
+    ]
+    title = f"{setup.label}  {'  '.join(names)}"
     lines = [f"{title}  time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
         lines += section(frame)
@@ -32,7 +35,7 @@ def _number(value: float) -> str:
 
 def _counters(frame: Frame) -> Iterator[str]:
     width = min(max(len(frame.setup.label_of(event)) for event in frame.setup.events), _WIDEST_NAME)
-    judgement = f"{'ran':>7} {'error':>8} {'truth':>19}"
+    judgement = f"{'ran':>7}" + f" {'error':>8} {'truth':>19}" * (frame.counts.truth is not None)
     yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {judgement}"
     for row in frame.counts.rows():
         value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pmutop.base.arrays import Floats, Ints
+from pmutop.readings.processes import ProcessRow
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import SampleTallies
 from pmutop.readings.setup import Setup
@@ -50,6 +51,8 @@ class Reading:
     rotations: tuple[Rotation, ...] = ()
     story: str = ""
     number: int = 0  # the baseline is 0
+    load: Floats | None = None  # each CPU's busy share over this interval, if the system tells it
+    processes: tuple[ProcessRow, ...] = ()  # over this interval
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
 
     @property
@@ -64,12 +67,19 @@ class Reading:
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        own = 4096 + sum(array.nbytes for array in (*arrays, *self.samples.latest))
+        own = 4096 + 8 * (len(self.processes) + len(self.samples.symbols))
+        own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
         return own + sum(other.nbytes for other in self.others)
 
 
 class Source(Protocol):
     interval_ns: int
+    real_time: bool  # its time is the wall clock's: a read returns at once, and has no speed
+
+    def has_ended(self) -> bool:
+        """The next reading is the last."""
+
+    def close(self) -> None: ...
 
     def baseline(self) -> Reading:
         """The reading that the first interval starts from."""

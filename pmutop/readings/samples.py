@@ -18,6 +18,7 @@ LATENCY_EDGES = np.round(4 * 2 ** (np.arange(18) / 2)).astype(np.int64)
 class Sample(NamedTuple):
     time_ns: int
     cpu: int
+    pid: int  # 0 in a simulation
     symbol: int
     offset: int
     level: int
@@ -29,13 +30,13 @@ class SampleTallies:
     """Totals since the start. The first axis of each array is the sampler."""
 
     symbols: tuple[str, ...]
-    by_symbol: Ints
-    main_symbol: int  # the one whose samples are also tallied by instruction
-    by_site: Ints
+    by_symbol: Ints  # as far as the last symbol that has a sample
     by_level: Ints
     by_latency: Ints
     period_sum: Floats
     lost: Ints
     throttled: Ints
     latest: tuple[Ints, ...]  # [sample, field of Sample], newest first
-    buffer_fill: float | None  # the fullest PEBS buffer since the last reading, 0 to 1
+    buffer_fill: float | None = None  # the fullest PEBS buffer since the last reading, 0 to 1
+    main_symbol: str = ""  # in a simulation, the one that is also tallied by instruction
+    by_site: Ints | None = None

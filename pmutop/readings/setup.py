@@ -1,5 +1,7 @@
 """Everything about a run that stays the same from one reading to the next."""
 
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -55,6 +57,15 @@ class EventInfo:
         return f"{self.status}{f' ({self.errno})' if self.errno else ''}: {self.reason}"
 
 
+_UNOPENED = (Status.NOT_SUPPORTED, Status.NOT_COUNTED, Status.DENIED)
+
+
+def failures(events: Iterable[EventInfo]) -> Iterator[Note]:
+    for event in events:
+        if event.status in _UNOPENED:
+            yield Note(event.status, f"{event.name}: {event.verdict}")
+
+
 @dataclass(frozen=True)
 class SamplerInfo:
     row: int
@@ -77,14 +88,19 @@ class CorePmuInfo:
 class Topology:
     socket: Ints  # of each CPU
     core: Ints  # of each CPU, numbered within its socket
+    ids: tuple[int, ...] = ()  # the CPUs' numbers, unless they are 0, 1, 2, ...
+    of_tasks: bool = False  # there is one column, for tasks wherever they run
+
+    def column(self, cpu: int) -> int:
+        return 0 if self.of_tasks else bisect_left(self.ids, cpu) if self.ids else cpu
 
     @property
     def cpus(self) -> int:
         return len(self.socket)
 
-    @property
+    @cached_property
     def sockets(self) -> int:
-        return int(self.socket[-1]) + 1
+        return len(np.unique(self.socket))
 
     @cached_property
     def first_cpus(self) -> Ints:
@@ -134,5 +150,4 @@ class Setup:
 
     @property
     def measures_nothing(self) -> bool:
-        unopened = (Status.NOT_SUPPORTED, Status.NOT_COUNTED, Status.DENIED)
-        return all(event.status in unopened for event in self.events)
+        return all(event.status in _UNOPENED for event in self.events)

@@ -1,24 +1,18 @@
 """The Setup of a simulation: what each row is, and what became of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from pmutop.base.arrays import Bools, bits_of
-from pmutop.chips.pmus import IBS_FORMATS, MIB, Meanings, pmus_of
+from pmutop.chips.pmus import IBS_FORMATS, IBS_SKEW, MIB, Meanings, pmus_of
 from pmutop.chips.spec import Chip, counter_name
-from pmutop.readings.setup import CorePmuInfo, EventInfo, Note, SamplerInfo, Setup, Status
+from pmutop.readings.setup import CorePmuInfo, EventInfo, SamplerInfo, Setup, Status, failures
 from pmutop.sim.driver.pebs import Pebs
 from pmutop.sim.driver.schedule import Outcome, Schedule
 from pmutop.sim.port import IBS_CONTROLS
 from pmutop.sim.run import Run
 from pmutop.sim.variants import VARIANTS
-
-_IBS_SKEW = Note(
-    "ibs-period-skew",
-    "With l3missonly=1, IBS throws away every tag that did not miss L3 and counts almost a whole"
-    " period again. Samples lie much further apart than the period that they report.",
-)
 
 
 def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
@@ -47,7 +41,7 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         events=events,
         present=np.array([_present(run, event.pmu) for event in events]),
         samplers=samplers,
-        warnings=(*run.warnings, *failures(events), *(_IBS_SKEW,) * skewed),
+        warnings=(*run.warnings, *failures(events), *(IBS_SKEW,) * skewed),
         invented=run.chip.invented,
         watchdog=run.settings.watchdog,
         bandwidth_event=next(iter(run.chip.default_uncore_events), ""),
@@ -97,12 +91,6 @@ def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
         errno=outcome.errno,
         reason=reason,
     )
-
-
-def failures(events: Sequence[EventInfo]) -> Iterator[Note]:
-    for event in events:
-        if event.status in (Status.NOT_SUPPORTED, Status.NOT_COUNTED):
-            yield Note(event.status, f"{event.name}: {event.verdict}")
 
 
 def _sampler(

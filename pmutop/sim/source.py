@@ -12,11 +12,14 @@ from pmutop.sim.run import Run
 from pmutop.sim.truth import GroundTruth
 from pmutop.sim.variants import VARIANTS
 from pmutop.sim.workload.cpus import Workload
+from pmutop.sim.workload.paced import HostLoad, PacedTally
 from pmutop.sim.workload.traffic import Traffic
 
 
 class Simulation:
     """Runs every variant of the driver, each on hardware of its own, on one workload."""
+
+    real_time = False
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -26,6 +29,8 @@ class Simulation:
             for core in run.chip.cores
         }
         traffic = Traffic(run.program, list(workloads.values()), run.topology.socket, run.seed)
+        self._workloads = list(workloads.values())
+        self._host = HostLoad() if run.program.follows_host else None
         self.machines: list[Machine] = []
         self._truths: list[GroundTruth] = []
         for name in run.variants:
@@ -38,16 +43,31 @@ class Simulation:
         self._numbers = count()
         self._baseline = self._reading()
 
+    def has_ended(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
     def baseline(self) -> Reading:
         return self._baseline
 
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading | None:
+        if self._host and self._goal_ns is None:
+            self._follow(self._host)
         # Some lanes of an unfinished interval have reached its end, so that can move no nearer.
         goal_ns = self._goal_ns = max(self._goal_ns or 0, self._time_ns + self.interval_ns)
         if not all(machine.advance(goal_ns, keep_going) for machine in self.machines):
             return None
         self._time_ns, self._goal_ns = goal_ns, None
         return self._reading()
+
+    def _follow(self, host: HostLoad) -> None:
+        for workload in self._workloads:
+            assert isinstance(workload.tally, PacedTally)
+            workload.tally.set_pace(self._time_ns, host.of(workload.cpus))
+        for cluster in (cluster for machine in self.machines for cluster in machine.clusters):
+            cluster.bus.forget_predictions()
 
     def _reading(self) -> Reading:
         story = self.run.program.phase_at(max(self._time_ns - 1, 0)).story

@@ -9,9 +9,9 @@ from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.base.tomlfile import find_file
 from pmutop.chips import load_chip
-from pmutop.readings.setup import Note
+from pmutop.readings.setup import Note, failures
 from pmutop.readings.workbench import Launch
-from pmutop.sim.describe import describe_events, failures
+from pmutop.sim.describe import describe_events
 from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run

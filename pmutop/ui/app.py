@@ -15,9 +15,10 @@ from pmutop.base.errors import InputError
 from pmutop.base.units import format_interval, parse_interval
 from pmutop.monitor import Monitor
 from pmutop.palette import Palette, load_palette, theme_entries
-from pmutop.readings.workbench import Launch, Workbench
+from pmutop.readings.workbench import ChoosesMachine, FollowsProcesses, Launch, Workbench
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.ink import Ink
+from pmutop.ui.panes.processes import Follow
 from pmutop.ui.plain import AsciiFilter
 from pmutop.ui.screens.events import EventEditor
 from pmutop.ui.screens.help import help_page
@@ -27,6 +28,7 @@ from pmutop.ui.screens.registers import Registers
 from pmutop.ui.worker import Pump, Update
 
 _ALL_THE_WAY = 1 << 40
+_NEED_A_MACHINE = ("shift_scenario", "pick_scenario", "pick_chip", "toggle_watchdog", "registers")
 
 
 class Arrived(Message):
@@ -98,6 +100,16 @@ class PmutopApp(App[None]):
         yield SystemCommand("Help", "Keys, and what the columns mean", self.action_help)
         yield SystemCommand("Quit", "Leave pmutop", self.exit)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in _NEED_A_MACHINE or isinstance(self._workbench, ChoosesMachine)
+
+    def on_follow(self, message: Follow) -> None:
+        try:
+            if isinstance(self._workbench, FollowsProcesses):
+                self._launch(self._workbench.follow(message.pid))
+        except InputError as error:
+            self.notify(str(error), severity="warning", markup=False)
+
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._work, name="engine", thread=True)
 
@@ -128,8 +140,8 @@ class PmutopApp(App[None]):
             self.push_screen(Registers(history[-1], self.size.width))
 
     def action_shift_scenario(self, step: int) -> None:
-        names = self._workbench.scenario_names()
-        here = names.index(self._workbench.scenario)
+        names = self._machines.scenario_names()
+        here = names.index(self._machines.scenario)
         for distance in range(1, len(names) + 1):
             try:
                 self._switch_scenario(names[(here + step * distance) % len(names)])
@@ -138,17 +150,17 @@ class PmutopApp(App[None]):
                 self.notify(str(error), title="Skipped", severity="warning", markup=False)
 
     def action_pick_scenario(self) -> None:
-        bench = self._workbench
+        bench = self._machines
         self.push_screen(
             Picker("Scenarios", bench.scenarios(), bench.scenario, self._switch_scenario)
         )
 
     def action_pick_chip(self) -> None:
         def accept(name: str) -> None:
-            self._launch(self._workbench.switch_chip(name, self._now_ns))
+            self._launch(self._machines.switch_chip(name, self._now_ns))
 
         self.push_screen(
-            Picker("Chips", self._workbench.chips(), self.dashboard.view.setup.chip, accept)
+            Picker("Chips", self._machines.chips(), self.dashboard.view.setup.chip, accept)
         )
 
     def action_edit_events(self) -> None:
@@ -161,7 +173,7 @@ class PmutopApp(App[None]):
         )
 
     def action_toggle_watchdog(self) -> None:
-        self._launch(self._workbench.toggle_watchdog(self._now_ns))
+        self._launch(self._machines.toggle_watchdog(self._now_ns))
 
     def action_set_interval(self) -> None:
         def accept(text: str) -> None:
@@ -169,17 +181,22 @@ class PmutopApp(App[None]):
             self._workbench.remember_interval(interval_ns)
             self.action_monitor("set_interval", interval_ns)
 
-        hint = "Simulated time between reads: 250 (ms), 250ms, 2s or 5m."
+        hint = "Time between reads: 250 (ms), 250ms, 2s or 5m."
         self.push_screen(
             Prompt("Interval", hint, format_interval(self.dashboard.view.interval_ns), accept)
         )
+
+    @property
+    def _machines(self) -> ChoosesMachine:
+        assert isinstance(self._workbench, ChoosesMachine)
+        return self._workbench
 
     @property
     def _now_ns(self) -> int:
         return self.dashboard.view.present_ns
 
     def _switch_scenario(self, name: str) -> None:
-        self._launch(self._workbench.switch_scenario(name))
+        self._launch(self._machines.switch_scenario(name))
 
     def _launch(self, launch: Launch) -> None:
         self._pump.send(lambda monitor: monitor.switch(launch.open(), launch.speed))

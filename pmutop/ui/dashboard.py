@@ -10,7 +10,7 @@ from textual.screen import Screen
 from pmutop.monitor import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
-from pmutop.ui.layout import COUNTERS, LAB, MIN_HEIGHT, MIN_WIDTH, arrange, arrange_lab
+from pmutop.ui.layout import COUNTERS, FIFTH, MIN_HEIGHT, MIN_WIDTH, arrange, arrange_five
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.bandwidth import BandwidthPane
@@ -18,6 +18,7 @@ from pmutop.ui.panes.counters import CountersPane
 from pmutop.ui.panes.footer import Footer
 from pmutop.ui.panes.header import Header
 from pmutop.ui.panes.lab import LabPane
+from pmutop.ui.panes.processes import ProcessesPane
 from pmutop.ui.panes.samples import SamplesPane
 from pmutop.ui.panes.topdown import TopDownPane
 from pmutop.ui.screens.prompt import Prompt
@@ -55,23 +56,30 @@ class Dashboard(Screen[None]):
         self._header, self._footer = Header(ink, view), Footer(ink, view)
         self._too_small = TooSmall(ink, view)
         self._counters = CountersPane(1, ink, view)
-        others = (TopDownPane, BandwidthPane, SamplesPane, LabPane)
+        others = (TopDownPane, BandwidthPane, SamplesPane, LabPane if view.speed else ProcessesPane)
         self.panes = [self._counters, *(kind(n, ink, view) for n, kind in enumerate(others, 2))]
-        self._canvases = [self._header, *self.panes, self._footer, self._too_small]
-        self._current: Pane = self.panes[LAB if view.setup.lab else COUNTERS]
-        self._beside_lab = COUNTERS  # where there is room for only one of the four
+        self._canvases: list[Canvas] = [self._header, *self.panes, self._footer, self._too_small]
+        self._current: Pane = self.panes[FIFTH if self._pane_count > FIFTH else COUNTERS]
+        self._beside_fifth = COUNTERS  # where there is room for only one of the four
         self._placed: dict[Canvas, Region] | None = None
 
     @property
     def _pane_count(self) -> int:
-        return len(self.panes) - (self.view.setup.lab is None)
+        return len(self.panes) - (
+            self.view.setup.lab is None and isinstance(self.panes[FIFTH], LabPane)
+        )
+
+    @property
+    def _table(self) -> Pane:
+        """The pane that filtering and sorting apply to."""
+        return self._current if self._current.SORT_KEYS else self._counters
 
     def compose(self) -> ComposeResult:
         yield from self._canvases
 
     def show(self, update: Update) -> None:
         if update.view.setup.lab and update.view.setup.scenario != self.view.setup.scenario:
-            self._current = self.panes[LAB]
+            self._current = self.panes[FIFTH]
         self.view, self._header.achieved_speed = update.view, update.achieved_speed
         # Under a modal nothing is repainted; the latest view is drawn when it closes.
         if self.is_active:
@@ -114,20 +122,20 @@ class Dashboard(Screen[None]):
             self._set_filter("")
 
     def action_filter(self) -> None:
-        hint = "Part of an event's name, or a scope such as CPU3. Nothing shows all."
-        self.app.push_screen(Prompt("Filter", hint, self._counters.filter, self._set_filter))
+        hint = "Part of a name or a command, or a scope such as CPU3. Nothing shows all."
+        self.app.push_screen(Prompt("Filter", hint, self._table.filter, self._set_filter))
 
     def action_sort(self, columns: int) -> None:
-        self._counters.shift_sort(columns)
-        self._counters.redraw()
+        self._table.shift_sort(columns)
+        self._table.redraw()
 
     def action_reverse(self) -> None:
-        self._counters.reverse = not self._counters.reverse
-        self._counters.redraw()
+        self._table.reverse = not self._table.reverse
+        self._table.redraw()
 
     def _set_filter(self, text: str) -> None:
-        self._counters.filter = text
-        self._counters.redraw()
+        self._table.filter = text
+        self._table.redraw()
 
     def _repaint(self) -> None:
         for canvas in self._canvases:
@@ -139,8 +147,8 @@ class Dashboard(Screen[None]):
     def _arrange(self) -> None:
         if self._current.number > self._pane_count:
             self._current = self._counters
-        if self._current is not self.panes[LAB]:
-            self._beside_lab = self._current.number - 1
+        if self._current is not self.panes[FIFTH]:
+            self._beside_fifth = self._current.number - 1
         regions = self._regions()
         if regions != self._placed:
             self._placed = regions
@@ -165,8 +173,8 @@ class Dashboard(Screen[None]):
             return regions | {self._current: body}
         empty = [bool(pane.view.history and pane.why_empty()) for pane in self.panes]
         placed = (
-            arrange_lab(body, empty, self._beside_lab)
-            if self.view.setup.lab
+            arrange_five(body, empty, self._beside_fifth)
+            if self._pane_count > FIFTH
             else arrange(body, empty)
         )
         return regions | {self.panes[n]: region for n, region in placed.items()}

@@ -17,7 +17,7 @@ Explanation = tuple[str, Text]
 _REMEDIES = {
     Status.SCALED: "Fewer events, or :D to pin this one, give an exact count. Events in one"
     " {group} run at the same times, so their ratios hold. Press e to edit the list.",
-    Status.EXACT: "Press r to see its registers, or a to split it by socket, core or CPU.",
+    Status.EXACT: "Press a to split it by socket, core or CPU.",
     Status.NOT_SUPPORTED: "Press e to change the event or its group.",
     Status.NOT_COUNTED: "Press e to make its group smaller, or w to toggle the NMI watchdog.",
     Status.NOT_MODELLED: "`pmutop list events` marks the events that have no rate.",
@@ -76,9 +76,11 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
 
 def _why(row: CounterRow) -> str:
     if row.status is Status.IDLE:
-        return "It was not enabled in this interval."
+        return "It was not enabled in this interval, or its tasks did not run."
     if row.reason:
         return f"{row.reason[0].upper()}{row.reason[1:]}."
+    if row.truth is None:
+        return "It was on all the time." if row.running == 1 else "It took turns with other events."
     if row.event.counters and row.event.counters[0].startswith("M"):
         return (
             "It was on all the time, but it is SLOTS times one byte of PERF_METRICS: each CPU's"
@@ -136,7 +138,7 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
         for socket, moved in enumerate(each.bytes[:8].tolist()):
             seconds = each.seconds_to_wrap(socket, frame.interval_s)
             raw = "" if each.raw is None else f"raw {each.raw_at(socket):#x}"
-            wrap = "stands still" if seconds is None else f"wraps in {span(seconds)}"
+            wrap = "stands still" * bool(raw) if seconds is None else f"wraps in {span(seconds)}"
             lines.append(f"  S{socket} {si(moved / frame.interval_s, 'B/s'):>10}  {raw}  {wrap}")
     free_running = (
         "A free-running counter cannot be stopped, written or made to interrupt: the driver notes"
@@ -147,7 +149,7 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
     )
     prose.section(
         "Formula",
-        f"bytes = ((now - previous) mod 2^{first.bits}) x {first.event.bytes_per_count}",
+        f"bytes = ((now - previous) mod 2^{first.bits or 'width'}) x {first.event.bytes_per_count}",
         "A whole wrap between two reads would be invisible, so Linux also reads it every 60 s.",
     )
     prose.section("Inputs", *lines)
@@ -167,7 +169,7 @@ def explain_samples(frame: Frame, each: Sampled) -> Explanation:
     prose = Prose().section("Meaning", f"{each.event.description}: {asked}, on each CPU.")
     prose.section(
         f"{sampler.method}, {sampler.mode}",
-        _MODES[sampler.mode],
+        _MODES.get(sampler.mode, "That is the level that the kernel granted."),
         "The overflow only arms PEBS and the next event is recorded, so a sample costs period + 1."
         if sampler.method == "PEBS"
         else None,
@@ -180,11 +182,12 @@ def explain_samples(frame: Frame, each: Sampled) -> Explanation:
         f"delivered         {each.count:,}",
         f"lost              {each.lost:,}",
         f"throttled         {each.throttled:,} times",
-        f"expected          {_figure(each.expected)} = true events / period (simulated)",
-        f"effective period  {_figure(each.effective_period)} = true events / delivered",
+        *(
+            f"expected          {_figure(each.expected)} = true events / period (simulated)",
+            f"effective period  {_figure(each.effective_period)} = true events / delivered",
+        )
+        * (each.true_events is not None),
     )
     prose.section("Hot symbols", *(f"{count:>9,}  {name}" for name, count in each.top))
-    prose.section(
-        "Next", "Press r for its registers, or e to change the period or the precise level."
-    )
+    prose.section("Next", "Press e to change the period or the precise level.")
     return each.event.name, prose.text

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 from textual.geometry import Region
 
-COUNTERS, TOPDOWN, BANDWIDTH, SAMPLES, LAB = range(5)
+COUNTERS, TOPDOWN, BANDWIDTH, SAMPLES, FIFTH = range(5)
 MIN_WIDTH, MIN_HEIGHT = 60, 20
 
 _TWO_COLUMNS = 110
 
 
-def arrange_lab(area: Region, empty: Sequence[bool], beside: int) -> dict[int, Region]:
-    """The lab on top. A small screen has room for only one other pane, the one last in focus."""
+def arrange_five(area: Region, empty: Sequence[bool], beside: int) -> dict[int, Region]:
+    """The fifth on top. A small screen has room for only one other pane, the one last in focus."""
     lab, rest = area.split_horizontal(max(area.height * 9 // 20, min(area.height - 7, 15)))
     if rest.height < 16 or (rest.width < _TWO_COLUMNS and rest.height < 21):
-        return {LAB: lab, beside: rest}
-    return {LAB: lab} | arrange(rest, empty)
+        return {FIFTH: lab, beside: rest}
+    return {FIFTH: lab} | arrange(rest, empty)
 
 
 def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:

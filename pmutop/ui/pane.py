@@ -3,6 +3,7 @@
 import textwrap
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -17,6 +18,7 @@ from pmutop.ui.screens.page import Page
 
 class Pane(Canvas, can_focus=True):
     TITLE = ""
+    SORT_KEYS: tuple[str, ...] = ()  # a pane that has some can also be filtered
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
@@ -30,6 +32,8 @@ class Pane(Canvas, can_focus=True):
         self.number = number
         self.selected = 0
         self.filter = ""
+        self.sort_key = self.SORT_KEYS[0] if self.SORT_KEYS else ""
+        self.reverse = False
         self._first_shown = 0
         self._row_at_line: dict[int, int] = {}
 
@@ -104,6 +108,15 @@ class Pane(Canvas, can_focus=True):
             line.resize(width, self.ink.text).overlay(self.ink.selection)
         lines.append(line)
 
+    def shift_sort(self, columns: int) -> None:
+        keys = self.SORT_KEYS
+        self.sort_key = keys[(keys.index(self.sort_key) + columns) % len(keys)]
+
+    def heading(self, title: str, width: int) -> tuple[str, int, Style]:
+        """Of a column, marked if the rows are sorted by it."""
+        arrow = ("↑" if self.reverse else "↓") * (title == self.sort_key)
+        return title + arrow, width, self.ink.title if arrow else self.ink.muted
+
     def rule(self, title: str, width: int) -> Line:
         line = Line().add("─ ", self.ink.border).text(f"{title} ", self.ink.muted)
         return line.resize(width, self.ink.border, "─")
@@ -135,4 +148,4 @@ class Pane(Canvas, can_focus=True):
         self.redraw()
 
     def _excuse(self) -> str:
-        return self.why_empty() if self.view.history else "Simulating the first interval…"
+        return self.why_empty() if self.view.history else "Waiting for the first interval…"

@@ -11,6 +11,7 @@ from pmutop.monitor import Monitor, View
 Command = Callable[[Monitor], object]
 
 _FASTEST_REPAINT_S = 1 / 15
+_FIRST_LOOK_S = 0.25  # a new live source's first interval
 _PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
 
 
@@ -47,7 +48,7 @@ class Pump:
     def run(self) -> None:
         monitor = self._monitor
         while not self._stopped:
-            if self._limit is not None and monitor.frames_read >= self._limit:
+            if monitor.ended or (self._limit is not None and monitor.frames_read >= self._limit):
                 self._post(finished=True)
                 return
             if command := self._next_command():
@@ -72,6 +73,7 @@ class Pump:
         command(monitor)
         if monitor.source is not source:
             self._work_s = self._usual_work_s = 0
+            time.sleep(_FIRST_LOOK_S * monitor.source.real_time)
         if monitor.source is not source or (paused and not monitor.paused):
             self._last_frame_at = time.monotonic()
         # A new source is shown with its first frame, not before.
@@ -104,7 +106,9 @@ class Pump:
 
     def _post(self, finished: bool = False) -> None:
         monitor, achieved = self._monitor, None
-        if not monitor.paused and self._usual_work_s > 1.1 * monitor.seconds_a_frame:
+        if monitor.source.real_time:
+            achieved = None
+        elif not monitor.paused and self._usual_work_s > 1.1 * monitor.seconds_a_frame:
             achieved = monitor.speed * monitor.seconds_a_frame / self._usual_work_s
         elif self._work_s > max(monitor.seconds_a_frame, _PATIENCE_S):
             achieved = 0.0

@@ -2,11 +2,14 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 
 from pmutop.base.errors import InputError
+from pmutop.frames.scopes import Scope
 from pmutop.sim.listings import scenario_entries
 from pmutop.sim.scenarios.loader import load_scenario, scenario_files
+from pmutop.sim.workload.paced import HostLoad
 from tests.support import ROOT, record, records
 
 LESSON = """\
@@ -140,3 +143,26 @@ def test_the_example_in_the_docs_runs(tmp_path):
     (path := tmp_path / "example.toml").write_text(example)
     assert load_scenario(str(path)).run.lab.comparisons[0].of == "backend_bound"
     assert record(scenario=str(path))["samples"][0]["top"][0]["symbol"] == "probe"
+
+
+def test_host_follows_the_machines_load_cpu_by_cpu(monkeypatch):
+    loads = iter([[1.0, 0.25], [0.1, 0.9], [0.5, 0.0]])
+    monkeypatch.setattr(HostLoad, "of", lambda self, cpus: np.array(next(loads)))
+    frames = records(scenario="host", n=3, cpus=2, ms=1000, scope=Scope.CPU)
+    busy = [
+        row["value"] / 2.9e9
+        for frame in frames
+        for row in frame["counters"]
+        if row["event"] == "cycles:D"
+    ]
+    assert busy == pytest.approx([1.0, 0.25, 0.1, 0.9, 0.5, 0.0], abs=0.02)
+    for frame in frames:
+        assert frame["source"] == "sim"
+        assert frame["samples"][0]["count"] == pytest.approx(
+            frame["samples"][0]["truth"]["expected"], abs=3
+        )
+        assert all(
+            row["value"] == pytest.approx(row["truth"], rel=0.05)
+            for row in frame["counters"]
+            if row["event"] == "branches"
+        )

@@ -98,6 +98,10 @@ class CoreBus:
             unfinished = self.now(lanes) < goal
             lanes, goal = lanes[unfinished], goal[unfinished]
 
+    def forget_predictions(self) -> None:
+        """The workload's future has changed."""
+        self._counters.forget_predictions()
+
     def quiet_until(self, lanes: Ints) -> Ints:
         """No NMI arrives before this time, unless a register is written."""
         wake = self._clocks.nmi_at[lanes]

@@ -99,6 +99,10 @@ class Counters:
         columns = self._decoder.columns(selects).take(steps, 1)
         return self._workload.tally.gains(lanes, columns, edges) & self._span - 1
 
+    def forget_predictions(self) -> None:
+        self.catch_up(np.arange(len(self._wake)))
+        self._wake[:] = _UNKNOWN
+
     def wake_at(self, lanes: Ints) -> Ints:
         """No NMI comes from here before this time."""
         wake = self._wake[lanes]

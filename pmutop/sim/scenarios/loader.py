@@ -1,5 +1,6 @@
 """Finding and reading scenarios: the built-in ones and the user's go the same way."""
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,16 +13,18 @@ from pmutop.base.units import SECOND, parse_interval
 from pmutop.chips import load_chip
 from pmutop.readings.lab import Comparison, Lab
 from pmutop.readings.reading import TOPDOWN_NODES
-from pmutop.sim.run import Run
+from pmutop.sim.run import MAX_CPUS, Run
 from pmutop.sim.scenarios.phases import BUILTIN, program_of
 from pmutop.sim.scenarios.schema import LabTable, ScenarioFile
 from pmutop.sim.settings import Settings
 from pmutop.sim.variants import VARIANTS
 
 DEFAULT_SCENARIO = "tour"
+_DEFAULT_CPUS = 16
 
 _ORDER = (
-    *("tour", "compute", "pointer-chase", "stream", "branchy", "frontend", "nic-flood", "hybrid"),
+    *("tour", "compute", "pointer-chase", "stream", "branchy", "frontend", "nic-flood", "host"),
+    "hybrid",
     *("ibs", "multiplexing", "watchdog", "topdown-race", "topdown-precision", "uncore-wrap"),
     *("uncore-restart", "skid", "throttle", "pebs-mask", "pebs-aj68", "ibs-l3miss"),
 )
@@ -60,7 +63,8 @@ def _run(name: str, file: ScenarioFile, catalog: Path | None) -> Run:
         scenario=name,
         program=program_of(file),
         model=chip,
-        cpus=file.cpus,
+        cpus=file.cpus
+        or (min(os.cpu_count() or 1, MAX_CPUS) if file.follow_host else _DEFAULT_CPUS),
         sockets=file.sockets,
         events=",".join(file.events) if isinstance(file.events, list) else file.events,
         interval_ns=interval_ns,

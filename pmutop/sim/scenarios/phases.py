@@ -44,7 +44,7 @@ def program_of(file: ScenarioFile) -> Program:
         phases = [
             p if own else replace(p, story=story) for p, own in zip(phases, told, strict=True)
         ]
-    return Program(tuple(phases), file.jitter)
+    return Program(tuple(phases), file.jitter, file.follow_host)
 
 
 def _phase(table: PhaseTable, kinds: dict[str, Code], place: str) -> Phase:

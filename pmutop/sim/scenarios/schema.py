@@ -77,8 +77,9 @@ class ScenarioFile(Struct, forbid_unknown_fields=True):
     description: Text = ""
     story: Text = ""
     chip: Name = DEFAULT_CHIP
-    cpus: Annotated[int, Meta(ge=1, le=MAX_CPUS)] = 16
+    cpus: Annotated[int, Meta(ge=1, le=MAX_CPUS)] | None = None
     sockets: Annotated[int, Meta(ge=1, le=MAX_CPUS)] = 2
+    follow_host: bool = False
     smt: bool = True
     watchdog: bool = False
     events: list[str] | str | None = None

@@ -10,6 +10,7 @@ from pmutop.chips.spec import Core
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim.workload import latency
 from pmutop.sim.workload.keyed import stream_key, uniforms
+from pmutop.sim.workload.paced import PacedTally
 from pmutop.sim.workload.program import Program
 from pmutop.sim.workload.signals import CODE_MISS_LEVELS, Rates, rates_of
 from pmutop.sim.workload.slices import Slices
@@ -41,7 +42,7 @@ class Workload:
         self._slices = Slices(program, seed)
         tracks, self._track = np.unique(cpus % TRACKS, return_inverse=True)
         self._function_at, self._cycles = _cycles(program, self._slices, tracks, core.ghz)
-        self.tally = Tally(self._slices, self._track)
+        self.tally = (PacedTally if program.follows_host else Tally)(self._slices, self._track)
         self._columns: dict[tuple[str, str, int], int] = {}
         self._keys = zeros(1)
         self._per_cycle = np.zeros((1, len(self._functions)))

@@ -71,6 +71,7 @@ class Program:
 
     phases: tuple[Phase, ...]
     jitter: float = 0.25
+    follows_host: bool = False  # `busy` is multiplied by the real load of this machine's CPUs
 
     @property
     def functions(self) -> list[Function]:

@@ -22,6 +22,8 @@ class BandwidthPane(Pane):
         setup = self.view.setup
         if self.frame.flows:
             return ""
+        if setup.bandwidth_event and setup.topology.of_tasks:
+            return "The uncore counts for whole sockets, not for a process."
         if setup.bandwidth_event:
             return f"Press e to add traffic: {setup.bandwidth_event}"
         return f"{setup.chip_title} has no free-running counters."
@@ -37,7 +39,7 @@ class BandwidthPane(Pane):
                 points / graphs.stretch_of(len(self.view.history), points) * self.frame.interval_s
             )
             return Line().add(f"graphs over {span(seconds)}" * (points > 8), ink.muted)
-        if self._has_room_below(self.outer_size.height - 2):
+        if self._has_room_below(self.outer_size.height - 2) and flow.events[0].raw is not None:
             return Line().add(f"the register is that of {flow.kind}", ink.muted)
         raw, wrap = self._register(flow)
         return Line().add(f"{raw}  {wrap}" if len(raw + wrap) + 2 <= width else wrap, ink.muted)
@@ -89,6 +91,8 @@ class BandwidthPane(Pane):
             .extend(graphs.gauge(fill, 10 if width >= _FACTS else 3, colour, ink))
             .add(f" {wrap}", ink.muted),
         ]
+        if event.raw is None:  # only a simulation can show its registers
+            others = [Line(), Line(), others[0]] if rows < 4 else [others[0], Line(), Line()]
         return [first, *others[-(rows - 1) :][: rows - 1], *(Line() for _ in range(rows - 4))]
 
     def _register(self, flow: Flow) -> tuple[str, str]:

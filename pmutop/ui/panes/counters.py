@@ -13,7 +13,6 @@ from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import METRICS
 from pmutop.frames.scopes import Scope
-from pmutop.monitor import View
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_counter
 from pmutop.ui.ink import Ink
@@ -21,22 +20,13 @@ from pmutop.ui.line import Line, fit_ends
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes import rotation
 
-SORT_KEYS = ("order", "event", "per s", "total", "ran", "error")
-
 _FIGURE = 9
 _NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
 
 
 class CountersPane(Pane):
     TITLE = "Counters"
-
-    def __init__(self, number: int, ink: Ink, view: View) -> None:
-        super().__init__(number, ink, view)
-        self.sort_key = SORT_KEYS[0]
-        self.reverse = False
-
-    def shift_sort(self, columns: int) -> None:
-        self.sort_key = SORT_KEYS[(SORT_KEYS.index(self.sort_key) + columns) % len(SORT_KEYS)]
+    SORT_KEYS = ("order", "event", "per s", "total", "ran", "error")
 
     def row_count(self) -> int:
         return len(self._rows())
@@ -125,10 +115,7 @@ class CountersPane(Pane):
             ("error", 8),
         )
         for title, cells in columns:
-            arrow = ("↑" if self.reverse else "↓") * (title == self.sort_key)
-            head.cell(
-                title + arrow, cells, ink.title if arrow else ink.muted, right=title != "event"
-            )
+            head.cell(*self.heading(title, cells), right=title != "event")
         lines = [head.add("  history" * (spark_width >= 7), ink.muted)]
 
         shown = self.rows_in_view(len(rows), height - 1)
@@ -219,7 +206,10 @@ def error_cell(error: float | None, ink: Ink) -> tuple[str, int, Style]:
 
 
 def _amount(row: CounterRow, value: float) -> str:
-    return si(value * (1 << 20), "B") if row.event.unit == "MiB" else si(value)
+    factor, unit = {"MiB": (1 << 20, "B"), "msec": (0.001, "s"), "Joules": (1, "J")}.get(
+        row.event.unit, (1, "")
+    )
+    return si(value * factor, unit)
 
 
 def _holders(frame: Frame) -> dict[int, str]:
@@ -232,6 +222,8 @@ def _holders(frame: Frame) -> dict[int, str]:
 
 
 def _no_counter(row: CounterRow) -> str:
+    if row.event.pmu == "software":
+        return "sw"
     if row.event.status or not row.event.pmu.startswith("uncore"):
         return "--"
     return "box" if row.event.counters else "free"

@@ -28,17 +28,20 @@ class Footer(Canvas):
             yield "v", "variant"
         if view.behind:
             yield from (("t", "forward"), ("End", "present"))
-        yield from (("n", "next"), ("s", "scenarios"))
+        simulated = view.setup.scenario is not None
+        yield from (("n", "next"), ("s", "scenarios")) * simulated
         yield "space", "resume" if view.paused else "pause"
         if view.paused:
             yield ".", "step"
-        yield from (("e", "events"), ("Enter", "explain"), ("r", "registers"))
+        yield from (("e", "events"), ("Enter", "explain" if simulated else "follow, explain"))
+        yield from (("r", "registers"),) if simulated else (("/", "filter"), ("<>", "sort"))
         if view.earlier:
             yield "T", "back"
-        yield from (("+-", "speed"), ("a", "scope"), ("c", "chip"), ("w", "watchdog"))
+        yield "a", "scope"
+        yield from (("+-", "speed"), ("c", "chip"), ("w", "watchdog")) * simulated
         if not self.zoomed:
             yield "f", "zoom"
-        yield from (("d", "interval"), ("/", "filter"), ("^P", "themes"))
+        yield from (("d", "interval"), *(("/", "filter"),) * simulated, ("^P", "themes"))
 
     def draw(self, width: int, height: int) -> list[Line]:
         line = Line()

@@ -34,13 +34,16 @@ class Header(Canvas):
         names = [setup.chip and setup.chip + " (invented)" * setup.invented, setup.variant]
         heat = self._heat(min(max(width // 5, 16), 64) if width >= 100 else 8)
         room = width - line.width - clock.width - heat.width - 2
-        more = [plural(setup.topology.cpus, "CPU"), *["watchdog"] * setup.watchdog]
+        more = [
+            *[plural(setup.topology.cpus, "CPU")] * (not setup.topology.of_tasks),
+            *["watchdog"] * setup.watchdog,
+        ]
         scenario = setup.scenario or ""
         if cell_len(" · ".join(filter(None, [scenario, *names, *more]))) <= room:
             names[1:1] = more
         tail = "".join(f" · {name}" for name in names if name)
         line.cell(scenario, min(cell_len(scenario), max(room - len(tail), 8)), ink.strong)
-        line.text(tail, ink.text)
+        line.text(tail if scenario else tail[3:], ink.text)
         right = clock
         for figure in self._figures():
             if line.width + right.width + figure.width + heat.width + 3 <= width:
@@ -59,7 +62,7 @@ class Header(Canvas):
         if view.paused or view.behind:
             state = "PAUSED" if view.paused else "PLAYING"
             return line.add(f" {state}{f' -{view.behind}' if view.behind else ''} ", ink.badge)
-        return line.add(f"{view.speed:g}x", ink.accent)
+        return line.add(f"{view.speed:g}x" if view.speed else "", ink.accent)
 
     def _figures(self) -> list[Line]:
         """In the order in which they deserve room."""
@@ -70,7 +73,7 @@ class Header(Canvas):
             if each.metric.name == "ipc" and (ipc := known(each.values[0])) is not None:
                 figures.append((f"{self.view.setup.tag(each.pmu)[4:]}IPC", f"{ipc:.2f}"))
         figures.append(("every", format_interval(self.view.interval_ns)))
-        if (ghz := known(frame.ghz.mean())) is not None:
+        if (ghz := known(frame.ghz.mean())) is not None and not frame.setup.topology.of_tasks:
             figures.append(("mean", f"{ghz:.2f} GHz"))
         figures.append(("self", self._own_cost()))
         ink = self.ink
@@ -89,11 +92,10 @@ class Header(Canvas):
     def _heat(self, cells: int) -> Line:
         """Each CPU's unhalted share. With more CPUs than cells, a cell is their mean."""
         line, ink = Line(), self.ink
-        if not self.view.history or np.isnan(ghz := self.view.history[-1].ghz).all():
+        if not self.view.history or np.isnan(each := self.view.history[-1].load).all():
             return line
-        starts = np.arange(0, len(ghz), -(-len(ghz) // cells))
-        load = np.add.reduceat(ghz, starts) / np.diff(starts, append=len(ghz))
-        load /= max(pmu.ghz for pmu in self.view.setup.core_pmus)
+        starts = np.arange(0, len(each), -(-len(each) // cells))
+        load = np.add.reduceat(each, starts) / np.diff(starts, append=len(each))
         line.add("  CPUs " if cells > 8 else " ", ink.muted)
         for glyph, fraction in zip(sparklines(load[None], 1)[0], np.nan_to_num(load), strict=True):
             line.add(glyph, ink.heat_of(fraction))

@@ -25,7 +25,7 @@ class SamplesPane(Pane):
             return ""
         if refused := [event for event in self.view.setup.events if event.samples]:
             return f"{refused[0].errno or refused[0].status}: {refused[0].reason}."
-        return "No event samples. Press e to add one, such as cycles:pp."
+        return "No event samples. Press e to add one, such as cycles:P."
 
     def row_count(self) -> int:
         return len(self.frame.samples)
@@ -153,11 +153,15 @@ class SamplesPane(Pane):
 
     def _stream(self, width: int, height: int) -> list[Line]:
         ink, symbols, lines = self.ink, self.frame.symbols, []
-        for time_ns, cpu, symbol, offset, level, latency in self._sampled.newest(max(height, 0)):
+        for time_ns, cpu, pid, symbol, offset, level, latency in self._sampled.newest(
+            max(height, 0)
+        ):
             line = Line().add(
                 f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}", ink.muted
             )
-            line.cell(f" {symbols[symbol]}+{offset:#x}", min(width - line.width - 19, 40), ink.text)
+            line.add(f"{pid:>7} " * (self._sampled.true_events is None), ink.muted)
+            room = width - line.width - 19 * bool(self._sampled.by_level.any())
+            line.cell(f" {symbols[symbol]}+{offset:#x}", min(room, 48), ink.text)
             if level >= 0:
                 line.add(f" {MEMORY_LEVELS[level]:<6}", ink.series[level % len(ink.series)])
                 line.add(f"{latency:>5} cycles" * bool(latency), ink.muted)

@@ -34,6 +34,8 @@ class TopDownPane(Pane):
         setup = self.view.setup
         if self.frame.topdown:
             return ""
+        if not setup.core_pmus:
+            return "No hardware PMU here: see pmutop doctor."
         if method := METHODS.get(setup.core_pmus[0].topdown):
             return f"TopDown needs {method.events}. Press e."
         return f"{setup.chip_title} has no events for TopDown."
@@ -155,7 +157,7 @@ class TopDownPane(Pane):
         if headed:
             limit = method.threshold(name)
             line.add(f" {true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)
-        else:
+        elif truth:
             line.add(f" true{true}", ink.muted)
         if (room := width - line.width - 2) >= 4:
             gauge = graphs.gauge(shares[name], room, ink.node[node.parent or name], ink)

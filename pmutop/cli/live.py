@@ -1,0 +1,125 @@
+"""`pmutop live` and `pmutop doctor`. Their Linux-only parts are imported only when they run."""
+
+import signal
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from pmutop.base.errors import RunFailed
+from pmutop.base.units import parse_interval
+from pmutop.cli.options import Presentation, catalog_option, events_option, presentation_options
+from pmutop.cli.present import present
+from pmutop.cli.stream import write_out
+from pmutop.live.syscall import is_supported
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("-a", "everything", is_flag=True, help="The whole system.")
+@click.option("-C", "cpus", metavar="CPUS", help="Only these CPUs: 0-3,8.")
+@click.option("-p", "pid", type=click.IntRange(1, 2**22), metavar="PID", help="One process.")
+@events_option
+@catalog_option
+@click.option("-F", "freq", type=click.IntRange(1, 10**9), metavar="HZ", help="Samples a second.")
+@click.option(
+    "-c", "period", type=click.IntRange(1, 2**62), metavar="PERIOD", help="Events a sample."
+)
+@click.option(
+    "-I", "interval", default="1s", metavar="TIME", help="Between reads: 250 (ms), 2s, 5m."
+)
+@presentation_options
+@click.argument("argv", nargs=-1, metavar="[-- COMMAND ...]")
+def live(
+    everything: bool,
+    cpus: str | None,
+    pid: int | None,
+    events: tuple[str, ...],
+    catalog: Path | None,
+    freq: int | None,
+    period: int | None,
+    interval: str,
+    argv: tuple[str, ...],
+    **shared: Any,
+) -> int:
+    """Watch this machine's real counters."""
+    _need_linux()
+    from pmutop.live import targets
+    from pmutop.live.catalogue import Hardware, known_chip
+    from pmutop.live.command import Command
+    from pmutop.live.requests import Rate
+    from pmutop.live.workbench import LiveWorkbench
+
+    how, interval_ns, system = (
+        Presentation(**shared),
+        parse_interval(interval),
+        everything or cpus is not None,
+    )
+    if freq and period:
+        raise click.UsageError("-F and -c are two ways to sample; give one.")
+    if pid and (system or argv):
+        raise click.UsageError("-p goes with none of -a, -C and a command.")
+    with ExitStack() as cleanup:
+        command = (
+            Command(argv, "inherit" if how.output else "stderr" if how.wants_text else "hold")
+            if argv
+            else None
+        )
+        if command:
+            cleanup.callback(command.close)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+        if system:
+            target = targets.cpus_target(cpus)
+        elif command:
+            target = targets.command_target(command.pid, command.name)
+        else:
+            target = targets.process_target(pid) if pid else targets.default_target()
+        workbench = LiveWorkbench(
+            Hardware(known_chip(), catalog),
+            target,
+            ",".join(events) if events else None,
+            Rate(freq or 0, period or 0),
+            interval_ns,
+            command,
+            with_processes=not how.wants_text,
+        )
+        status = present(workbench, how)
+        return status or (command and command.status()) or 0
+
+
+@click.command()
+@click.option("-j", "json", is_flag=True, help="One JSON object.")
+def doctor(json: bool) -> None:
+    """Tell what keeps this machine's counters from you. It changes nothing."""
+    _need_linux()
+    from pmutop.live.doctor import diagnose, gather
+
+    facts = gather()
+    findings, has_pmu = diagnose(facts), facts.has_pmu or not facts.opens_hardware
+    if json:
+        report = {
+            "version": 1,
+            "hardware_pmu": has_pmu,
+            "findings": [asdict(each) for each in findings],
+        }
+        write_out([msgspec.json.encode(report).decode() + "\n"])
+        return
+    lines = [f"Hardware PMU: {'yes' if has_pmu else 'no'}"]
+    for each in findings:
+        lines += [
+            "",
+            f"{each.code}{f' ({each.errno})' if each.errno else ''}: {each.text}.",
+            f"  Remedy: {each.remedy}.",
+        ]
+    write_out(["\n".join(lines + ["Nothing stands in the way."] * (not findings)) + "\n"])
+
+
+def _need_linux() -> None:
+    if not is_supported():
+        raise RunFailed(
+            "real counters need Linux and its perf_event_open. `pmutop` simulates a PMU anywhere."
+        )

@@ -1,0 +1,84 @@
+"""A command that is held just before its exec, so that events can be opened on it first."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal, NoReturn
+
+import psutil
+
+from pmutop.base.errors import InputError
+from pmutop.base.text import quoted
+
+# Its output is left alone, moved to stderr, or held back until the screen is gone.
+Output = Literal["inherit", "stderr", "hold"]
+
+_GRACE_S = 0.4
+
+
+class Command:
+    """Make it before any thread starts: it forks."""
+
+    def __init__(self, argv: Sequence[str], output: Output) -> None:
+        if not shutil.which(argv[0]):
+            raise InputError(f"cannot run {quoted(argv[0])}: it is not found, or not executable.")
+        self.name = argv[0]
+        self._held = [tempfile.TemporaryFile() for _ in range(2 * (output == "hold"))]  # noqa: SIM115
+        self._status: int | None = None
+        gate, self._release = os.pipe()
+        self.pid = os.fork()
+        if not self.pid:
+            self._become(argv, output, gate)
+        os.close(gate)
+        self.started = False
+
+    def start(self) -> None:
+        if not self.started:
+            self.started = True
+            os.write(self._release, b".")
+
+    def status(self) -> int | None:
+        """As a shell gives it; None while it runs."""
+        if self._status is None and (reaped := os.waitpid(self.pid, os.WNOHANG))[0]:
+            code = os.waitstatus_to_exitcode(reaped[1])
+            self._status = code if code >= 0 else 128 - code
+        return self._status
+
+    def close(self) -> None:
+        """Ends what is left of it, and gives out the output that was held."""
+        os.close(self._release)
+        if self.status() is None:
+            root = psutil.Process(self.pid)
+            family = [root, *root.children(recursive=True)]
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                for process in family:
+                    with suppress(psutil.Error):
+                        process.send_signal(number)
+                family = psutil.wait_procs(family, _GRACE_S / 2)[1]
+        for file, stream in zip(self._held, (sys.stdout, sys.stderr), strict=False):
+            with file, suppress(OSError):
+                file.seek(0)
+                shutil.copyfileobj(file, stream.buffer)
+                stream.flush()
+
+    def _become(self, argv: Sequence[str], output: Output, gate: int) -> NoReturn:
+        try:
+            os.close(self._release)
+            for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these
+                signal.signal(number, signal.SIG_DFL)
+            if output == "stderr":
+                os.dup2(2, 1)
+            elif output == "hold":
+                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                for stream, file in enumerate(self._held, 1):
+                    os.dup2(file.fileno(), stream)
+            if os.read(gate, 1):
+                os.execvp(argv[0], list(argv))
+        except OSError as error:
+            os.write(2, f"pmutop: cannot run {quoted(argv[0])}: {error.strerror}.\n".encode())
+        finally:
+            os._exit(126)

@@ -1,0 +1,153 @@
+"""What stands between this user and this machine's counters. It only looks."""
+
+import errno
+import os
+import resource
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pmutop.events.pmu import Attr
+from pmutop.live import permissions, syscall
+from pmutop.live.catalogue import Hardware
+from pmutop.live.sysfs import online_cpus, read_text
+from pmutop.live.targets import NOTHING
+
+_DESCRIPTORS_A_CPU, _OTHER_DESCRIPTORS = 24, 64
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Each `opens_` is the errno of an attempt, or 0."""
+
+    has_pmu: bool
+    opens_own: int  # a software event on this process, in user mode
+    opens_kernel: int
+    opens_system: int
+    opens_hardware: int
+    instructions: int | None  # counted over a short loop
+    paranoid: int | None
+    capable: bool
+    seccomp: bool
+    descriptors: int
+    cpus: int
+    watchdog: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    text: str
+    remedy: str
+    errno: str | None = None
+
+
+def gather() -> Facts:
+    cores, software = Hardware(None).cores, syscall.TYPE_SOFTWARE
+    hardware, instructions = _count_instructions()
+    return Facts(
+        has_pmu=bool(cores),
+        opens_own=syscall.probe(NOTHING, software),
+        opens_kernel=syscall.probe(replace(NOTHING, exclude_kernel=False), software),
+        opens_system=syscall.probe(NOTHING, software, -1, online_cpus()[0]),
+        opens_hardware=hardware,
+        instructions=instructions,
+        paranoid=permissions.paranoid_level(),
+        capable=permissions.has_capability(),
+        seccomp=permissions.status_field("Seccomp") != "0",
+        descriptors=resource.getrlimit(resource.RLIMIT_NOFILE)[1],
+        cpus=len(online_cpus()),
+        watchdog=read_text(Path("/proc/sys/kernel/nmi_watchdog")) == "1",
+    )
+
+
+def diagnose(facts: Facts) -> list[Finding]:
+    found = [*_hardware(facts), *_permissions(facts)]
+    needed = _DESCRIPTORS_A_CPU * facts.cpus + _OTHER_DESCRIPTORS
+    if 0 <= facts.descriptors < needed:
+        text = f"only {facts.descriptors} descriptors may be open, and about {needed} are needed"
+        found.append(Finding("descriptor-limit", text, permissions.RAISE_LIMIT, "EMFILE"))
+    if facts.watchdog:
+        text = (
+            "the NMI watchdog holds a counter, so a group that needs them all opens and never runs"
+        )
+        found.append(
+            Finding("nmi-watchdog", text, "use smaller groups, or set kernel.nmi_watchdog to 0")
+        )
+    return found
+
+
+def _hardware(facts: Facts) -> Iterator[Finding]:
+    # Judged by sysfs and a user-mode attempt, since EACCES would hide that there is none.
+    if not facts.has_pmu and facts.opens_hardware:
+        remedy = (
+            "no setting in this machine helps; its host has to pass a PMU through. Software events"
+            " still work in `pmutop live`, and `pmutop` simulates the rest"
+        )
+        yield Finding("no-pmu", permissions.NO_PMU, remedy, "ENOENT")
+    elif facts.instructions == 0:
+        text = "a counter opens and then stays at zero, as under some hypervisors"
+        yield Finding("stuck-at-zero", text, "have the host enable its virtual PMU fully")
+    elif facts.opens_hardware and not facts.opens_own:
+        text = "there is a PMU, but it refuses to count instructions"
+        yield Finding(
+            "pmu-refuses", text, "see what dmesg says of it", errno.errorcode[facts.opens_hardware]
+        )
+
+
+def _permissions(facts: Facts) -> Iterator[Finding]:
+    if facts.opens_own in (errno.EPERM, errno.ENOSYS):
+        name = errno.errorcode[facts.opens_own]
+        if facts.seccomp:
+            yield Finding(
+                "seccomp", "a seccomp filter blocks perf_event_open", permissions.UNBLOCK, name
+            )
+            return
+        if facts.opens_own == errno.ENOSYS:
+            yield Finding(
+                "no-perf-events",
+                "this kernel has no perf_event_open",
+                "use one built with CONFIG_PERF_EVENTS",
+                name,
+            )
+            return
+    attempts = (
+        (facts.opens_own, "count nothing at all", 2),
+        (facts.opens_kernel, "count only your own processes, in user mode", 1),
+        (facts.opens_system, "count only your own processes", 0),
+    )
+    for number, allowed, level in attempts:
+        if number in (errno.EACCES, errno.EPERM):
+            name = errno.errorcode[number]
+            if facts.capable:
+                text = (
+                    f"you may {allowed} in spite of your capabilities: they are a container's"
+                    " own, or a security module objects"
+                )
+                yield Finding(
+                    "capability", text, "grant CAP_PERFMON from outside the container", name
+                )
+                return
+            remedy = (
+                f"set kernel.perf_event_paranoid to 0 for everything; {level} gives the next step"
+            )
+            yield Finding(
+                "paranoid", f"at paranoid level {facts.paranoid} you may {allowed}", remedy, name
+            )
+            text = "this process has neither CAP_PERFMON nor CAP_SYS_ADMIN, which would lift that"
+            yield Finding("capability", text, permissions.GRANT, name)
+            return
+
+
+def _count_instructions() -> tuple[int, int | None]:
+    """The errno, and the count if the event ran."""
+    attr = Attr("cpu", None, generic="instructions", exclude_kernel=True, exclude_hv=True)
+    try:
+        descriptor = syscall.perf_event_open(syscall.kernel_attr(attr, syscall.TYPE_RAW), 0, -1)
+    except OSError as error:
+        return error.errno or 0, None
+    sum(range(200_000))
+    _, _, running, count = struct.unpack("4Q", os.read(descriptor, 32))
+    os.close(descriptor)
+    return 0, count if running else None

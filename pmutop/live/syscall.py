@@ -1,0 +1,109 @@
+"""perf_event_open(2) and the attribute that it takes."""
+
+import ctypes as c
+import os
+import platform
+import sys
+import time
+
+from pmutop.events.generic import generic_code
+from pmutop.events.pmu import Attr
+
+TYPE_SOFTWARE, TYPE_TRACEPOINT, TYPE_RAW = 1, 2, 4
+IOC_ENABLE, IOC_SET_OUTPUT = 0x2400, 0x2405
+
+# IP, TID, TIME, CPU, PERIOD, WEIGHT and DATA_SRC: eight bytes each, in this order.
+SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x80 | 0x100 | 0x4000 | 0x8000
+# Time enabled, time running, and the whole group in one read.
+READ_FORMAT = 0x1 | 0x2 | 0x8
+
+_NUMBERS = {
+    "x86_64": 298,
+    "i686": 336,
+    "aarch64": 241,
+    "riscv64": 241,
+    "armv7l": 364,
+    "ppc64le": 319,
+}
+_CLOSE_ON_EXEC = 8
+_FLAGS = (
+    *("disabled", "inherit", "pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv"),
+    *(
+        "exclude_idle",
+        "mmap",
+        "comm",
+        "freq",
+        "inherit_stat",
+        "enable_on_exec",
+        "task",
+        "watermark",
+    ),
+)
+
+
+class PerfEventAttr(c.Structure):
+    """Its first 96 bytes, which every kernel since 4.1 knows."""
+
+    _fields_ = (
+        *((name, c.c_uint32) for name in ("type", "size")),
+        *((name, c.c_uint64) for name in ("config", "period", "sample_type", "read_format")),
+        *((name, c.c_uint64, 1) for name in _FLAGS),
+        ("precise_ip", c.c_uint64, 2),
+        *(
+            (name, c.c_uint64, 1)
+            for name in ("mmap_data", "sample_id_all", "exclude_host", "exclude_guest")
+        ),
+        ("unused_flags", c.c_uint64, 4),
+        ("use_clockid", c.c_uint64, 1),
+        *((name, c.c_uint32) for name in ("wakeup_watermark", "bp_type")),
+        *(
+            (name, c.c_uint64)
+            for name in ("config1", "config2", "branch_sample_type", "sample_regs_user")
+        ),
+        ("sample_stack_user", c.c_uint32),
+        ("clockid", c.c_int32),
+    )
+
+
+def is_supported() -> bool:
+    return sys.platform == "linux" and platform.machine() in _NUMBERS
+
+
+def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False) -> PerfEventAttr:
+    made = PerfEventAttr(size=c.sizeof(PerfEventAttr), read_format=READ_FORMAT)
+    made.type, made.config = pmu_type, attr.config or 0
+    made.config1, made.config2 = attr.config1, attr.config2
+    if attr.generic:
+        # The kernel knows the code. On a hybrid chip, the upper half says for which PMU.
+        made.type, made.config = generic_code(attr.generic)
+        made.config |= pmu_type << 32 if hybrid else 0
+        made.config1 = 0
+    for flag in ("pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv"):
+        setattr(made, flag, getattr(attr, flag))
+    made.exclude_host, made.exclude_guest = attr.exclude_host, attr.exclude_guest
+    made.exclude_idle, made.precise_ip = attr.exclude_idle, attr.precise
+    # A group's events must share a clock, so the counting ones name it too.
+    made.use_clockid, made.clockid = 1, time.CLOCK_MONOTONIC
+    if attr.sampling:
+        made.freq, made.period = bool(attr.freq), attr.freq or attr.period
+        made.sample_type, made.mmap = SAMPLE_TYPE, 1
+    return made
+
+
+def perf_event_open(attr: PerfEventAttr, pid: int, cpu: int, leader: int = -1) -> int:
+    """A descriptor. Raises OSError."""
+    arguments = map(c.c_long, (pid, cpu, leader, _CLOSE_ON_EXEC))
+    syscall = c.CDLL(None, use_errno=True).syscall
+    descriptor: int = syscall(c.c_long(_NUMBERS[platform.machine()]), c.byref(attr), *arguments)
+    if descriptor < 0:
+        raise OSError(c.get_errno(), os.strerror(c.get_errno()))
+    return descriptor
+
+
+def probe(attr: Attr, pmu_type: int, pid: int = 0, cpu: int = -1) -> int:
+    """The errno of opening an event, or 0."""
+    try:
+        os.close(perf_event_open(kernel_attr(attr, pmu_type), pid, cpu))
+    except OSError as error:
+        return error.errno or 0
+    return 0

@@ -1,0 +1,134 @@
+"""The machine's PMUs and CPUs, as sysfs tells of them."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pmutop.base.arrays import ints
+from pmutop.base.text import clean
+from pmutop.chips.pmus import IBS_FORMATS, MIB
+from pmutop.events.formats import Field
+from pmutop.events.generic import SIGNALS, SOFTWARE, SYNONYMS
+from pmutop.events.pmu import NamedEvent, Pmu, PmuKind
+from pmutop.live.syscall import TYPE_RAW, TYPE_SOFTWARE
+from pmutop.readings.setup import Topology
+
+DEVICES = Path("/sys/bus/event_source/devices")
+CPUS = Path("/sys/devices/system/cpu")
+
+_WORDS = {word: Field(word, ((0, 64),)) for word in ("config", "config1")}
+_NOT_COUNTERS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe")
+_TRAFFIC = {
+    r"(data_|cas_count_)?reads?": "dram_read",
+    r"(data_|cas_count_)?writes?": "dram_write",
+    r"bw_in_port(?P<port>\d)": r"pcie_in.\g<port>",
+    r"bw_out_port(?P<port>\d)": r"pcie_out.\g<port>",
+}
+
+
+@dataclass(frozen=True)
+class HostPmu:
+    pmu: Pmu
+    type: int
+    cpus: tuple[int, ...] | None = None  # the only ones that it can be opened on
+    exists: bool = True
+
+
+def read_text(path: Path) -> str:
+    """Empty if it is missing. A sysfs file may hold bytes that are not text."""
+    try:
+        return path.read_text("utf-8", "replace").strip()
+    except OSError:
+        return ""
+
+
+def parse_cpus(text: str) -> tuple[int, ...]:
+    """`0-3,8`. Raises ValueError."""
+    cpus: set[int] = set()
+    for span in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,5})(?:-(\d{1,5}))?\s*", span, re.ASCII)
+        if not match or int(match[1]) > int(match[2] or match[1]):
+            raise ValueError(span)
+        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return tuple(sorted(cpus))
+
+
+def online_cpus() -> tuple[int, ...]:
+    return parse_cpus(read_text(CPUS / "online") or "0")
+
+
+def topology_of(cpus: tuple[int, ...]) -> Topology:
+    socket, core = (
+        [max(int(read_text(CPUS / f"cpu{cpu}/topology/{name}") or 0), 0) for cpu in cpus]
+        for name in ("physical_package_id", "core_id")
+    )
+    return Topology(ints(socket), ints(core), cpus)
+
+
+def discover(devices: Path = DEVICES) -> dict[str, HostPmu]:
+    """Core PMUs first. A machine without one gets a stand-in, so that `cycles` still parses."""
+    found = [
+        _pmu(folder)
+        for folder in sorted(devices.glob("*"))
+        if read_text(folder / "type").isdigit() and folder.name not in _NOT_COUNTERS
+    ]
+    if not any(each.pmu.kind == "core" for each in found):
+        found.append(HostPmu(Pmu("cpu", "core", {}, {}), TYPE_RAW, exists=False))
+    found.sort(key=lambda each: (each.pmu.kind != "core", each.pmu.name == "cpu_atom"))
+    return {each.pmu.name: each for each in (*found, HostPmu(SOFTWARE, TYPE_SOFTWARE))}
+
+
+def read_formats(folder: Path) -> dict[str, Field]:
+    formats = {}
+    for path in folder.glob("format/*"):
+        with suppress(ValueError):
+            if (field := Field.parse(read_text(path))).word in ("config", "config1", "config2"):
+                formats[path.name] = field
+    return formats
+
+
+def _pmu(folder: Path) -> HostPmu:
+    name, formats = clean(folder.name), read_formats(folder)
+    kind: PmuKind = "uncore"
+    if name.startswith("cpu") or (folder / "cpus").exists():
+        kind = "core"
+    elif name in IBS_FORMATS:
+        kind = "ibs"
+    events = {}
+    for path in folder.glob("events/*"):
+        # An alias that needs a term which this PMU lacks, or a value from the user, is left out.
+        with suppress(ValueError, KeyError):
+            if not path.suffix:
+                event = _alias(path, formats, name, kind)
+                events[event.name] = event
+    cpus = None
+    with suppress(ValueError):
+        cpus = parse_cpus(read_text(folder / "cpumask") or read_text(folder / "cpus"))
+    return HostPmu(Pmu(name, kind, formats, events), int(read_text(folder / "type")), cpus)
+
+
+def _alias(path: Path, formats: Mapping[str, Field], pmu: str, kind: PmuKind) -> NamedEvent:
+    words = {"config": 0, "config1": 0}
+    for term in read_text(path).split(","):
+        key, _, value = term.partition("=")
+        field = _WORDS.get(key) or formats[key]
+        words[field.word] |= field.pack(int(value or "1", 16 if value.startswith("0x") else 10))
+    name = SYNONYMS.get(path.name.lower(), clean(path.name.lower()))
+    event = NamedEvent(
+        name,
+        words["config"],
+        f"An event that the kernel names for {pmu}",
+        words["config1"],
+        signal=SIGNALS.get(name, "") if kind == "core" else "",
+        unit=clean(read_text(path.with_suffix(".unit"))),
+        scale=float(read_text(path.with_suffix(".scale")) or 1),
+        origin="sysfs",
+    )
+    for pattern, signal in _TRAFFIC.items() if re.search("imc|iio", pmu) else ():
+        if match := re.fullmatch(pattern, name):
+            event = replace(event, signal=match.expand(signal))
+    if name.startswith("cas_count") and not event.unit:  # old kernels do not say that it is a line
+        event = replace(event, unit="MiB", scale=64 / MIB)
+    return event

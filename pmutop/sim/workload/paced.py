@@ -1,0 +1,66 @@
+"""A workload whose CPUs are as busy as this machine's."""
+
+import time
+
+import numpy as np
+import psutil
+
+from pmutop.base.arrays import Floats, Ints, ints, zeros
+from pmutop.base.units import MS, NEVER
+from pmutop.sim.workload.slices import Slices
+from pmutop.sim.workload.tally import Tally
+
+_SLOWEST = 0.002  # even an idle CPU takes its interrupts
+_SHORTEST_LOOK_S = 0.1
+
+
+class HostLoad:
+    def __init__(self) -> None:
+        self._times, self._looked_at = psutil.cpu_times(percpu=True), time.monotonic()
+        self._load: Floats = np.zeros(len(self._times))
+        time.sleep(_SHORTEST_LOOK_S)
+
+    def of(self, cpus: Ints) -> Floats:
+        """Since the last look. More CPUs than the machine has repeat its own."""
+        if time.monotonic() - self._looked_at >= _SHORTEST_LOOK_S:
+            before, self._times = self._times, psutil.cpu_times(percpu=True)
+            self._looked_at = time.monotonic()
+            if len(before) == len(self._times):
+                spent = np.array(self._times) - np.array(before)
+                idle = [name in ("idle", "iowait") for name in self._times[0]._fields]
+                self._load = 1 - spent[:, idle].sum(1) / np.maximum(spent.sum(1), 1e-9)
+        return self._load.take(cpus, mode="wrap")
+
+
+class PacedTally(Tally):
+    """Each lane's workload runs on a time of its own, which passes at that lane's pace."""
+
+    def __init__(self, slices: Slices, track_of_lane: Ints) -> None:
+        super().__init__(slices, track_of_lane)
+        self._change_ns = 0
+        self._own_at_change = zeros(len(track_of_lane))
+        self._paces = np.ones((2, len(track_of_lane)))  # before the change, and after
+
+    def set_pace(self, now_ns: int, paces: Floats) -> None:
+        # A little ahead, because a read has taken the lanes' clocks just past `now_ns`.
+        change_ns, lanes = now_ns + MS // 10, np.arange(len(paces))
+        self._own_at_change = self._own_time(lanes, ints([change_ns]))
+        self._change_ns = change_ns
+        self._paces = np.array([self._paces[1], np.clip(paces, _SLOWEST, 1)])
+
+    def count(self, lanes: Ints, columns: Ints, times: Ints) -> Ints:
+        return super().count(lanes, columns, self._own_time(lanes, times))
+
+    def gains(self, lanes: Ints, columns: Ints, edges: Ints) -> Ints:
+        return super().gains(lanes, columns, self._own_time(lanes[:, None], edges))
+
+    def time_of(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Ints:
+        own = super().time_of(lanes, columns, ordinals) - self._own_at_change[lanes]
+        since = np.minimum(np.ceil(own / self._paces[ints(own > 0), lanes]), NEVER)
+        return np.minimum(self._change_ns + ints(since), NEVER)
+
+    def _own_time(self, lanes: Ints, times: Ints) -> Ints:
+        since = times - self._change_ns
+        return self._own_at_change[lanes] + ints(
+            np.floor(since * self._paces[ints(since > 0), lanes])
+        )
