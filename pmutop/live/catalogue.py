@@ -44,14 +44,14 @@ class Hardware:
     ) -> None:
         self.chip = chip
         self.pmus: dict[str, HostPmu] = discover(devices)
-        self.cores = [
-            each for each in self.pmus.values() if each.pmu.kind == "core" and each.exists
-        ]
-        self.hybrid = len(self.cores) > 1
         known = {pmu.name: pmu for pmu in named_pmus(chip, catalog)} if chip else {}
         for name, each in self.pmus.items():
             if each.pmu.kind == "core":
                 self.pmus[name] = replace(each, pmu=_merged(each.pmu, known.get(name), catalog))
+        self.cores = [
+            each for each in self.pmus.values() if each.pmu.kind == "core" and each.exists
+        ]
+        self.hybrid = len(self.cores) > 1
 
     @property
     def named(self) -> list[Pmu]:

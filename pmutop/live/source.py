@@ -37,10 +37,11 @@ class Live:
         self._target = target
         self._numbers = count()
         self._start_ns = time.monotonic_ns()
-        with ExitStack() as cleanup, spare_descriptors():
+        with ExitStack() as cleanup:
             self._events = Events(hardware, target)
             cleanup.callback(self._events.close)
-            self._events.open(requests)
+            with spare_descriptors():
+                self._events.open(requests)
             self._setup = describe(hardware, target, requests, self._events)
             try:
                 self._sampler = Sampler(

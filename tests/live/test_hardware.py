@@ -190,7 +190,8 @@ def test_a_cpu_that_is_offline_or_goes_offline_costs_only_its_own_counts(tmp_pat
 @pytest.mark.parametrize(
     ("tree", "event"),
     [
-        ("icelake-sp", "cpu/mem-loads,ldlat=30/pp"),
+        # 31, since perf 6.1 ORs a term into the alias's own (3) where pmutop replaces it.
+        ("icelake-sp", "cpu/mem-loads,ldlat=31/pp"),
         ("icelake-sp", "cpu/topdown-fe-bound/"),
         ("icelake-sp", "uncore_imc_free_running_1/read/"),
         *(("skylake-sp", name) for name in ("cycles:u", "ref-cycles", "branch-misses", "cs")),
