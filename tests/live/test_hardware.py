@@ -8,8 +8,10 @@ import shutil
 import struct
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from pmutop.base.arrays import ints, zeros
@@ -21,7 +23,8 @@ from pmutop.live import ring, syscall
 from pmutop.live.catalogue import Hardware
 from pmutop.live.describe import describe
 from pmutop.live.doctor import Facts, diagnose
-from pmutop.live.opening import Events
+from pmutop.live.opening import Events, Instance
+from pmutop.live.processes import Processes
 from pmutop.live.requests import Rate, requests_for
 from pmutop.live.sysfs import read_formats
 from pmutop.live.targets import Target
@@ -333,3 +336,20 @@ def test_off_linux_live_says_so_and_the_rest_runs():
     )
     assert (live.returncode, sim.returncode) == (1, 0)
     assert "need Linux" in live.stderr
+
+
+@pytest.mark.parametrize("chip", ["icelake-sp", "alderlake", "zen4"])
+def test_a_busy_process_gets_the_ipc_of_its_last_interval(tmp_path, kernel, monkeypatch, chip):
+    values = []  # time enabled, time running, instructions, cycles
+    monkeypatch.setattr(Instance, "read", lambda instance: setattr(instance, "values", values))
+    monkeypatch.setattr(Events, "enable", lambda events: None)
+    monkeypatch.setattr(psutil, "pids", lambda: [os.getpid()])
+    processes, found = Processes(machine(chip, tmp_path)), []
+    for reading in [(0, 0, 0, 0), (9, 9, 5000, 1000), (18, 18, 8000, 3000)]:
+        values[:] = reading
+        until = time.process_time() + 0.03
+        while time.process_time() < until:
+            pass
+        found.append(processes.rows()[0].ipc)
+    processes.close()
+    assert found == [None, 5.0, 1.5]

@@ -239,6 +239,13 @@ def test_instructions_on_a_real_pmu(compile_c):
     assert any(0.05 < (row["value"] or 0) < 10 for row in frames[0]["metrics"])
 
 
+@pytest.mark.skipif(not has_pmu, reason="this machine has no hardware PMU")
+def test_hardware_samples_on_a_real_pmu(compile_c):
+    frames = frames_of(pmutop("live", "-j", "-e", "cycles:uP", "-F", "999", "--", compile_c(BUSY)))
+    busiest = max((each for frame in frames for each in frame["samples"]), key=lambda s: s["count"])
+    assert busiest["top"][0]["symbol"] == "spin_here"
+
+
 def test_the_screen_lists_filters_and_follows_a_process_with_a_hostile_name():
     hostile = ["[/]x\x1b[2Jy", *SLEEPER[1:]]
     with (
