@@ -9,6 +9,12 @@ from pmutop.base.errors import InputError, RunFailed
 from pmutop.base.text import clean
 
 
+def check_writable(path: Path) -> None:
+    """Without touching it, so that a command is not started only to be ended again."""
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"cannot write to {clean(str(path))}: no such folder, or no permission.")
+
+
 def write_out(chunks: Iterable[str], path: Path | None = None) -> None:
     """Each chunk as soon as it is ready, in UTF-8. A reader that leaves ends this quietly."""
     name = clean(str(path or "the output"))

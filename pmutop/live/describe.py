@@ -68,7 +68,7 @@ def _event(
         else meanings[attr.pmu].find(attr.config, attr.config1)
     )
     unit, scale = (meaning.unit, meaning.scale) if meaning else ("", 1.0)
-    if software and attr.config in _CLOCKS and request.origin == "generic":
+    if _is_clock(request):
         unit, scale = "msec", 1e-6
     signal = (meaning.signal if meaning else "") or SIGNALS.get(attr.generic, "")
     return EventInfo(
@@ -92,9 +92,16 @@ def _event(
     )
 
 
+def _is_clock(request: Request) -> bool:
+    attr = request.attr
+    return attr.pmu == "software" and attr.config in _CLOCKS and request.origin == "generic"
+
+
 def _sampler(request: Request, hardware: Hardware) -> SamplerInfo:
     attr = request.attr
-    method = "timer" if attr.pmu == "software" else "interrupt"
+    method = "interrupt"
+    if attr.pmu == "software":
+        method = "timer" if _is_clock(request) else "software"
     if attr.pmu.startswith("ibs_") or attr.precise:
         method = "IBS" if "ibs_op" in hardware.pmus else "PEBS"
     return SamplerInfo(

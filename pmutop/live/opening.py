@@ -13,7 +13,7 @@ from pmutop.base.text import quoted
 from pmutop.events.pmu import Attr, Request
 from pmutop.live import syscall
 from pmutop.live.catalogue import Hardware
-from pmutop.live.permissions import NO_PMU, lower_paranoid, reason_for
+from pmutop.live.permissions import NO_PMU, lower_paranoid, rate_refusal, reason_for
 from pmutop.live.targets import Target
 from pmutop.readings.setup import Status
 
@@ -165,6 +165,8 @@ class Events:
     ) -> None:
         if not self._hardware.pmus[culprit.attr.pmu].exists and number != errno.EPERM:
             number, reason = errno.ENOENT, NO_PMU
+        if number == errno.EINVAL:
+            reason = reason or rate_refusal(culprit.attr.freq)
         denied = number in (errno.EACCES, errno.EPERM, errno.EMFILE)
         status = Status.DENIED if denied else Status.NOT_SUPPORTED
         own = Failure(

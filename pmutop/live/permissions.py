@@ -19,6 +19,14 @@ def paranoid_level() -> int | None:
     return int(text) if text else None
 
 
+def rate_refusal(freq: int) -> str:
+    """Why the kernel refuses this sampling rate; empty if it does not."""
+    most = read_text(Path("/proc/sys/kernel/perf_event_max_sample_rate"))
+    if not most or freq <= int(most):
+        return ""
+    return f"{freq:,} Hz is above kernel.perf_event_max_sample_rate, which is {int(most):,}"
+
+
 def status_field(name: str) -> str:
     match = re.search(rf"^{name}:\s*(\w+)", read_text(Path("/proc/self/status")), re.MULTILINE)
     return match[1] if match else "0"

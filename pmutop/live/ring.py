@@ -36,8 +36,9 @@ class Records:
 
 
 class Ring:
-    def __init__(self, descriptor: int, sizes: tuple[int, ...] = _SIZES) -> None:
+    def __init__(self, descriptor: int, period: int, sizes: tuple[int, ...] = _SIZES) -> None:
         self.descriptor = descriptor
+        self._period = period  # 0 in frequency mode
         for pages in sizes:
             try:
                 self._map = mmap.mmap(descriptor, (1 + pages) * mmap.PAGESIZE)
@@ -55,7 +56,11 @@ class Ring:
         # Records wrap around the ring's end.
         data += self._map[mmap.PAGESIZE : mmap.PAGESIZE + head - tail - len(data)]
         self._control[_TAIL] = head
-        return parse(data)
+        records = parse(data)
+        if self._period:  # see syscall.FIXED_PERIOD_SAMPLE_TYPE
+            records.samples[:, CPU] = records.samples[:, PERIOD]
+            records.samples[:, PERIOD] = self._period
+        return records
 
     def close(self) -> None:
         self._control.release()

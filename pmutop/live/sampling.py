@@ -37,10 +37,10 @@ class Sampler:
         try:
             for group in groups:
                 for place, request in enumerate(group.requests):
+                    period = 0 if request.attr.freq else request.attr.period
                     for instance in group.instances if request.attr.sampling else ():
-                        self._attach(
-                            rows.index(request.row), instance.cpu, instance.descriptors[place]
-                        )
+                        descriptor = instance.descriptors[place]
+                        self._attach(rows.index(request.row), instance.cpu, descriptor, period)
         except OSError:
             self.close()
             raise
@@ -72,12 +72,12 @@ class Sampler:
         os.close(self._alarm)
         os.close(self._bell)
 
-    def _attach(self, sampler: int, cpu: int, descriptor: int) -> None:
+    def _attach(self, sampler: int, cpu: int, descriptor: int, period: int) -> None:
         self._descriptors.append(descriptor)
         if shared := self._rings.get((sampler, cpu)):
             fcntl.ioctl(descriptor, IOC_SET_OUTPUT, shared.descriptor)
         else:
-            self._rings[sampler, cpu] = Ring(descriptor)
+            self._rings[sampler, cpu] = Ring(descriptor, period)
 
     def _watch(self) -> None:
         poll = select.poll()

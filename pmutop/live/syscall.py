@@ -14,6 +14,9 @@ IOC_ENABLE, IOC_SET_OUTPUT = 0x2400, 0x2405
 
 # IP, TID, TIME, CPU, PERIOD, WEIGHT and DATA_SRC: eight bytes each, in this order.
 SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x80 | 0x100 | 0x4000 | 0x8000
+# Asked for its PERIOD, a software event ignores a fixed one and samples every time. ID, which
+# comes before CPU, stands in to keep the size.
+FIXED_PERIOD_SAMPLE_TYPE = SAMPLE_TYPE & ~0x100 | 0x40
 # Time enabled, time running, and the whole group in one read.
 READ_FORMAT = 0x1 | 0x2 | 0x8
 
@@ -86,7 +89,7 @@ def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False) -> PerfEventAtt
     made.use_clockid, made.clockid = 1, time.CLOCK_MONOTONIC
     if attr.sampling:
         made.freq, made.period = bool(attr.freq), attr.freq or attr.period
-        made.sample_type, made.mmap = SAMPLE_TYPE, 1
+        made.sample_type, made.mmap = SAMPLE_TYPE if attr.freq else FIXED_PERIOD_SAMPLE_TYPE, 1
     return made
 
 

@@ -39,7 +39,7 @@ def cpus_target(text: str | None) -> Target:
     except ValueError:
         raise InputError(f"-C takes a list such as 0-3,8, not '{clean(text)}'.") from None
     if missing := sorted(set(cpus) - set(online)):
-        raise InputError(f"CPU {missing[0]} is not online. The highest that is, is {online[-1]}.")
+        raise InputError(f"CPU {missing[0]} is not online; the last online CPU is {online[-1]}.")
     return Target(f"Everything on CPU{'s' * (len(cpus) > 1)} {clean(text)}.", cpus)
 
 

@@ -69,7 +69,7 @@ def failures(events: Iterable[EventInfo]) -> Iterator[Note]:
 @dataclass(frozen=True)
 class SamplerInfo:
     row: int
-    method: str  # PEBS, IBS op, IBS fetch or interrupt
+    method: str  # PEBS, IBS op, IBS fetch, interrupt, timer or software
     mode: str
     precise: int
     period: int  # 0 in frequency mode

@@ -96,6 +96,26 @@ def test_a_busy_function_heads_the_hot_symbols_and_the_status_is_passed_on(compi
     assert total([frame], "cpu-clock") <= 1000 * frame["time_s"]
 
 
+def test_a_software_event_keeps_to_a_fixed_period(compile_c):
+    arguments = ("live", "-I", "30s", "-e", "page-faults:u", "-c", "100")
+    (frame,) = frames_of(pmutop(*arguments, "-j", "--", compile_c(TOUCH)))
+    # Each CPU has a period of its own under way.
+    assert 200 - os.cpu_count() <= frame["samples"][0]["count"] <= 202
+    assert "software page-faults:u:" in pmutop(*arguments, "--", "true").stdout
+
+
+def test_too_high_a_rate_names_the_limit():
+    done = pmutop("live", "-e", "cpu-clock:u", "-F", "1000000000", "--", "true")
+    assert done.returncode == 1
+    assert "kernel.perf_event_max_sample_rate" in done.stderr
+
+
+def test_a_command_is_not_started_if_the_output_cannot_be_written(tmp_path):
+    done = pmutop("live", "-o", str(tmp_path / "no/file"), "--", "touch", str(tmp_path / "ran"))
+    assert done.returncode == 2
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_commands_output_stays_out_of_the_json():
     done = pmutop("live", "-j", "--", "sh", "-c", "echo hello; kill -TERM $$")
     assert frames_of(done)
@@ -186,7 +206,7 @@ def test_a_small_ring_wraps_and_reports_what_it_lost():
         Attr("software", 0, exclude_kernel=True, period=100_000), syscall.TYPE_SOFTWARE
     )
     descriptor = syscall.perf_event_open(attr, 0, -1)
-    small, drains = ring.Ring(descriptor, (1,)), []
+    small, drains = ring.Ring(descriptor, 100_000, (1,)), []
     for seconds in [0.003] * 20 + [0.1, 0.003]:
         end = time.thread_time() + seconds
         while time.thread_time() < end:
@@ -197,6 +217,8 @@ def test_a_small_ring_wraps_and_reports_what_it_lost():
     tasks = {int(task) & 0xFFFFFFFF for each in drains for task in each.samples[:, ring.TASK]}
     assert sum(len(each.samples) for each in drains) > 3 * 64
     assert tasks == {os.getpid()}
+    cpus = {int(cpu) & 0xFFFFFFFF for each in drains for cpu in each.samples[:, ring.CPU]}
+    assert cpus <= os.sched_getaffinity(0)
     assert sum(each.lost for each in drains) > 100
 
 
