@@ -14,7 +14,7 @@ from pmutop.events.pmu import Attr, Request
 from pmutop.live import syscall
 from pmutop.live.catalogue import Hardware
 from pmutop.live.permissions import NO_PMU, lower_paranoid, rate_refusal, reason_for
-from pmutop.live.targets import Target
+from pmutop.live.targets import NOTHING, Target
 from pmutop.readings.setup import Status
 
 WAKEUP_BYTES = 64 << 10
@@ -114,7 +114,8 @@ class Events:
                 return
             except _Refused as refused:
                 request, number = members[refused.place], refused.number
-            if number in (errno.EACCES, errno.EPERM) and not denial and "k" in request.attr.rings:
+            denied = number in (errno.EACCES, errno.EPERM) and not _is_filtered(number)
+            if denied and not denial and "k" in request.attr.rings:
                 # EACCES hides what else is wrong with an event, so ask again for user mode alone.
                 denial, members = number, self._in_user_mode(members)
             elif (
@@ -141,10 +142,12 @@ class Events:
         """Such as `cs:u`, which opens and reads a false 0."""
         if not (_is_kernel_only(request) and request.attr.exclude_kernel):
             return False
-        allowed = not syscall.probe(Attr("software", request.attr.config), syscall.TYPE_SOFTWARE)
+        number = syscall.probe(Attr("software", request.attr.config), syscall.TYPE_SOFTWARE)
+        if _is_filtered(number):
+            return False
         reason = "it happens in the kernel, so user mode alone would count 0"
-        reason += "; drop the modifier" if allowed else f"; {lower_paranoid(1)}"
-        self._fail([request], request, errno.EINVAL if allowed else errno.EACCES, reason)
+        reason += f"; {lower_paranoid(1)}" if number else "; drop the modifier"
+        self._fail([request], request, errno.EACCES if number else errno.EINVAL, reason)
         return True
 
     def _in_user_mode(self, members: list[Request]) -> list[Request]:
@@ -232,6 +235,12 @@ class Events:
         if request.attr.sampling:
             made.watermark, made.wakeup_watermark = 1, WAKEUP_BYTES
         return made
+
+
+def _is_filtered(number: int) -> bool:
+    """Whether the call itself is blocked, so that no paranoid level would help."""
+    blocked = (errno.EPERM, errno.ENOSYS)
+    return number in blocked and syscall.probe(NOTHING, syscall.TYPE_SOFTWARE) == number
 
 
 def _is_kernel_only(request: Request) -> bool:

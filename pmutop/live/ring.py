@@ -14,7 +14,7 @@ from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 IP, TASK, TIME, CPU, PERIOD, WEIGHT, DATA_SOURCE = range(1, 8)
 
 _SAMPLE_WORDS = 8
-_MMAP, _LOST, _THROTTLE, _SAMPLE, _LOST_SAMPLES = 1, 2, 5, 9, 13
+_MMAP, _LOST, _THROTTLE, _FORK, _SAMPLE, _LOST_SAMPLES = 1, 2, 5, 7, 9, 13
 _HEAD, _TAIL = 128, 129  # words of the control page
 _RUN = 4096
 _SIZES = (64, 16, 4, 1)  # pages; the user's allowance of locked memory may be nearly spent
@@ -28,9 +28,9 @@ _REMOTE = 1 << 37
 @dataclass
 class Records:
     samples: Ints = field(default_factory=lambda: zeros(0, _SAMPLE_WORDS))
-    mappings: list[tuple[int, int, int, int, bytes]] = field(
-        default_factory=list
-    )  # pid, start, size, offset, path
+    # pid, start, size, offset, path
+    mappings: list[tuple[int, int, int, int, bytes]] = field(default_factory=list)
+    parents: dict[int, int] = field(default_factory=dict)  # of new processes
     lost: int = 0
     throttles: int = 0
 
@@ -80,6 +80,10 @@ def parse(data: bytes) -> Records:
             pid, _, start, length, offset = struct.unpack_from("IIQQQ", data, 8 * at + 8)
             path = data[8 * at + 40 : 8 * at + size].partition(b"\0")[0]
             records.mappings.append((pid, start, length, offset, path))
+        elif kind == _FORK:
+            pid, parent = struct.unpack_from("II", data, 8 * at + 8)
+            if pid != parent:  # or it is a thread
+                records.parents[pid] = parent
         elif kind in (_LOST, _LOST_SAMPLES):
             records.lost += int(words[at + (2 if kind == _LOST else 1)])
         records.throttles += kind == _THROTTLE

@@ -23,13 +23,17 @@ _MOST_WAITING = 1 << 19  # samples that wait for a read; a paused screen makes n
 class Sampler:
     """The thread only copies, so that a slow symbol table cannot cost samples."""
 
-    def __init__(self, groups: Sequence[Group], rows: Sequence[int], start_ns: int) -> None:
+    def __init__(
+        self, groups: Sequence[Group], rows: Sequence[int], start_ns: int, pid: int | None
+    ) -> None:
         self._start_ns = start_ns
         self._rings: dict[tuple[int, int], Ring] = {}  # by sampler and CPU
         self._waiting: list[tuple[int, Records]] = []
         self._waiting_samples = 0
         self._lock = threading.Lock()
         self._tallier, self._symbols = Tallier(len(rows)), Symbolizer()
+        if pid and rows:  # now, since it may have ended by the first read
+            self._symbols.note_process(pid)
         self._lost, self._throttled = zeros(len(rows)), zeros(len(rows))
         self._descriptors: list[int] = []
         self._alarm, self._bell = os.pipe()
@@ -54,6 +58,7 @@ class Sampler:
         for sampler, records in waiting:
             self._lost[sampler] += records.lost
             self._throttled[sampler] += records.throttles
+            self._symbols.note_parents(records.parents)
             for mapping in records.mappings:
                 self._symbols.note_mapping(*mapping)
         if waiting:
@@ -98,6 +103,7 @@ class Sampler:
                 else:
                     self._waiting.append((sampler, records))
                     self._waiting_samples += len(records.samples) + len(records.mappings)
+                    self._waiting_samples += len(records.parents)
 
     def _tally(self, samplers: Ints, words: Ints) -> None:
         pids = words[ring.TASK] & 0xFFFFFFFF

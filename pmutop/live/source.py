@@ -44,9 +44,8 @@ class Live:
                 self._events.open(requests)
             self._setup = describe(hardware, target, requests, self._events)
             try:
-                self._sampler = Sampler(
-                    self._events.groups, [s.row for s in self._setup.samplers], self._start_ns
-                )
+                rows = [each.row for each in self._setup.samplers]
+                self._sampler = Sampler(self._events.groups, rows, self._start_ns, target.pid)
             except OSError as error:
                 raise RunFailed(f"cannot map a ring for samples: {error.strerror}.") from None
             cleanup.callback(self._sampler.close)

@@ -25,6 +25,7 @@ _ELF64_SYMBOL = np.dtype(
 _FUNCTION = 2
 _MOST_PROCESSES = 1024
 _MOST_MAPPINGS = 1024
+_MOST_GENERATIONS = 8
 _MOST_NAMES = 1 << 14
 _LONGEST_NAME = 200
 
@@ -101,6 +102,7 @@ class Symbolizer:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {"[other]": 0}
         self._mappings: dict[int, list[tuple[int, int, int, bytes]]] = {}  # newest last
+        self._parents: dict[int, int] = {}
         self._known: dict[tuple[int, int], tuple[int, int]] = {}
 
     @property
@@ -116,6 +118,17 @@ class Symbolizer:
         mappings.append((start, start + size, offset, path))
         del mappings[:-_MOST_MAPPINGS]
         self._known.clear()
+
+    def note_process(self, pid: int) -> None:
+        """What it mapped before the events were opened."""
+        known = self._mappings.get(pid, [])
+        present = set(_executable_mappings(pid)) - set(known)
+        self._mappings[pid] = [*sorted(present), *known]
+
+    def note_parents(self, parents: dict[int, int]) -> None:
+        if len(self._parents) > 16 * _MOST_PROCESSES:
+            self._parents.clear()
+        self._parents |= parents
 
     def resolve(self, pids: Ints, addresses: Ints) -> tuple[Ints, Ints]:
         """Numbers into `names`, and offsets."""
@@ -135,15 +148,23 @@ class Symbolizer:
     def _look_up(self, pid: int, address: int, refreshed: set[int]) -> tuple[str, int]:
         if address < 0:
             return self._kernel.find(address) or ("[kernel]", 0)
+        # A child that has ended, and never called exec, ran its parent's code.
+        for _ in range(_MOST_GENERATIONS):
+            if found := self._in_process(pid, address, refreshed):
+                return found
+            if not (pid := self._parents.get(pid, 0)):
+                break
+        return "[unknown]", address
+
+    def _in_process(self, pid: int, address: int, refreshed: set[int]) -> tuple[str, int] | None:
         for start, end, file_offset, path in reversed(self._mappings.get(pid, ())):
             if start <= address < end:
                 return _in_file(pid, path, address - start + file_offset)
         if pid in refreshed:
-            return "[unknown]", address
-        # It was mapped before the events were opened, or by the parent before a fork.
+            return None
         refreshed.add(pid)
-        self._mappings[pid] = [*_executable_mappings(pid), *self._mappings.get(pid, ())]
-        return self._look_up(pid, address, refreshed)
+        self.note_process(pid)
+        return self._in_process(pid, address, refreshed)
 
 
 def _executable_mappings(pid: int) -> list[tuple[int, int, int, bytes]]:

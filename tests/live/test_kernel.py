@@ -38,6 +38,33 @@ int main(void) {
     for (long at = 0; at < size; at += 4096) pages[at] = 1;
 }
 """
+FORKS = """
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+volatile unsigned long sum;
+__attribute__((noinline)) void spin_here(void) { for (long n = 0; n < 300000000; n++) sum += n; }
+int main(void) { getchar(); if (fork()) wait(0); else spin_here(); }
+"""
+SECCOMP = """
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int n, char **argv) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_fprog filter = {4, rules};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 99;
+    return execv(argv[1], argv + 1);
+}
+"""
 SLEEPER = [sys.executable, "-c", "import sys; print(flush=True); sys.stdin.read()"]
 
 has_pmu = sys.platform == "linux" and bool(Hardware(None).cores)
@@ -102,6 +129,33 @@ def test_a_software_event_keeps_to_a_fixed_period(compile_c):
     # Each CPU has a period of its own under way.
     assert 200 - os.cpu_count() <= frame["samples"][0]["count"] <= 202
     assert "software page-faults:u:" in pmutop(*arguments, "--", "true").stdout
+
+
+def test_a_process_and_its_forked_child_keep_their_symbols_after_they_end(compile_c):
+    with subprocess.Popen([compile_c(FORKS)], stdin=subprocess.PIPE) as target:
+        arguments = ["live", "-j", "-I", "30s", "-e", "cpu-clock:u,cs:u", "-F", "999"]
+        with subprocess.Popen(
+            [*PMUTOP, *arguments, "-p", str(target.pid)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        ) as watcher:
+            watcher.stderr.readline()  # the warning for cs:u comes once the events are open
+            target.stdin.close()
+            frame = json.loads(watcher.stdout.readline())
+    assert frame["samples"][0]["top"][0]["symbol"] == "spin_here"
+
+
+def test_under_seccomp_every_event_and_the_doctor_blame_the_filter(compile_c):
+    def filtered(*arguments):
+        return subprocess.run([program, *PMUTOP, *arguments], capture_output=True, text=True)
+
+    program = compile_c(SECCOMP)
+    done = filtered("live", "-j", "-e", "task-clock,cs,cs:u")
+    rows = frames_of(done)[0]["counters"]
+    assert done.returncode == 1
+    assert [(row["errno"], "seccomp" in row["reason"]) for row in rows] == [("EPERM", True)] * 3
+    codes = {each["code"] for each in json.loads(filtered("doctor", "-j").stdout)["findings"]}
+    assert codes & {"seccomp", "paranoid", "capability"} == {"seccomp"}
 
 
 def test_too_high_a_rate_names_the_limit():
