@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import click
-import msgspec
 
 from pmutop.chips import load_chip
 from pmutop.chips.host import host_chip
@@ -12,6 +11,7 @@ from pmutop.cli.stream import write_out
 from pmutop.explain.answer import explain
 from pmutop.explain.target import Target
 from pmutop.explain.text import answer_text
+from pmutop.output.record import json_text
 from pmutop.sim.settings import Settings
 
 
@@ -36,6 +36,4 @@ def explain_command(
     warn_of_catalog(catalog, chip)
     target = Target(chip.without_smt() if no_smt else chip, Settings(watchdog), not no_smt, catalog)
     answer = explain(target, ",".join(events))
-    write_out(
-        [msgspec.json.encode(answer.as_json()).decode() + "\n" if json else answer_text(answer)]
-    )
+    write_out([json_text(answer.as_json()) if json else answer_text(answer)])

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import click
-import msgspec
 
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.listing import Entry, search
@@ -11,6 +10,7 @@ from pmutop.base.text import quoted
 from pmutop.chips import load_chip
 from pmutop.cli.options import catalog_option, warn_of_catalog
 from pmutop.cli.stream import write_out
+from pmutop.output.record import json_text
 from pmutop.palette import theme_entries
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.scenarios.loader import scenario_files
@@ -32,7 +32,7 @@ def list_command(
     if json:
         keys = ("name", "description", "variants")[: 3 if kind == "scenarios" else 2]
         objects = [{key: getattr(each, key) for key in keys} for each in entries]
-        write_out([msgspec.json.encode(objects).decode() + "\n"])
+        write_out([json_text(objects)])
     else:
         width = min(max((len(each.name) for each in entries), default=0), 56)
         write_out(["".join(f"{each.name:<{width}}  {each.description}\n" for each in entries)])

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from pmutop.base.errors import RunFailed
 from pmutop.base.units import parse_interval
@@ -16,6 +15,7 @@ from pmutop.cli.options import Presentation, catalog_option, events_option, pres
 from pmutop.cli.present import present
 from pmutop.cli.stream import check_writable, write_out
 from pmutop.live.syscall import is_supported
+from pmutop.output.record import json_text
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -101,14 +101,14 @@ def doctor(json: bool) -> None:
     from pmutop.live.doctor import diagnose, gather
 
     facts = gather()
-    findings, has_pmu = diagnose(facts), facts.has_pmu or not facts.opens_hardware
+    findings, has_pmu = diagnose(facts), facts.hardware_pmu
     if json:
         report = {
             "version": 1,
             "hardware_pmu": has_pmu,
             "findings": [asdict(each) for each in findings],
         }
-        write_out([msgspec.json.encode(report).decode() + "\n"])
+        write_out([json_text(report)])
         return
     lines = [f"Hardware PMU: {'yes' if has_pmu else 'no'}"]
     for each in findings:

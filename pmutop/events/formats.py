@@ -35,3 +35,6 @@ class Field:
         for low, width in reversed(self.ranges):
             value = value << width | word >> low & ((1 << width) - 1)
         return value
+
+
+WHOLE_WORDS = {word: Field(word, ((0, 64),)) for word in ("config", "config1", "config2")}

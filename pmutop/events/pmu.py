@@ -40,6 +40,10 @@ class Pmu:
     def config_mask(self) -> int:
         return sum(field.mask for field in self.formats.values() if field.word == "config")
 
+    def spell(self, event: NamedEvent) -> str:
+        """As `-e` takes it."""
+        return f"{self.name}/{event.name}/" if self.kind == "uncore" else event.name
+
 
 @dataclass(frozen=True)
 class Attr:

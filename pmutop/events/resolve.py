@@ -6,14 +6,13 @@ from dataclasses import replace
 
 from pmutop.base.errors import did_you_mean
 from pmutop.base.text import clean, quoted
-from pmutop.events.formats import Field
+from pmutop.events.formats import WHOLE_WORDS, Field
 from pmutop.events.generic import HARDWARE_NAMES, SOFTWARE, SYNONYMS, TRACEPOINT
 from pmutop.events.pmu import Attr, NamedEvent, Pmu, Request
 from pmutop.events.syntax import EventError, EventSpec, Term, parse_events
 
 _RAW = re.compile(r"r(?:0x)?([0-9a-f]{1,16})")
 _NUMBER = re.compile(r"0x[0-9a-f]{1,32}|[0-9]{1,32}")
-_WHOLE_WORDS = {word: Field(word, ((0, 64),)) for word in ("config", "config1", "config2")}
 _OTHER_TERMS = ("name", "period", "freq", "call-graph", "metric-id", "percore")
 _MORE_NAMES = (
     "`pmutop list events --chip CHIP WORD` searches the names. For more, give --catalog Intel's\n"
@@ -163,7 +162,7 @@ class _Resolver:
         return replace(attr, config=config, config1=words["config1"], config2=words["config2"])
 
     def _fields(self, terms: list[Term], pmu: Pmu) -> Iterator[tuple[Field, int]]:
-        known = {**pmu.formats, **_WHOLE_WORDS}
+        known = {**pmu.formats, **WHOLE_WORDS}
         for term in terms:
             if field := known.get(term.name):
                 yield field, self._number(term, field.maximum)

@@ -10,11 +10,11 @@ from pmutop.chips.host import host_chip
 from pmutop.chips.names import named_pmus
 from pmutop.chips.spec import Chip
 from pmutop.events.catalog import events_in
+from pmutop.events.generic import SIGNALS
 from pmutop.events.pmu import Pmu
 from pmutop.live.sysfs import DEVICES, HostPmu, discover
 from pmutop.readings.setup import CorePmuInfo
 
-_METRICS = "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound"
 _GENERIC_GROUPS = ("instructions cycles", "branches branch-misses", "cache-references cache-misses")
 # Small enough to run beside the NMI watchdog.
 _FORMULA_GROUPS = {
@@ -102,7 +102,7 @@ class Hardware:
 
     def _core_groups(self, pmu: Pmu, method: str) -> Iterator[str]:
         groups = [*_GENERIC_GROUPS, *_FORMULA_GROUPS.get(method, ())]
-        metrics = [name for each in _METRICS.split() if (name := f"topdown-{each}") in pmu.events]
+        metrics = [name for name in SIGNALS if name.startswith("topdown-") and name in pmu.events]
         if metrics and method and method not in _FORMULA_GROUPS:
             groups.append(" ".join(["slots"] * ("slots" in pmu.events) + metrics))
         for group in groups:

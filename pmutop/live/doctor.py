@@ -34,6 +34,11 @@ class Facts:
     cpus: int
     watchdog: bool
 
+    @property
+    def hardware_pmu(self) -> bool:
+        """By sysfs and a user-mode attempt, since EACCES would hide that there is none."""
+        return self.has_pmu or not self.opens_hardware
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -79,8 +84,7 @@ def diagnose(facts: Facts) -> list[Finding]:
 
 
 def _hardware(facts: Facts) -> Iterator[Finding]:
-    # Judged by sysfs and a user-mode attempt, since EACCES would hide that there is none.
-    if not facts.has_pmu and facts.opens_hardware:
+    if not facts.hardware_pmu:
         remedy = (
             "no setting in this machine helps; its host has to pass a PMU through. Software events"
             " still work in `pmutop live`, and `pmutop` simulates the rest"

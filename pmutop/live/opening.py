@@ -252,5 +252,4 @@ def _is_kernel_only(request: Request) -> bool:
 
 
 def _at_precise(request: Request, level: int) -> Request:
-    attr: Attr = replace(request.attr, precise=level)
-    return replace(request, attr=attr)
+    return replace(request, attr=replace(request.attr, precise=level))

@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import time
+from functools import cache
 
 from pmutop.events.generic import generic_code
 from pmutop.events.pmu import Attr
@@ -93,11 +94,17 @@ def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False) -> PerfEventAtt
     return made
 
 
+@cache
+def _libc() -> c.CDLL:
+    return c.CDLL(None, use_errno=True)
+
+
 def perf_event_open(attr: PerfEventAttr, pid: int, cpu: int, leader: int = -1) -> int:
     """A descriptor. Raises OSError."""
     arguments = map(c.c_long, (pid, cpu, leader, _CLOSE_ON_EXEC))
-    syscall = c.CDLL(None, use_errno=True).syscall
-    descriptor: int = syscall(c.c_long(_NUMBERS[platform.machine()]), c.byref(attr), *arguments)
+    descriptor: int = _libc().syscall(
+        c.c_long(_NUMBERS[platform.machine()]), c.byref(attr), *arguments
+    )
     if descriptor < 0:
         raise OSError(c.get_errno(), os.strerror(c.get_errno()))
     return descriptor

@@ -9,7 +9,7 @@ from pathlib import Path
 from pmutop.base.arrays import ints
 from pmutop.base.text import clean
 from pmutop.chips.pmus import IBS_FORMATS, MIB
-from pmutop.events.formats import Field
+from pmutop.events.formats import WHOLE_WORDS, Field
 from pmutop.events.generic import SIGNALS, SOFTWARE, SYNONYMS
 from pmutop.events.pmu import NamedEvent, Pmu, PmuKind
 from pmutop.live.syscall import TYPE_RAW, TYPE_SOFTWARE
@@ -18,7 +18,6 @@ from pmutop.readings.setup import Topology
 DEVICES = Path("/sys/bus/event_source/devices")
 CPUS = Path("/sys/devices/system/cpu")
 
-_WORDS = {word: Field(word, ((0, 64),)) for word in ("config", "config1")}
 _NOT_COUNTERS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe")
 _TRAFFIC = {
     r"(data_|cas_count_)?reads?": "dram_read",
@@ -84,7 +83,7 @@ def read_formats(folder: Path) -> dict[str, Field]:
     formats = {}
     for path in folder.glob("format/*"):
         with suppress(ValueError):
-            if (field := Field.parse(read_text(path))).word in ("config", "config1", "config2"):
+            if (field := Field.parse(read_text(path))).word in WHOLE_WORDS:
                 formats[path.name] = field
     return formats
 
@@ -113,7 +112,7 @@ def _alias(path: Path, formats: Mapping[str, Field], pmu: str, kind: PmuKind) ->
     words = {"config": 0, "config1": 0}
     for term in read_text(path).split(","):
         key, _, value = term.partition("=")
-        field = _WORDS.get(key) or formats[key]
+        field = WHOLE_WORDS.get(key) or formats[key]
         words[field.word] |= field.pack(int(value or "1", 16 if value.startswith("0x") else 10))
     name = SYNONYMS.get(path.name.lower(), clean(path.name.lower()))
     event = NamedEvent(

@@ -42,10 +42,7 @@ class LiveWorkbench:
 
     def event_names(self) -> list[Entry]:
         return [
-            Entry(
-                f"{pmu.name}/{event.name}/" if pmu.kind == "uncore" else event.name,
-                event.description,
-            )
+            Entry(pmu.spell(event), event.description)
             for pmu in self._hardware.named
             for event in pmu.events.values()
         ]

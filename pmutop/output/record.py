@@ -15,8 +15,12 @@ _TOP_SYMBOLS = 10
 Record = dict[str, Any]
 
 
+def json_text(data: object) -> str:
+    return msgspec.json.encode(data).decode() + "\n"
+
+
 def json_line(frame: Frame) -> str:
-    return msgspec.json.encode(record_of(frame)).decode() + "\n"
+    return json_text(record_of(frame))
 
 
 def record_of(frame: Frame) -> Record:

@@ -30,7 +30,7 @@ def event_entries(chip: Chip, catalog: Path | None, with_libpfm: bool) -> list[E
         meanings = Meanings(builtin)
         more = pmu.last_resort.events() if pmu.last_resort and with_libpfm else ()
         for event in (*pmu.events.values(), *more):
-            name = f"{pmu.name}/{event.name}/" if pmu.kind == "uncore" else event.name
+            name = pmu.spell(event)
             meaning = meanings.find(event.config, event.config1)
             remarks = [event.origin] * (event.name not in builtin.events)
             remarks += ["not modelled"] * (not (meaning and meaning.signal))

@@ -33,8 +33,9 @@ class Simulation:
         self._host = HostLoad() if run.program.follows_host else None
         self.machines: list[Machine] = []
         self._truths: list[GroundTruth] = []
+        requests = run.requests()
         for name in run.variants:
-            schedule = Schedule(run.chip, run.requests(), run.settings, VARIANTS[name].parts.rules)
+            schedule = Schedule(run.chip, requests, run.settings, VARIANTS[name].parts.rules)
             setup = describe(run, schedule, name)
             self._truths.append(GroundTruth(run, setup, workloads, traffic))
             self.machines.append(Machine(run, setup, schedule, workloads, traffic, VARIANTS[name]))

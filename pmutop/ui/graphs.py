@@ -42,6 +42,11 @@ def stretch_of(frames: int, points: int) -> int:
     return -(-points // max(frames, _FEWEST_FRAMES))
 
 
+def frames_shown(frames: int, points: int) -> float:
+    """How many frames the full width of a graph stands for."""
+    return points / stretch_of(frames, points)
+
+
 def window(values: Floats, points: int) -> Floats:
     """The latest values along the last axis, at the right of `points` places."""
     stretched = values.repeat(stretch_of(values.shape[-1], points), -1)[..., -points:]

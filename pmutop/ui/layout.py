@@ -49,7 +49,7 @@ def _sentences_in_a_row(area: Region, empty: Sequence[bool]) -> dict[int, Region
 
 
 def _stack(area: Region, weights: dict[int, float], empty: Sequence[bool]) -> dict[int, Region]:
-    sentence = 3 if area.width >= 110 or area.height < 24 else 4
+    sentence = 3 if area.width >= _TWO_COLUMNS or area.height < 24 else 4
     free = area.height - sentence * sum(empty[pane] for pane in weights)
     weight = sum(share for pane, share in weights.items() if not empty[pane])
     regions, y = {}, area.y

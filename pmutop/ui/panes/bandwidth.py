@@ -35,9 +35,7 @@ class BandwidthPane(Pane):
         flow, ink = self.frame.flows[self.selected], self.ink
         if self._rows_each(self.outer_size.height - 2) >= 3:
             points = 2 * (width + 2 - _FACTS - _SCALE)
-            seconds = (
-                points / graphs.stretch_of(len(self.view.history), points) * self.frame.interval_s
-            )
+            seconds = graphs.frames_shown(len(self.view.history), points) * self.frame.interval_s
             return Line().add(f"graphs over {span(seconds)}" * (points > 8), ink.muted)
         if self._has_room_below(self.outer_size.height - 2) and flow.events[0].raw is not None:
             return Line().add(f"the register is that of {flow.kind}", ink.muted)

@@ -184,7 +184,7 @@ class CountersPane(Pane):
             return []
         unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
         top = graphs.round_up(graphs.peak(rates) * unit) / unit
-        seconds = points / graphs.stretch_of(len(frames), points) * frames[-1].interval_s
+        seconds = graphs.frames_shown(len(frames), points) * frames[-1].interval_s
         lines = [self.rule(f"{row.event.name} a second, over {span(seconds)}", width)]
         for place, text in enumerate(graphs.braille(rates, top, height - 1)):
             scale = _amount(row, top) if place == 0 else "0" if place == height - 2 else ""

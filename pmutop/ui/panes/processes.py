@@ -1,6 +1,6 @@
 """Pane 5 of a live run: the processes, with counters on the busiest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from textual.message import Message
@@ -31,7 +31,7 @@ class ProcessesPane(Pane):
     SORT_KEYS = tuple(_KEYS)
 
     def row_count(self) -> int:
-        return len(self._rows())
+        return len(self._matching())
 
     def subtitle(self) -> str:
         return str(self.row_count()) + f" · filter '{self.filter}'" * bool(self.filter)
@@ -90,14 +90,12 @@ class ProcessesPane(Pane):
         return lines
 
     def _rows(self) -> list[ProcessRow]:
+        return sorted(self._matching(), key=_KEYS[self.sort_key], reverse=self.reverse)
+
+    def _matching(self) -> Sequence[ProcessRow]:
         text, rows = self.filter.lower(), self.frame.processes
-        found = (
-            [
-                row
-                for row in rows
-                if text in f"{row.pid} {row.user} {row.name} {row.command}".lower()
-            ]
-            if text
-            else rows
-        )
-        return sorted(found, key=_KEYS[self.sort_key], reverse=self.reverse)
+        if not text:
+            return rows
+        return [
+            row for row in rows if text in f"{row.pid} {row.user} {row.name} {row.command}".lower()
+        ]

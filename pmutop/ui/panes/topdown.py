@@ -171,7 +171,7 @@ class TopDownPane(Pane):
         shares = np.array(
             [[frame.topdown[pmu].shares[name].item(0) for frame in frames] for name in names]
         )
-        seconds = points / graphs.stretch_of(len(frames), points) * self.frame.interval_s
+        seconds = graphs.frames_shown(len(frames), points) * self.frame.interval_s
         lines = [
             self.rule(
                 f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {span(seconds)}", width
