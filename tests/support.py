@@ -1,7 +1,9 @@
 """Short ways to set up what the tests look at."""
 
+import os
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,10 +14,12 @@ import pytest
 from pmutop.base.units import MS
 from pmutop.chips import load_chip
 from pmutop.frames.frame import derive
-from pmutop.frames.scopes import Scope
-from pmutop.monitor import frames
+from pmutop.monitor.stream import frames
 from pmutop.output.record import record_of
+from pmutop.perfstat.lines import Lines
+from pmutop.perfstat.source import PerfStat
 from pmutop.readings.reading import Reading
+from pmutop.readings.topology import Scope
 from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.scenarios.loader import load_scenario
 from pmutop.sim.source import Simulation
@@ -95,7 +99,37 @@ def frame_of_counts(events, counts, chip="icelake-sp", enabled=1, running=1, **o
     return derive(before, Reading(before.setup, 10**9, column, *times, before.samples, number=1))
 
 
+def perf_stat(path, text=None, chip=None):
+    """A source on a file, and the list that its warnings go to."""
+    if text is not None:
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+    warnings = []
+    lines = Lines(os.open(path, os.O_RDONLY), path.name)
+    return PerfStat(lines, chip and load_chip(chip), warnings.append), warnings
+
+
+def all_records(source, scope=Scope.ALL, **options):
+    with closing(source):
+        return [record_of(each) for each in frames(source, scope, **options)]
+
+
+def totals(frames):
+    found = {}
+    for row in (row for frame in frames for row in frame["counters"]):
+        found.setdefault(row["event"], None)
+        if row["value"] is not None:
+            found[row["event"]] = round((found[row["event"]] or 0) + row["value"], 6)
+    return found
+
+
 def pmutop(*arguments, **options):
     return subprocess.run(
         [*PMUTOP, *arguments], capture_output=True, text=True, timeout=60, **options
     )
+
+
+def settle(monitor):
+    """The view once the monitor has reached what it was sent to."""
+    while monitor.owes_a_step:
+        monitor.advance()
+    return monitor.view()

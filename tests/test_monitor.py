@@ -1,6 +1,6 @@
 from pmutop.base.units import MS
 from pmutop.history import timeline
-from pmutop.monitor import Monitor
+from pmutop.monitor.cursor import Monitor
 from tests.support import simulate
 
 
@@ -17,19 +17,20 @@ def shown_ms(monitor):
 
 def test_rewinding_pauses_and_the_present_resumes():
     monitor = running(5)
-    monitor.seek(-2)
+    monitor.back()
+    monitor.back()
     assert (shown_ms(monitor), monitor.paused, monitor.view().behind) == (300, True, 2)
-    monitor.seek(-99)
+    monitor.jump(0)
     assert shown_ms(monitor) == 100
-    monitor.seek(99)
+    monitor.to_present()
     assert (shown_ms(monitor), monitor.paused) == (500, False)
 
 
 def test_a_pause_of_the_users_own_outlasts_a_rewind():
     monitor = running(3)
     monitor.toggle_pause()
-    monitor.seek(-1)
-    monitor.seek(99)
+    monitor.back()
+    monitor.to_present()
     assert monitor.paused
 
 
@@ -37,7 +38,7 @@ def test_history_is_bounded_by_bytes(monkeypatch):
     size = running(10).source.read().nbytes
     monkeypatch.setattr(timeline, "BUDGET_BYTES", 130 * size)
     monitor = running(200)
-    monitor.seek(-999)
+    monitor.jump(0)
     assert shown_ms(monitor) == (200 - 128) * 100
 
 

@@ -1,6 +1,6 @@
 """The errors that end a run with a message and no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from pmutop.base.text import quoted
@@ -28,3 +28,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
         f"unknown {kind} {quoted(name)}.{did_you_mean(name, known)}\n"
         f"`pmutop list {kind}s` shows them all."
     )
+
+
+def unknown_variant(name: str, known: Sequence[str], owner: str) -> InputError:
+    listed = f"The variants of {owner} are {', '.join(known)}." if known else f"{owner} has none."
+    return InputError(f"unknown variant {quoted(name)}.{did_you_mean(name, known)}\n{listed}")

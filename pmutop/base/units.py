@@ -14,6 +14,8 @@ MAX_INTERVAL_NS = 24 * 3600 * SECOND
 
 _TIME_UNITS = {"": MS, "ms": MS, "s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
 _TIME = re.compile(r"\s*(\d{1,15}(?:\.\d*)?|\.\d+)\s*(ms|s|m|h|)\s*", re.ASCII)
+_POSITION_UNITS = _TIME_UNITS | {"": SECOND, "d": 24 * 3600 * SECOND}
+_POSITION = re.compile(r"\s*((?:\d{1,9}:){0,2}\d{1,12}(?:[.,]\d*)?)\s*(ms|[smhd]|)\s*", re.ASCII)
 _SPANS = (("y", 365.25 * 86400), ("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -28,6 +30,24 @@ def parse_interval(text: str) -> int:
     if not MIN_INTERVAL_NS <= interval <= MAX_INTERVAL_NS:
         raise InputError(f"the interval {quoted(text)} is out of range. Give 1ms to 24h.")
     return interval
+
+
+def parse_position(text: str) -> int:
+    """Nanoseconds from `90` (seconds), `90s`, `1.5h`, `2d` or `1:30:00`."""
+    if match := _POSITION.fullmatch(text.lower()):
+        *larger, last = match[1].replace(",", ".").split(":")
+        value = float(last) + sum(int(part) * 60**n for n, part in enumerate(reversed(larger), 1))
+        if not (larger and match[2]):
+            return min(round(value * _POSITION_UNITS[match[2]]), NEVER)
+    raise InputError(f"{quoted(text)} is not a time. Give seconds, or 5m, 1.5h, 2d or 1:30:00.")
+
+
+def clock(nanoseconds: int, longest: int) -> str:
+    """`12.0 s`, or `1:30:00` on a timeline of more than ten minutes."""
+    if longest < 600 * SECOND:
+        return f"{nanoseconds / SECOND:.{1 if longest >= 10 * SECOND else 3}f} s"
+    minutes, seconds = divmod(nanoseconds // SECOND, 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 def format_interval(nanoseconds: int) -> str:

@@ -1,7 +1,5 @@
 """`pmutop live` and `pmutop doctor`. Their Linux-only parts are imported only when they run."""
 
-import signal
-import sys
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -66,14 +64,19 @@ def live(
         check_writable(how.output)
     with ExitStack() as cleanup:
         command = (
-            Command(argv, "inherit" if how.output else "stderr" if how.wants_text else "hold")
+            Command(
+                argv,
+                "hold"
+                if how.wants_screen
+                else "stderr"
+                if how.wants_text and not how.output
+                else "inherit",
+            )
             if argv
             else None
         )
         if command:
             cleanup.callback(command.close)
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, lambda number, frame: sys.exit(128 + number))
         if system:
             target = targets.cpus_target(cpus)
         elif command:
@@ -87,9 +90,9 @@ def live(
             Rate(freq or 0, period or 0),
             interval_ns,
             command,
-            with_processes=not how.wants_text,
+            with_processes=how.wants_screen or bool(how.record),
         )
-        status = present(workbench, how)
+        status = present(workbench.start(), how, workbench)
         return status or (command and command.status()) or 0
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,8 @@ import click
 from pmutop.base.text import quoted
 from pmutop.chips.names import catalog_warning
 from pmutop.chips.spec import Chip
-from pmutop.frames.scopes import Scope
 from pmutop.palette import DEFAULT_THEME
+from pmutop.readings.topology import Scope
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -32,21 +33,43 @@ class Presentation:
     per_socket: bool
     theme: str
     ascii_only: bool
+    record: Path | None
+    force: bool
+    prometheus: tuple[str, int] | None
+    # Only a file has these.
+    per_die: bool = False
+    per_node: bool = False
+    per_thread: bool = False
+    per_cgroup: bool = False
 
     def __post_init__(self) -> None:
         if self.json and self.separator:
             raise click.UsageError("-j and -x are two formats; give one.")
-        if self.per_cpu + self.per_core + self.per_socket > 1:
-            raise click.UsageError("-A, --per-core and --per-socket are three scopes; give one.")
+        if len(self._scopes) > 1:
+            raise click.UsageError("-A and each --per- option are different scopes; give one.")
+        if self.record:
+            from pmutop.history.recorder import check_new
+
+            check_new(self.record, self.force)
+            if self.output and self.output.resolve() == self.record.resolve():
+                raise click.UsageError("-o and --record name the same file.")
+
+    @property
+    def _scopes(self) -> list[Scope]:
+        return [scope for scope in Scope if getattr(self, f"per_{scope}", False)]
 
     @property
     def scope(self) -> Scope:
-        asked = {Scope.CPU: self.per_cpu, Scope.CORE: self.per_core, Scope.SOCKET: self.per_socket}
-        return next((scope for scope, given in asked.items() if given), Scope.ALL)
+        return next(iter(self._scopes), Scope.ALL)
 
     @property
     def wants_text(self) -> bool:
-        return bool(self.batch or self.json or self.separator or self.output) or not os.isatty(1)
+        asked = bool(self.batch or self.json or self.separator or self.output)
+        return asked or not (os.isatty(1) or self.prometheus)
+
+    @property
+    def wants_screen(self) -> bool:
+        return not (self.wants_text or self.prometheus)
 
 
 def _separator(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
@@ -56,7 +79,18 @@ def _separator(ctx: click.Context, param: click.Parameter, value: str | None) ->
     return value
 
 
-def check_speed(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
+def _address(
+    ctx: click.Context, param: click.Parameter, value: str | None
+) -> tuple[str, int] | None:
+    if value is None:
+        return None
+    host, _, port = value.rpartition(":")
+    if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
+        raise click.BadParameter(f"{quoted(value)} is not a port, or HOST:PORT.")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _speed(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
     if value is not None and (math.isnan(value) or not MIN_SPEED <= value <= MAX_SPEED):
         raise click.BadParameter(f"{value:g} is not between {MIN_SPEED:g} and {MAX_SPEED:g}.")
     return value
@@ -73,6 +107,14 @@ _OPTIONS = (
     click.option("-A", "per_cpu", is_flag=True, help="A row for each CPU."),
     click.option("--per-core", is_flag=True, help="A row for each core."),
     click.option("--per-socket", is_flag=True, help="A row for each socket."),
+    click.option("--record", type=Path, metavar="FILE", help="Also keep the run, for replay."),
+    click.option("--force", is_flag=True, help="Let --record replace a file."),
+    click.option(
+        "--prometheus",
+        metavar="[HOST:]PORT",
+        callback=_address,
+        help="Serve /metrics, with no full screen.",
+    ),
     click.option("--theme", default=DEFAULT_THEME, metavar="NAME|FILE", help="The colours."),
     click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII alone."),
 )
@@ -84,6 +126,9 @@ def presentation_options(command: Command) -> Command:
     return command
 
 
+speed_option = click.option(
+    "--speed", type=float, callback=_speed, metavar="X", help="Its seconds to one of the clock's."
+)
 events_option = click.option(
     "-e", "--event", "events", multiple=True, metavar="EVENTS", help="As perf spells them."
 )

@@ -13,6 +13,7 @@ from pmutop.base.text import clean, quoted
 from pmutop.cli.explain import explain_command
 from pmutop.cli.listing import list_command
 from pmutop.cli.live import doctor, live
+from pmutop.cli.replay import replay
 from pmutop.cli.sim import sim
 
 
@@ -38,6 +39,7 @@ def pmutop() -> None:
 
 pmutop.add_command(sim)
 pmutop.add_command(live)
+pmutop.add_command(replay)
 pmutop.add_command(doctor)
 pmutop.add_command(explain_command)
 pmutop.add_command(list_command)

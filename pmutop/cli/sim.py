@@ -9,10 +9,10 @@ from pmutop.base.units import parse_interval
 from pmutop.cli.options import (
     Presentation,
     catalog_option,
-    check_speed,
     events_option,
     machine_options,
     presentation_options,
+    speed_option,
     warn_of_catalog,
 )
 from pmutop.cli.present import present
@@ -30,9 +30,7 @@ from pmutop.sim.workbench import Choices, SimWorkbench
 @click.option("--variant", metavar="NAME", help="The driver to show.")
 @machine_options
 @click.option("--seed", type=int, default=0, metavar="N", help="Equal seeds give equal output.")
-@click.option(
-    "--speed", type=float, callback=check_speed, metavar="X", help="Simulated seconds a second."
-)
+@speed_option
 @click.option("-I", "interval", metavar="TIME", help="Between reads: 250 (ms), 250ms, 2s, 5m.")
 @presentation_options
 def sim(
@@ -64,7 +62,5 @@ def sim(
     )
     workbench = SimWorkbench(scenario, choices)
     warn_of_catalog(catalog, workbench.run.model)
-    shown = 0 if variant is None else workbench.variant_number(variant)
-    if how.wants_text:
-        workbench.keep_only_variant(shown)
-    return present(workbench, how, speed, shown)
+    workbench.choose_variant(variant, alone=not how.wants_screen and not how.record)
+    return present(workbench.start(), how, workbench, speed, variant)

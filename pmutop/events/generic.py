@@ -1,5 +1,7 @@
 """The event names that perf knows on every machine."""
 
+import re
+
 from pmutop.events.pmu import NamedEvent, Pmu
 
 SYNONYMS = {
@@ -22,6 +24,13 @@ _CACHES = {
     "node": ("load", "store", "prefetch"),
 }
 
+CACHE_NAMES = tuple(
+    f"{cache}-{name}"
+    for cache, accesses in _CACHES.items()
+    for access in accesses
+    for name in (f"{access}{'es' if access == 'prefetch' else 's'}", f"{access}-misses")
+)
+
 # These always parse. A chip that has no code for one refuses to open it.
 HARDWARE_NAMES = (
     "cycles",
@@ -34,12 +43,7 @@ HARDWARE_NAMES = (
     "stalled-cycles-frontend",
     "stalled-cycles-backend",
     "ref-cycles",
-    *(
-        f"{cache}-{name}"
-        for cache, accesses in _CACHES.items()
-        for access in accesses
-        for name in (f"{access}{'es' if access == 'prefetch' else 's'}", f"{access}-misses")
-    ),
+    *CACHE_NAMES,
 )
 
 # What the names that mean the same on every chip count, in the words of the formulas.
@@ -59,7 +63,28 @@ SIGNALS = {
     "topdown-br-mispredict": "slots.branch_mispredicts",
     "topdown-fetch-lat": "slots.fetch_latency",
     "topdown-mem-bound": "slots.memory_bound",
+    # Up to Skylake. perf prints them scaled to slots.
+    "topdown-total-slots": "total_slots",
+    "topdown-slots-issued": "uops_issued",
+    "topdown-slots-retired": "slots.retiring",
+    "topdown-fetch-bubbles": "slots.frontend_bound",
+    "topdown-recovery-bubbles": "recovery_slots",
 }
+
+_TRAFFIC = {
+    r"(data_|cas_count_)?reads?|unc_m_cas_count\.rd": "dram_read",
+    r"(data_|cas_count_)?writes?|unc_m_cas_count\.wr": "dram_write",
+    r"data_total|unc_m_cas_count\.all": "dram_read+dram_write",
+    r"bw_in_port(?P<port>\d)": r"pcie_in.\g<port>",
+    r"bw_out_port(?P<port>\d)": r"pcie_out.\g<port>",
+}
+
+
+def traffic_signal(pmu: str, name: str) -> str:
+    """What an uncore event moves, if its name tells."""
+    patterns = _TRAFFIC.items() if re.search("imc|iio", pmu) else ()
+    matches = ((re.fullmatch(pattern, name), signal) for pattern, signal in patterns)
+    return next((match.expand(signal) for match, signal in matches if match), "")
 
 
 def generic_code(name: str) -> tuple[int, int]:

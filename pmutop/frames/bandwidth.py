@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.units import si
 from pmutop.frames.counts import counts_between
-from pmutop.frames.scopes import Scope, scopes_of
+from pmutop.frames.scopes import scopes_of
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import EventInfo
+from pmutop.readings.topology import Scope
 
 _KINDS = {
     "dram_read": "DRAM read",
@@ -32,6 +34,7 @@ class Bandwidth:
     """One event. Arrays go by socket."""
 
     event: EventInfo
+    sockets: tuple[str, ...]
     bytes: Floats
     truth: Floats | None
     raw: Ints | None  # its register, or that of its first box
@@ -61,9 +64,18 @@ class Flow:
     bytes: Floats  # by socket
     total: float
 
-    def rate(self, interval_s: float, socket: int | None = None) -> str:
+    @property
+    def sockets(self) -> tuple[str, ...]:
+        return self.events[0].sockets
+
+    def rate(self, interval_s: float | None, socket: int | None = None) -> str:
+        """Or the amount, where the time is unknown."""
         moved = self.total if socket is None else self.bytes.item(socket)
-        return "not counted" if math.isnan(moved) else si(moved / interval_s, "B/s")
+        return (
+            "not counted"
+            if math.isnan(moved)
+            else si(moved / (interval_s or 1), "B/s" if interval_s else "B")
+        )
 
     @property
     def error(self) -> float | None:
@@ -78,12 +90,12 @@ class Flow:
 
 
 def flows_of(bandwidth: Sequence[Bandwidth]) -> tuple[Flow, ...]:
-    kinds: dict[str, dict[frozenset[tuple[str, int | None]], Bandwidth]] = {}
+    kinds: dict[str, dict[frozenset[tuple[str, int | None, str]], Bandwidth]] = {}
     for each in bandwidth:
         # The same traffic must not be added twice: not from one counter asked for twice, nor
         # from both a free-running and a programmable one.
         same = kinds.setdefault(each.kind, {})
-        counters = {(pmu, each.event.config) for pmu in each.event.boxes}
+        counters = {(pmu, each.event.config, each.event.signal) for pmu in each.event.boxes}
         family = each.event.pmu.rpartition("_")[0]
         alike = all(other.event.pmu.rpartition("_")[0] == family for other in same.values())
         if alike and not any(counters & other for other in same):
@@ -101,6 +113,9 @@ def bandwidth_of(before: Reading, after: Reading) -> tuple[Bandwidth, ...]:
     if not rows:
         return ()
     counts = counts_between(before, after, scopes_of(setup.topology, Scope.SOCKET))
+    # A file by CPU does not name its sockets, but each one's uncore is read on one CPU.
+    used = counts.present[rows].any(0)
+    sockets = tuple(compress(counts.scopes.names, used.flat))
     registers: dict[int | None, list[tuple[Ints, int]]] = {}
     for bank in after.registers:
         for place, register in enumerate(bank.registers):
@@ -109,8 +124,8 @@ def bandwidth_of(before: Reading, after: Reading) -> tuple[Bandwidth, ...]:
     found = []
     for row in rows:
         event, boxes = setup.events[row], registers.get(row, [])
-        truth = None if counts.truth is None else counts.truth[row] * event.bytes_per_count
+        truth = None if counts.truth is None else counts.truth[row, used] * event.bytes_per_count
         raw, bits = boxes[0] if boxes else (None, 0)
-        moved = counts.value[row] * event.bytes_per_count
-        found.append(Bandwidth(event, moved, truth, raw, bits))
+        moved = counts.value[row, used] * event.bytes_per_count
+        found.append(Bandwidth(event, sockets, moved, truth, raw, bits))
     return tuple(found)

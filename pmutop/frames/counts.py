@@ -9,9 +9,11 @@ import numpy as np
 from pmutop.base.arrays import Bools, Floats, Ints
 from pmutop.frames.scopes import Scopes
 from pmutop.readings.reading import Reading
-from pmutop.readings.setup import EventInfo, Setup, Status
+from pmutop.readings.setup import FROM_PERF, EventInfo, Setup, Status
 
 _NEVER_RAN = "its turn on a counter did not come in this interval"
+_PERF_SAYS = "perf has no count: it never had a counter, or its task did not run"
+_ALL_THE_TIME = 0.99999  # perf prints a share to four places; a sleeper's weight is far less
 
 
 def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
@@ -47,7 +49,9 @@ class CounterRow(NamedTuple):
     @property
     def reason(self) -> str:
         waited = self.status is Status.NOT_COUNTED and not self.event.status
-        return _NEVER_RAN if waited else self.event.reason
+        if waited:
+            return _PERF_SAYS if self.event.origin == FROM_PERF else _NEVER_RAN
+        return self.event.reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,8 @@ class Counts:
             running = None
         elif info.status is Status.NOT_COUNTED:
             running = 0.0
+        elif value is not None and not self.setup.tells_running:
+            status, running = Status.SCALED, None
         value, truth = _in_unit(value, info), _in_unit(truth, info)
         return CounterRow(info, self.scopes.names[scope], status, value, running, truth)
 
@@ -85,17 +91,22 @@ def counts_between(before: Reading, after: Reading, scopes: Scopes) -> Counts:
     setup = after.setup
     enabled = after.time_enabled - before.time_enabled
     running = after.time_running - before.time_running
-    # Each CPU is scaled by itself. One that never had a turn is then made up for by the others.
-    estimate = scopes.add(scaled(after.counts - before.counts, enabled, running))
-    all_enabled = scopes.add(enabled)
-    value = np.trunc(estimate * ratio(all_enabled, scopes.add(enabled * (running > 0))))
+    raw, all_enabled = after.counts - before.counts, scopes.add(enabled)
+    share = ratio(scopes.add(running), all_enabled)
+    if setup.prescaled:
+        value = np.where(share > 0, scopes.add(raw), np.nan)
+        share[share > _ALL_THE_TIME] = 1
+    else:
+        # Each CPU is scaled by itself. One that never had a turn is made up for by the others.
+        estimate = scopes.add(scaled(raw, enabled, running))
+        value = np.trunc(estimate * ratio(all_enabled, scopes.add(enabled * (running > 0))))
     value[setup.valueless] = np.nan
     truth = None
     if before.truth and after.truth:
-        truth = scopes.add(after.truth.counts - before.truth.counts).astype(float)
+        truth = scopes.add(after.truth.counts - before.truth.counts)
         truth[setup.truthless] = np.nan
-    present = scopes.add(setup.present.astype(np.int64)) > 0
-    return Counts(setup, scopes, value, ratio(scopes.add(running), all_enabled), truth, present)
+    present = scopes.add(setup.present) > 0
+    return Counts(setup, scopes, value, share, truth, present)
 
 
 def _status(running: float | None) -> Status:
@@ -107,4 +118,5 @@ def _status(running: float | None) -> Status:
 def _in_unit(count: float | None, event: EventInfo) -> float | None:
     if count is None:
         return None
-    return int(count) if event.scale == 1 else count * event.scale
+    # Dividing by a million keeps a decimal fraction as it was printed; multiplying does not.
+    return int(count) if event.scale == 1 else count / (1 / event.scale)

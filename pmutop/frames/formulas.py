@@ -137,6 +137,11 @@ def _skylake_level1(values: Values, width: int) -> Shares:
     )
 
 
+def _bubbles_level1(values: Values, width: int) -> Shares:
+    recovery = values["recovery_slots"] / width
+    return _skylake_level1({**values, "recovery_cycles": recovery}, width)
+
+
 def _gracemont_level1(values: Values, width: int) -> Shares:
     counted = (node for node in _LEVEL1 if node != "bad_speculation")
     return _with_the_rest(
@@ -182,6 +187,15 @@ _INTEL_MEMORY = Split(
     "backend x (load stalls + store stalls) / (all stalls + store stalls + 1-port cycles"
     " + retiring x 2-port cycles)",
     _intel_memory,
+)
+
+PRINTED = Method(
+    events="",
+    inputs=(),
+    text="perf's own figure: the file does not hold the counts behind it",
+    slots=_metric_slots,
+    level1=_metric_fractions,
+    splits=(),
 )
 
 METHODS = {
@@ -258,10 +272,25 @@ METHODS = {
             _INTEL_MEMORY,
         ),
     ),
+    "bubbles": Method(
+        events="the five topdown-* events that Linux names up to Skylake",
+        inputs=(
+            "total_slots",
+            "slots.retiring",
+            "slots.frontend_bound",
+            "uops_issued",
+            "recovery_slots",
+        ),
+        text="its topdown event / total slots; bad speculation = (issued - retired + recovery"
+        " bubbles) / total slots; backend is the rest",
+        slots=lambda values, width: values["total_slots"],
+        level1=_bubbles_level1,
+        splits=(),
+    ),
     "gracemont": Method(
         events="cycles and the topdown-* events",
         inputs=("cycles", "slots.retiring", "slots.frontend_bound", "slots.backend_bound"),
-        text="its topdown event / (5 x cycles); bad speculation is the rest",
+        text="its topdown event / (width x cycles); bad speculation is the rest",
         slots=_cycle_slots,
         level1=_gracemont_level1,
         thresholds={"retiring": 0.75, "frontend_bound": 0.2, "backend_bound": 0.1},
@@ -270,7 +299,7 @@ METHODS = {
     "skymont": Method(
         events="cycles and the four topdown-* events",
         inputs=("cycles", *_METRIC_EVENTS),
-        text="its topdown event / (8 x cycles)",
+        text="its topdown event / (width x cycles)",
         slots=_cycle_slots,
         level1=_metric_fractions,
         splits=(),
@@ -281,7 +310,7 @@ METHODS = {
             *("cycles", "slots.retiring", _DISPATCHED),
             *("slots.frontend_bound", "slots.backend_bound", "slots.smt_contention"),
         ),
-        text="its slots / (6 x cycles); bad speculation is ops dispatched - ops retired",
+        text="its slots / (width x cycles); bad speculation is ops dispatched - ops retired",
         slots=_cycle_slots,
         level1=_zen_level1,
         borrowed_thresholds=True,

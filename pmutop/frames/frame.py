@@ -14,12 +14,13 @@ from pmutop.frames.counts import Counts, counts_between, ratio
 from pmutop.frames.inputs import find_inputs
 from pmutop.frames.metrics import MetricValues, metrics_of
 from pmutop.frames.samples import Sampled, samples_of
-from pmutop.frames.scopes import Scope, scopes_of
+from pmutop.frames.scopes import scopes_of
 from pmutop.frames.topdown import TopDown, topdown_of
 from pmutop.readings.processes import ProcessRow
 from pmutop.readings.reading import Reading
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.setup import Note, Setup
+from pmutop.readings.topology import Scope
 
 _LOAD_SIGNALS = ("cycles", "slots")
 
@@ -49,12 +50,20 @@ class Frame:
         return flows_of(self.bandwidth)
 
     @property
+    def position_ns(self) -> int:
+        return self.time_ns + self.setup.shift_ns
+
+    @property
     def time_s(self) -> float:
         return self.time_ns / SECOND
 
     @cached_property
     def interval_s(self) -> float:
         return self.interval_ns / SECOND
+
+    @property
+    def known_interval_s(self) -> float | None:
+        return self.interval_s if self.setup.timed else None
 
 
 def derive(before: Reading, after: Reading, scope: Scope = Scope.ALL) -> Frame:
@@ -72,7 +81,7 @@ def derive(before: Reading, after: Reading, scope: Scope = Scope.ALL) -> Frame:
         topdown=topdown_of(before, after, counts),
         bandwidth=bandwidth_of(before, after),
         samples=samples,
-        notes=(*warnings, *_notes(counts, samples)),
+        notes=(*warnings, *after.notes, *_notes(counts, samples)),
         story=after.story,
         ghz=ghz,
         load=ghz / (max((pmu.ghz for pmu in setup.core_pmus), default=0) or np.nan)
@@ -88,11 +97,13 @@ def derive(before: Reading, after: Reading, scope: Scope = Scope.ALL) -> Frame:
 
 def _ghz(before: Reading, after: Reading) -> Floats:
     ghz = np.full(after.setup.topology.cpus, np.nan)
-    for pmu in after.setup.core_pmus:
+    for pmu in after.setup.core_pmus if after.setup.timed else ():
         rows = find_inputs(after.setup, pmu.name, (), _LOAD_SIGNALS, "uk") or {}
         if signal := next(filter(rows.__contains__, _LOAD_SIGNALS), None):
             row = rows[signal]
             ran = after.time_running[row] - before.time_running[row]
+            if after.setup.prescaled:
+                ran = (ran > 0) * (after.time_ns - before.time_ns)
             rate = ratio(after.counts[row] - before.counts[row], ran)
             ghz = np.fmax(ghz, rate / (pmu.width or np.nan if signal == "slots" else 1))
     return ghz

@@ -27,6 +27,11 @@ METRICS = (
     Metric("cache_miss_ratio", "cache misses", "l2_demand_misses", "l2_requests", is_share=True),
     Metric("llc_mpki", "LLC misses/1k instructions", "llc_misses", "instructions", 1000),
     Metric("l1d_mpki", "L1D fills/1k instructions", "l1d_fills", "instructions", 1000),
+    Metric(
+        "l1d_miss_ratio", "L1D misses", "l1-dcache-load-misses", "l1-dcache-loads", is_share=True
+    ),
+    Metric("llc_load_miss_ratio", "LLC load misses", "llc-load-misses", "llc-loads", is_share=True),
+    Metric("dtlb_miss_ratio", "dTLB misses", "dtlb-load-misses", "dtlb-loads", is_share=True),
 )
 
 

@@ -1,49 +1,36 @@
 """Adding CPUs up into sockets, cores or the whole machine."""
 
-from enum import StrEnum
-from functools import lru_cache
-from typing import TypeVar
+from functools import cached_property, lru_cache
 
 import numpy as np
+from rich.cells import cell_len
 
-from pmutop.base.arrays import Floats, Ints
-from pmutop.readings.setup import Topology
-
-Numbers = TypeVar("Numbers", Ints, Floats)
-
-
-class Scope(StrEnum):
-    ALL = "all"
-    SOCKET = "socket"
-    CORE = "core"
-    CPU = "cpu"
+from pmutop.base.arrays import Bools, Floats, Ints
+from pmutop.readings.topology import Scope, Topology
 
 
 class Scopes:
-    """The rows of one scope, named as perf names them."""
+    """The rows of one scope."""
 
     def __init__(self, topology: Topology, scope: Scope) -> None:
-        places = zip(topology.socket.tolist(), topology.core.tolist(), strict=True)
-        pattern = {
-            Scope.ALL: "all",
-            Scope.SOCKET: "S{socket}",
-            Scope.CORE: "S{socket}-D0-C{core}",
-            Scope.CPU: "CPU{cpu}",
-        }[Scope.ALL if topology.of_tasks else scope]
         members: dict[str, list[int]] = {}
-        for column, (socket, core) in enumerate(places):
-            cpu = topology.ids[column] if topology.ids else column
-            members.setdefault(pattern.format(cpu=cpu, socket=socket, core=core), []).append(column)
+        for column, name in enumerate(topology.names(topology.nearest(scope))):
+            members.setdefault(name, []).append(column)
         self.names = tuple(members)
         # On a real machine, the threads of one core are seldom neighbours.
         order = [column for columns in members.values() for column in columns]
         self._order = None if order == sorted(order) else np.array(order)
         self._starts = np.cumsum([0, *map(len, members.values())])[:-1]
 
-    def add(self, by_cpu: Numbers) -> Numbers:
-        """Along the last axis."""
+    @cached_property
+    def width(self) -> int:
+        """Of the longest name, on a terminal."""
+        return max(map(cell_len, self.names))
+
+    def add(self, by_cpu: Ints | Floats | Bools) -> Floats:
+        """Along the last axis; in floats, since a month of many CPUs would overflow an int64."""
         ordered = by_cpu if self._order is None else by_cpu[..., self._order]
-        return np.add.reduceat(ordered, self._starts, axis=-1)
+        return np.add.reduceat(ordered, self._starts, axis=-1, dtype=float)
 
 
 @lru_cache(maxsize=16)

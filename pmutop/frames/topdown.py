@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmutop.base.arrays import Floats, Ints
+from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.counts import Counts, ratio
-from pmutop.frames.formulas import METHODS, Method, Shares
-from pmutop.frames.inputs import Rows, find_inputs
+from pmutop.frames.formulas import METHODS, PRINTED, Method, Shares
+from pmutop.frames.inputs import Rows, find_inputs, own_cycles
 from pmutop.frames.nodes import NODES
 from pmutop.readings.reading import TOPDOWN_NODES, Reading
 from pmutop.readings.setup import CorePmuInfo
@@ -25,6 +25,7 @@ class TopDown:
     shares: Shares
     truth: Shares | None
     inputs: Mapping[str, Rows]  # by node
+    present: Bools
 
     def at(self, scope: int) -> dict[str, float]:
         """The shares that have a value, in the order of the tree."""
@@ -50,13 +51,40 @@ def topdown_of(before: Reading, after: Reading, counts: Counts) -> tuple[TopDown
             if before.truth and after.truth:
                 true_slots = counts.scopes.add(after.truth.slots[key] - before.truth.slots[key])
             found.append(_topdown(counts, pmu, method, rows, true_slots))
+        elif after.printed_shares and pmu.name in after.printed_shares:
+            found.append(_printed(before, after, counts, pmu.name))
     return tuple(found)
 
 
-def _topdown(
-    counts: Counts, pmu: CorePmuInfo, method: Method, rows: Rows, true_slots: Ints | None
-) -> TopDown:
+def _printed(before: Reading, after: Reading, counts: Counts, pmu: str) -> TopDown:
+    """perf's own shares. Those of several CPUs are weighed by their cycles, or have no mean."""
+    assert after.printed_shares
+    printed, add = after.printed_shares[pmu], counts.scopes.add
+    given = ~np.isnan(printed)
+    weights = np.zeros(printed.shape[1])
+    if rows := find_inputs(counts.setup, pmu, ("cycles",)):
+        weights += after.counts[rows["cycles"]] - before.counts[rows["cycles"]]
+    mean = ratio(add(np.nan_to_num(printed) * weights), add(given * weights))
+    mean = np.where(add(given) == 1, add(np.nan_to_num(printed)), mean)
+    names = TOPDOWN_NODES[:4] + tuple(np.array(TOPDOWN_NODES[4:])[given[4:].any(1)].tolist())
+    shares = {name: mean[TOPDOWN_NODES.index(name)] for name in names}
+    inputs: dict[str, Rows] = {name: {} for name in names}
+    return TopDown(pmu, PRINTED, mean[0] * np.nan, shares, None, inputs, add(given).sum(0) > 0)
+
+
+def _values(counts: Counts, rows: Rows, cycles: int | None) -> dict[str, Floats]:
+    """A count whose group has cycles of its own is set against those, as perf's formulas do."""
     values = {signal: counts.value[row] for signal, row in rows.items()}
+    for signal, row in rows.items() if cycles is not None else ():
+        if (own := own_cycles(counts.setup, row)) not in (None, cycles) and row != cycles:
+            values[signal] = values[signal] * ratio(counts.value[cycles], counts.value[own])
+    return values
+
+
+def _topdown(
+    counts: Counts, pmu: CorePmuInfo, method: Method, rows: Rows, true_slots: Floats | None
+) -> TopDown:
+    values = _values(counts, rows, rows.get("cycles"))
     values["S"] = method.slots(values, pmu.width)
     shares = method.level1(values, pmu.width)
     corrected = any(signal in rows for signal in method.corrections)
@@ -70,7 +98,7 @@ def _topdown(
             sibling = next(
                 n.name for n in NODES.values() if n.parent == parent and n.name != split.child
             )
-            own_values = values | {signal: counts.value[row] for signal, row in own.items()}
+            own_values = values | _values(counts, own, rows.get("cycles"))
             child = np.minimum(
                 np.maximum(split.compute(own_values, shares, pmu.width), 0), shares[parent]
             )
@@ -87,7 +115,9 @@ def _topdown(
             truth = _by_same_convention(
                 truth, method.correct(true_values | {"S": total}, truth, pmu.width)
             )
-    return TopDown(pmu.name, method, values["S"], shares, truth, inputs)
+    return TopDown(
+        pmu.name, method, values["S"], shares, truth, inputs, counts.present[rows[method.inputs[0]]]
+    )
 
 
 def _by_same_convention(plain: Shares, moved: Shares) -> Shares:

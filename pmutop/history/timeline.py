@@ -1,5 +1,6 @@
 """The readings of a run, as many of the latest as a budget of memory holds."""
 
+from bisect import bisect_left
 from collections import deque
 
 from pmutop.readings.reading import Reading
@@ -11,29 +12,34 @@ _ENOUGH_FOR_GRAPHS = 120
 
 
 class Timeline:
-    """Readings by their number. The frame of number n lies between readings n - 1 and n."""
+    """Readings are numbered from the baseline. Frame n lies between readings n - 1 and n."""
 
     def __init__(self, baseline: Reading) -> None:
+        self.first = 1  # the oldest frame that can still be derived
         self._readings = deque([baseline])
         self._bytes = baseline.nbytes
 
     @property
-    def first(self) -> int:
-        """The oldest frame that can still be derived."""
-        return self._readings[0].number + 1
-
-    @property
     def last(self) -> int:
-        return self._readings[-1].number
+        return self.first + len(self._readings) - 2
 
     def __getitem__(self, number: int) -> Reading:
-        return self._readings[number - self._readings[0].number]
+        return self._readings[number - self.first + 1]
+
+    def ends_of(self, frame: int) -> tuple[Reading, Reading]:
+        return self[frame].start or self[frame - 1], self[frame]
+
+    def at(self, position_ns: int) -> int:
+        """The frame that a position lies in: at least `first`, and past `last` if it is to come."""
+        place = bisect_left(self._readings, position_ns, 1, key=lambda each: each.position_ns)
+        return self.first - 1 + place
 
     def append(self, reading: Reading) -> None:
         self._readings.append(reading)
         self._bytes += reading.nbytes
         while len(self._readings) > 2 and self._bytes > self._limit():
             self._bytes -= self._readings.popleft().nbytes
+            self.first += 1
 
     def _limit(self) -> int:
         return BUDGET_BYTES if len(self._readings) > _ENOUGH_FOR_GRAPHS else CEILING_BYTES

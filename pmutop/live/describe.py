@@ -13,7 +13,8 @@ from pmutop.live.opening import Events, Failure
 from pmutop.live.permissions import lower_paranoid
 from pmutop.live.sysfs import topology_of
 from pmutop.live.targets import Target
-from pmutop.readings.setup import EventInfo, Note, SamplerInfo, Setup, Topology, failures
+from pmutop.readings.setup import EventInfo, Note, SamplerInfo, Setup, failures
+from pmutop.readings.topology import Topology
 
 _CLOCKS = (0, 1)  # cpu-clock and task-clock count nanoseconds
 
@@ -78,6 +79,7 @@ def _event(
         description=request.description,
         origin=request.origin,
         signal=signal,
+        generic=attr.generic,
         rings=attr.rings,
         config=attr.config,
         config1=attr.config1,

@@ -10,21 +10,15 @@ from pmutop.base.arrays import ints
 from pmutop.base.text import clean
 from pmutop.chips.pmus import IBS_FORMATS, MIB
 from pmutop.events.formats import WHOLE_WORDS, Field
-from pmutop.events.generic import SIGNALS, SOFTWARE, SYNONYMS
+from pmutop.events.generic import SIGNALS, SOFTWARE, SYNONYMS, traffic_signal
 from pmutop.events.pmu import NamedEvent, Pmu, PmuKind
 from pmutop.live.syscall import TYPE_RAW, TYPE_SOFTWARE
-from pmutop.readings.setup import Topology
+from pmutop.readings.topology import Topology
 
 DEVICES = Path("/sys/bus/event_source/devices")
 CPUS = Path("/sys/devices/system/cpu")
 
 _NOT_COUNTERS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe")
-_TRAFFIC = {
-    r"(data_|cas_count_)?reads?": "dram_read",
-    r"(data_|cas_count_)?writes?": "dram_write",
-    r"bw_in_port(?P<port>\d)": r"pcie_in.\g<port>",
-    r"bw_out_port(?P<port>\d)": r"pcie_out.\g<port>",
-}
 
 
 @dataclass(frozen=True)
@@ -120,14 +114,11 @@ def _alias(path: Path, formats: Mapping[str, Field], pmu: str, kind: PmuKind) ->
         words["config"],
         f"An event that the kernel names for {pmu}",
         words["config1"],
-        signal=SIGNALS.get(name, "") if kind == "core" else "",
+        signal=SIGNALS.get(name, "") if kind == "core" else traffic_signal(pmu, name),
         unit=clean(read_text(path.with_suffix(".unit"))),
         scale=float(read_text(path.with_suffix(".scale")) or 1),
         origin="sysfs",
     )
-    for pattern, signal in _TRAFFIC.items() if re.search("imc|iio", pmu) else ():
-        if match := re.fullmatch(pattern, name):
-            event = replace(event, signal=match.expand(signal))
     if name.startswith("cas_count") and not event.unit:  # old kernels do not say that it is a line
         event = replace(event, unit="MiB", scale=64 / MIB)
     return event

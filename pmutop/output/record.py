@@ -31,8 +31,8 @@ def record_of(frame: Frame) -> Record:
         "scenario": setup.scenario,
         "chip": setup.chip,
         "variant": setup.variant,
-        "time_s": frame.time_s,
-        "interval_s": frame.interval_s,
+        "time_s": frame.time_s if setup.timed else None,
+        "interval_s": frame.known_interval_s,
         "counters": [_counter(row) for row in frame.counts.rows()],
         "metrics": list(_metrics(frame)),
         "topdown": list(_topdown(frame)),
@@ -82,8 +82,8 @@ def _bandwidth(frame: Frame) -> Iterator[Record]:
         for socket, moved in enumerate(each.bytes.tolist()):
             yield {
                 "event": each.event.name,
-                "scope": f"S{socket}",
-                "bytes": None if known(moved) is None else int(moved),
+                "scope": each.sockets[socket],
+                "bytes": None if known(moved) is None else round(moved),
                 "truth": None if each.truth is None else int(each.truth[socket]),
             }
 

@@ -27,12 +27,15 @@ class CsvFormat:
         if not self._started:
             writer.writeheader()
             self._started = True
-        for row in _rows(record_of(frame)):
+        record = record_of(frame)
+        for row in _rows(record):
             # A spreadsheet would run a name that looks like a formula.
-            event = "'" * row["event"].startswith(_FORMULA_STARTS) + row["event"]
-            writer.writerow(
-                row | {"time_s": frame.time_s, "source": frame.setup.source, "event": event}
-            )
+            inert = {
+                key: f"'{value}"
+                for key, value in row.items()
+                if isinstance(value, str) and value.startswith(_FORMULA_STARTS)
+            }
+            writer.writerow(row | inert | {key: record[key] for key in ("time_s", "source")})
         return text.getvalue()
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from rich.cells import cell_len, set_cell_size
+
 from pmutop.base.text import plural
 from pmutop.frames.counts import CounterRow, known
 from pmutop.frames.frame import Frame
@@ -14,11 +16,9 @@ def text_block(frame: Frame) -> str:
     setup = frame.setup
     names = [name for name in (setup.scenario, setup.chip, setup.variant) if name]
     names += ["(an invented chip)"] * setup.invented
-    names += [
-        frame.story.rstrip(".") if setup.scenario is None else plural(setup.topology.cpus, "CPU")
-    ]
-    title = f"{setup.label}  {'  '.join(names)}"
-    lines = [f"{title}  time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
+    names += [plural(setup.topology.cpus, "CPU") if setup.simulated else frame.story.rstrip(".")]
+    names += [f"time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"] * setup.timed
+    lines = [f"{setup.title}  {'  '.join(names)}"]
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
         lines += section(frame)
     lines += [f"  note: {note.text}" for note in frame.notes if note not in setup.warnings]
@@ -26,7 +26,7 @@ def text_block(frame: Frame) -> str:
 
 
 def _scope(frame: Frame, name: str) -> str:
-    return f"  {name:<{max(5, len(frame.counts.scopes.names[-1]))}}"
+    return f"  {set_cell_size(name, max(5, frame.counts.scopes.width, cell_len(name)))}"
 
 
 def _number(value: float) -> str:
@@ -81,9 +81,9 @@ def _topdown(frame: Frame) -> Iterator[str]:
 
 
 def _bandwidth(frame: Frame) -> Iterator[str]:
-    for socket in range(frame.setup.topology.sockets if frame.bandwidth else 0):
-        rates = (f"{each.kind} {each.rate(frame.interval_s, socket)}" for each in frame.flows)
-        yield f"{_scope(frame, f'S{socket}')} {', '.join(rates)}"
+    for socket, name in enumerate(frame.bandwidth[0].sockets if frame.bandwidth else ()):
+        rates = (f"{each.kind} {each.rate(frame.known_interval_s, socket)}" for each in frame.flows)
+        yield f"{_scope(frame, name)} {', '.join(rates)}"
 
 
 def _samples(frame: Frame) -> Iterator[str]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.processes import ProcessRow
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import SampleTallies
-from pmutop.readings.setup import Setup
+from pmutop.readings.setup import Note, Setup
 
 TOPDOWN_NODES = (
     "retiring",
@@ -54,6 +54,25 @@ class Reading:
     load: Floats | None = None  # each CPU's busy share over this interval, if the system tells it
     processes: tuple[ProcessRow, ...] = ()  # over this interval
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
+    notes: tuple[Note, ...] = ()
+    # TopDown as perf printed it for this interval, by core PMU: [node of TOPDOWN_NODES, cpu]
+    printed_shares: Mapping[str, Floats] | None = None
+    # Where its interval starts, if not at the reading before it: after a change of setup.
+    start: "Reading | None" = None
+
+    @property
+    def position_ns(self) -> int:
+        """Its place on the timeline."""
+        return self.time_ns + self.setup.shift_ns
+
+    def variant(self, name: str | None) -> "Reading":
+        """That of a driver variant, or else the first."""
+        return next((each for each in self.others if each.setup.variant == name), self)
+
+    def emptied(self) -> "Reading":
+        """What its counts were when they began."""
+        nothing = 0 * self.counts
+        return Reading(self.setup, self.setup.start_ns, nothing, nothing, nothing, self.samples)
 
     @property
     def variants(self) -> tuple["Reading", ...]:
@@ -69,6 +88,7 @@ class Reading:
             arrays += [self.truth.counts, *self.truth.slots.values()]
         own = 4096 + 8 * (len(self.processes) + len(self.samples.symbols))
         own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
+        own += self.start.nbytes + 256 * self.setup.topology.cpus if self.start else 0
         return own + sum(other.nbytes for other in self.others)
 
 
@@ -77,7 +97,7 @@ class Source(Protocol):
     real_time: bool  # its time is the wall clock's: a read returns at once, and has no speed
 
     def has_ended(self) -> bool:
-        """The next reading is the last."""
+        """No reading will come after the next one."""
 
     def close(self) -> None: ...
 
@@ -85,4 +105,16 @@ class Source(Protocol):
         """The reading that the first interval starts from."""
 
     def read(self, keep_going: Callable[[], bool] = ...) -> Reading | None:
-        """The next reading. None if `keep_going` said stop; calling again resumes the work."""
+        """The next reading. None at the end, or if `keep_going` said stop; a new call resumes."""
+
+
+@runtime_checkable
+class Playback(Protocol):
+    """A source whose readings were taken earlier, or elsewhere."""
+
+    @property
+    def end_ns(self) -> int | None:
+        """The last position so far. None for a pipe, which cannot seek."""
+
+    def seek(self, position_ns: int) -> Reading:
+        """A reading at or shortly before a position. The next `read` goes on from it."""

@@ -1,6 +1,5 @@
 """Everything about a run that stays the same from one reading to the next."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,8 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints
+from pmutop.base.arrays import Bools
 from pmutop.readings.lab import Lab
+from pmutop.readings.topology import Topology
+
+FROM_PERF = "perf's output"  # the origin of a name
 
 
 class Status(StrEnum):
@@ -38,12 +40,13 @@ class EventInfo:
     description: str = ""
     origin: str = ""  # of its name
     signal: str = ""  # what it counts; formulas find their inputs by this
+    generic: str = ""  # its name in perf on every chip, if it has one; formulas may ask for that
     rings: str = "uk"
     config: int | None = None
     config1: int = 0
     unit: str = ""
     scale: float = 1.0
-    bytes_per_count: int = 0
+    bytes_per_count: float = 0
     boxes: tuple[str, ...] = ()  # the PMUs that the row adds up
     samples: bool = False
     counters: tuple[str, ...] = ()  # that it may use
@@ -85,30 +88,6 @@ class CorePmuInfo:
 
 
 @dataclass(frozen=True, eq=False)
-class Topology:
-    socket: Ints  # of each CPU
-    core: Ints  # of each CPU, numbered within its socket
-    ids: tuple[int, ...] = ()  # the CPUs' numbers, unless they are 0, 1, 2, ...
-    of_tasks: bool = False  # there is one column, for tasks wherever they run
-
-    def column(self, cpu: int) -> int:
-        return 0 if self.of_tasks else bisect_left(self.ids, cpu) if self.ids else cpu
-
-    @property
-    def cpus(self) -> int:
-        return len(self.socket)
-
-    @cached_property
-    def sockets(self) -> int:
-        return len(np.unique(self.socket))
-
-    @cached_property
-    def first_cpus(self) -> Ints:
-        """Of each socket: the CPU through which its uncore is read."""
-        return self.socket.searchsorted(range(self.sockets))
-
-
-@dataclass(frozen=True, eq=False)
 class Setup:
     source: str  # sim, live or replay
     scenario: str | None
@@ -126,14 +105,32 @@ class Setup:
     bandwidth_event: str = ""  # one to suggest; empty if the chip has none
     variant_description: str = ""
     lab: Lab | None = None
+    start_ns: int = 0  # when its counts were zero
+    shift_ns: int = 0  # from its own times to a recording's, which may hold many runs
+    # What perf prints is scaled already. Its two times are then only weights of the running share.
+    prescaled: bool = False
+    tells_running: bool = True  # the oldest CSV of perf does not
+    timed: bool = True  # or else the length of an interval is unknown, and stands as one second
+
+    @property
+    def simulated(self) -> bool:
+        """True of a simulation's recording too."""
+        return self.scenario is not None
 
     @property
     def label(self) -> str:
         return {"sim": "SIMULATED", "live": "LIVE", "replay": "REPLAY"}[self.source]
 
+    @property
+    def title(self) -> str:
+        return self.label + " of a simulation" * (self.simulated and self.source != "sim")
+
     def tag(self, pmu: str) -> str:
         """What tells a core PMU's figures from another's: nothing, unless the chip is hybrid."""
-        return f"{pmu} " * (len(self.core_pmus) > 1 and pmu.startswith("cpu"))
+        return f"{pmu} " * (len(self.core_pmus) > 1 and any(c.name == pmu for c in self.core_pmus))
+
+    def short_tag(self, pmu: str) -> str:
+        return self.tag(pmu).removeprefix("cpu_")
 
     def label_of(self, event: EventInfo) -> str:
         return event.name if event.pmu in event.name else self.tag(event.pmu) + event.name

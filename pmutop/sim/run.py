@@ -11,7 +11,8 @@ from pmutop.base.arrays import Ints
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
 from pmutop.readings.lab import Lab
-from pmutop.readings.setup import Note, Topology
+from pmutop.readings.setup import Note
+from pmutop.readings.topology import Topology
 from pmutop.sim.requests import requests_for
 from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Program

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.errors import InputError, unknown_variant
 from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.base.tomlfile import find_file
@@ -72,18 +72,12 @@ class SimWorkbench:
     def start(self) -> Launch:
         return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)
 
-    def variant_number(self, name: str) -> int:
-        variants = self.run.variants
-        if name not in variants:
-            raise InputError(
-                f"unknown variant {quoted(name)}.{did_you_mean(name, variants)}\n"
-                f"The variants of {self.scenario} are {', '.join(variants)}."
-            )
-        return variants.index(name)
-
-    def keep_only_variant(self, number: int) -> None:
-        """For output that can show no other."""
-        self.run = replace(self.run, variants=(self.run.variants[number],))
+    def choose_variant(self, name: str | None, alone: bool) -> None:
+        """`alone`: for output that can show no other."""
+        if name is not None and name not in self.run.variants:
+            raise unknown_variant(name, self.run.variants, self.scenario)
+        if alone:
+            self.run = replace(self.run, variants=(name or self.run.variants[0],))
 
     def switch_scenario(self, name: str) -> Launch:
         scenario = load_scenario(str(self._files[name]), self._choices.catalog)

@@ -12,13 +12,14 @@ from textual.message import Message
 from textual.screen import Screen
 
 from pmutop.base.errors import InputError
-from pmutop.base.units import format_interval, parse_interval
-from pmutop.monitor import Monitor
+from pmutop.base.units import clock, format_interval, parse_interval, parse_position
+from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette, load_palette, theme_entries
 from pmutop.readings.workbench import ChoosesMachine, FollowsProcesses, Launch, Workbench
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.ink import Ink
 from pmutop.ui.panes.processes import Follow
+from pmutop.ui.panes.scrubber import Jump
 from pmutop.ui.plain import AsciiFilter
 from pmutop.ui.screens.events import EventEditor
 from pmutop.ui.screens.help import help_page
@@ -27,8 +28,8 @@ from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.screens.registers import Registers
 from pmutop.ui.worker import Pump, Update
 
-_ALL_THE_WAY = 1 << 40
-_NEED_A_MACHINE = ("shift_scenario", "pick_scenario", "pick_chip", "toggle_watchdog", "registers")
+_NEED_A_MACHINE = ("shift_scenario", "pick_scenario", "pick_chip", "toggle_watchdog")
+_NEED_A_WORKBENCH = ("edit_events", "set_interval")
 
 
 class Arrived(Message):
@@ -55,10 +56,13 @@ class PmutopApp(App[None]):
         Binding("plus,equals_sign", "monitor('change_speed', True)"),
         Binding("minus", "monitor('change_speed', False)"),
         Binding("d", "set_interval"),
-        Binding("T", "monitor('seek', -1)"),
-        Binding("t", "monitor('seek', 1)"),
-        Binding("home", f"monitor('seek', {-_ALL_THE_WAY})"),
-        Binding("end", f"monitor('seek', {_ALL_THE_WAY})"),
+        Binding("T,left", "monitor('back')"),
+        Binding("t,right", "monitor('forward')"),
+        Binding("left_square_bracket", "monitor('leap', -1)"),
+        Binding("right_square_bracket", "monitor('leap', 1)"),
+        Binding("home", "monitor('jump', 0)"),
+        Binding("end", "monitor('to_present')"),
+        Binding("g", "go_to"),
         Binding("a", "monitor('next_scope')"),
         Binding("z", "monitor('zero_totals')"),
         Binding("r", "registers"),
@@ -67,7 +71,7 @@ class PmutopApp(App[None]):
     def __init__(
         self,
         monitor: Monitor,
-        workbench: Workbench,
+        workbench: Workbench | None,
         palette: Palette,
         ascii_only: bool = False,
         frame_limit: int | None = None,
@@ -101,6 +105,8 @@ class PmutopApp(App[None]):
         yield SystemCommand("Quit", "Leave pmutop", self.exit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in _NEED_A_WORKBENCH:
+            return self._workbench is not None
         return action not in _NEED_A_MACHINE or isinstance(self._workbench, ChoosesMachine)
 
     def on_follow(self, message: Follow) -> None:
@@ -109,6 +115,9 @@ class PmutopApp(App[None]):
                 self._launch(self._workbench.follow(message.pid))
         except InputError as error:
             self.notify(str(error), severity="warning", markup=False)
+
+    def on_jump(self, message: Jump) -> None:
+        self.action_monitor("jump", message.position_ns)
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._work, name="engine", thread=True)
@@ -136,7 +145,7 @@ class PmutopApp(App[None]):
         self.push_screen(help_page())
 
     def action_registers(self) -> None:
-        if history := self.dashboard.view.history:
+        if (history := self.dashboard.view.history) and history[-1].registers:
             self.push_screen(Registers(history[-1], self.size.width))
 
     def action_shift_scenario(self, step: int) -> None:
@@ -164,10 +173,12 @@ class PmutopApp(App[None]):
         )
 
     def action_edit_events(self) -> None:
-        def accept(text: str) -> None:
-            self._launch(self._workbench.edit_events(text, self._now_ns))
-
         bench = self._workbench
+        assert bench
+
+        def accept(text: str) -> None:
+            self._launch(bench.edit_events(text, self._now_ns))
+
         self.push_screen(
             EventEditor(bench.event_list, bench.event_names(), bench.check_events, accept)
         )
@@ -178,6 +189,7 @@ class PmutopApp(App[None]):
     def action_set_interval(self) -> None:
         def accept(text: str) -> None:
             interval_ns = parse_interval(text)
+            assert self._workbench
             self._workbench.remember_interval(interval_ns)
             self.action_monitor("set_interval", interval_ns)
 
@@ -185,6 +197,16 @@ class PmutopApp(App[None]):
         self.push_screen(
             Prompt("Interval", hint, format_interval(self.dashboard.view.interval_ns), accept)
         )
+
+    def action_go_to(self) -> None:
+        def accept(text: str) -> None:
+            self.action_monitor("jump", parse_position(text))
+
+        first, last = self.dashboard.view.span_ns
+        hint = (
+            f"Seconds, or 5m, 1.5h, 1:30:00. At hand: {clock(first, last)} to {clock(last, last)}."
+        )
+        self.push_screen(Prompt("Go to", hint, "", accept))
 
     @property
     def _machines(self) -> ChoosesMachine:

@@ -4,7 +4,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from pmutop.monitor import View
+from pmutop.monitor.view import View
 from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Region
 from textual.screen import Screen
 
-from pmutop.monitor import View
+from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
 from pmutop.ui.layout import COUNTERS, FIFTH, MIN_HEIGHT, MIN_WIDTH, arrange, arrange_five
@@ -20,6 +20,7 @@ from pmutop.ui.panes.header import Header
 from pmutop.ui.panes.lab import LabPane
 from pmutop.ui.panes.processes import ProcessesPane
 from pmutop.ui.panes.samples import SamplesPane
+from pmutop.ui.panes.scrubber import Scrubber
 from pmutop.ui.panes.topdown import TopDownPane
 from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.worker import Update
@@ -55,19 +56,30 @@ class Dashboard(Screen[None]):
         self.view = view
         self._header, self._footer = Header(ink, view), Footer(ink, view)
         self._too_small = TooSmall(ink, view)
+        self._scrubber = Scrubber(ink, view)
         self._counters = CountersPane(1, ink, view)
-        others = (TopDownPane, BandwidthPane, SamplesPane, LabPane if view.speed else ProcessesPane)
+        others = (
+            TopDownPane,
+            BandwidthPane,
+            SamplesPane,
+            LabPane if view.setup.simulated else ProcessesPane,
+        )
         self.panes = [self._counters, *(kind(n, ink, view) for n, kind in enumerate(others, 2))]
-        self._canvases: list[Canvas] = [self._header, *self.panes, self._footer, self._too_small]
+        self._canvases: list[Canvas] = [
+            self._header,
+            *self.panes,
+            self._footer,
+            self._scrubber,
+            self._too_small,
+        ]
         self._current: Pane = self.panes[FIFTH if self._pane_count > FIFTH else COUNTERS]
         self._beside_fifth = COUNTERS  # where there is room for only one of the four
         self._placed: dict[Canvas, Region] | None = None
 
     @property
     def _pane_count(self) -> int:
-        return len(self.panes) - (
-            self.view.setup.lab is None and isinstance(self.panes[FIFTH], LabPane)
-        )
+        setup = self.view.setup
+        return FIFTH + (bool(setup.lab) if setup.simulated else not setup.prescaled)
 
     @property
     def _table(self) -> Pane:
@@ -169,6 +181,12 @@ class Dashboard(Screen[None]):
             self._header: Region(0, 0, width, 2),
             self._footer: Region(0, height - 1, width, 1),
         }
+        if self.view.playback:
+            body, regions[self._scrubber] = body.split_horizontal(-1)
+        elif self.view.paused or self.view.behind:  # beside the keys, so that no pane moves
+            regions[self._footer], regions[self._scrubber] = regions[self._footer].split_vertical(
+                width * 11 // 20
+            )
         if self._footer.zoomed:
             return regions | {self._current: body}
         empty = [bool(pane.view.history and pane.why_empty()) for pane in self.panes]

@@ -22,6 +22,10 @@ _REMEDIES = {
     Status.NOT_COUNTED: "Press e to make its group smaller, or w to toggle the NMI watchdog.",
     Status.NOT_MODELLED: "`pmutop list events` marks the events that have no rate.",
 }
+_FILE_REMEDIES = dict.fromkeys(
+    (Status.SCALED, Status.NOT_COUNTED, Status.NOT_SUPPORTED),
+    "`pmutop explain --chip CHIP -e EVENTS` tells whether a list fits, and what to record instead.",
+)
 _MODES = {
     "large": "The counter reloads itself, and records gather in a 64 KiB buffer until its"
     " threshold or the next read.",
@@ -64,14 +68,15 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
     prose.section(f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno), _why(row))
     if row.value is not None:
         prose.section(
-            f"This interval ({frame.interval_s:g} s, {row.scope})",
+            f"This interval ({f'{frame.interval_s:g} s, ' * frame.setup.timed}{row.scope})",
             f"value  {_figure(row.value, info.unit)} = count x time enabled / time running",
-            f"ran    {row.running or 0:.2%} of the time",
+            None if row.running is None else f"ran    {row.running:.2%} of the time",
             None if row.truth is None else f"truth  {_figure(row.truth, info.unit)} (simulated)",
             None if row.error is None else f"error  {row.error:+.4%}",
         )
     prose.section("Feeds", ", ".join(used_by))
-    return info.name, prose.section("Next", _REMEDIES.get(row.status)).text
+    remedies = _FILE_REMEDIES if frame.setup.source == "replay" else _REMEDIES
+    return info.name, prose.section("Next", remedies.get(row.status)).text
 
 
 def _why(row: CounterRow) -> str:
@@ -79,6 +84,8 @@ def _why(row: CounterRow) -> str:
         return "It was not enabled in this interval, or its tasks did not run."
     if row.reason:
         return f"{row.reason[0].upper()}{row.reason[1:]}."
+    if row.running is None:
+        return "This perf does not print for how long an event ran."
     if row.truth is None:
         return "It was on all the time." if row.running == 1 else "It took turns with other events."
     if row.event.counters and row.event.counters[0].startswith("M"):
@@ -139,19 +146,25 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
             seconds = each.seconds_to_wrap(socket, frame.interval_s)
             raw = "" if each.raw is None else f"raw {each.raw_at(socket):#x}"
             wrap = "stands still" * bool(raw) if seconds is None else f"wraps in {span(seconds)}"
-            lines.append(f"  S{socket} {si(moved / frame.interval_s, 'B/s'):>10}  {raw}  {wrap}")
+            rate = si(moved / frame.interval_s, "B/s" if frame.setup.timed else "B")
+            lines.append(f"  {each.sockets[socket]} {rate:>10}  {raw}  {wrap}")
     free_running = (
         "A free-running counter cannot be stopped, written or made to interrupt: the driver notes"
         " its value at the start and adds differences."
     )
     prose = Prose().section(
-        "Meaning", f"{first.event.description}.", free_running * (not first.event.counters)
+        "Meaning",
+        f"{first.event.description or flow.kind}.",
+        free_running * ("free_running" in first.event.pmu),
     )
-    prose.section(
-        "Formula",
-        f"bytes = ((now - previous) mod 2^{first.bits or 'width'}) x {first.event.bytes_per_count}",
+    formula = [
+        f"bytes = ((now - previous) mod 2^{first.bits or 'width'})"
+        f" x {first.event.bytes_per_count:g}",
         "A whole wrap between two reads would be invisible, so Linux also reads it every 60 s.",
-    )
+    ]
+    if frame.setup.prescaled:
+        formula = ["bytes = perf's count, in its unit or else in lines of 64 bytes"]
+    prose.section("Formula", *formula)
     prose.section("Inputs", *lines)
     prose.section(
         "Next", "Compare with memory bound in TopDown: stalls with little traffic mean latency."

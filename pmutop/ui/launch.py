@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from pmutop.monitor import Monitor
+from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette
 from pmutop.readings.workbench import Workbench
 from pmutop.ui.app import PmutopApp
@@ -22,7 +22,11 @@ _HANG_UP_GRACE_S = 0.6
 
 
 def run_screen(
-    monitor: Monitor, workbench: Workbench, palette: Palette, ascii_only: bool, frames: int | None
+    monitor: Monitor,
+    workbench: Workbench | None,
+    palette: Palette,
+    ascii_only: bool,
+    frames: int | None,
 ) -> int:
     """Returns the exit status. A failure of the worker is raised once the terminal is restored."""
     deadline = time.monotonic() + _FIRST_FRAME_PATIENCE_S

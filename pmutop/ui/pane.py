@@ -9,7 +9,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from pmutop.frames.frame import Frame
-from pmutop.monitor import View
+from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line

@@ -7,10 +7,10 @@ from textual.filter import LineFilter
 
 _LIKENESSES = {
     "+": "╭╮╰╯┌┐└┘├┤┬┴┼┏┓┗┛",
-    "-": "─━▔–",
+    "-": "─▔–",
     "|": "│┃▏▕▎▊",
-    "#": "█▉▋▌▇▆■",
-    "=": "▒▓▅▄▀",
+    "#": "●█▉▋▌▇▆■",
+    "=": "━▒▓▅▄▀",
     "x": "▚×",
     ":": "░▃▍",
     ".": "·…▂",
@@ -20,6 +20,7 @@ _LIKENESSES = {
     "<": "←",
     ">": "→▶",
     "/": "🔎",
+    "~": "±",
 }
 _TABLE = {ord(char): likeness for likeness, chars in _LIKENESSES.items() for char in chars}
 _TABLE |= {0x2800 + dots: " ..::=###"[dots.bit_count()] for dots in range(256)}

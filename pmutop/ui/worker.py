@@ -6,12 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
-from pmutop.monitor import Monitor, View
+from pmutop.monitor.cursor import Monitor
+from pmutop.monitor.view import View
+from pmutop.readings.reading import Playback
 
 Command = Callable[[Monitor], object]
 
 _FASTEST_REPAINT_S = 1 / 15
 _FIRST_LOOK_S = 0.25  # a new live source's first interval
+_ENDING_POLL_S = 1.0
 _PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
 
 
@@ -48,7 +51,9 @@ class Pump:
     def run(self) -> None:
         monitor = self._monitor
         while not self._stopped:
-            if monitor.ended or (self._limit is not None and monitor.frames_read >= self._limit):
+            if (monitor.ended and monitor.source.real_time) or (
+                self._limit is not None and monitor.frames_read >= self._limit
+            ):
                 self._post(finished=True)
                 return
             if command := self._next_command():
@@ -62,9 +67,12 @@ class Pump:
                 self._post()
 
     def _next_command(self) -> Command | None:
-        wait = self._wait_s()
+        # A command or a process may end at any time.
+        longest = (
+            _ENDING_POLL_S if self._monitor.source.real_time and not self._monitor.paused else 3600
+        )
         with suppress(Empty):
-            return self._commands.get(timeout=min(wait, 3600))
+            return self._commands.get(timeout=min(self._wait_s(), longest))
         return None
 
     def _obey(self, command: Command) -> None:
@@ -83,18 +91,22 @@ class Pump:
     def _wait_s(self) -> float:
         if self._monitor.owes_a_step:
             return 0
-        if self._monitor.paused:
+        if self._monitor.paused or self._monitor.at_end:
             return float("inf")
+        if self._monitor.source.real_time and self._monitor.source.has_ended():
+            return 0
         return max(self._last_frame_at + self._monitor.seconds_a_frame - time.monotonic(), 0)
 
     def _advance(self) -> None:
         monitor, started = self._monitor, time.monotonic()
+        patience = _FASTEST_REPAINT_S if self._unpublished else _PATIENCE_S
         done = monitor.advance(
-            lambda: self._commands.empty() and time.monotonic() - started < _PATIENCE_S
+            lambda: self._commands.empty() and time.monotonic() - started < patience
         )
         now = time.monotonic()
-        self._work_s += now - started
-        self._unpublished |= done or self._work_s >= _PATIENCE_S
+        if not isinstance(monitor.source, Playback):  # which is late only because its writer is
+            self._work_s += now - started
+        self._unpublished |= done or monitor.at_end or self._work_s >= _PATIENCE_S
         if done:
             self._usual_work_s += (self._work_s - self._usual_work_s) * (
                 0.3 if self._usual_work_s else 1

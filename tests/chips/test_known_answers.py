@@ -10,7 +10,7 @@ from pmutop.base.arrays import ints
 from pmutop.chips import chip_names, load_chip
 from pmutop.chips.pmus import pmus_of
 from pmutop.events.resolve import resolve_events
-from pmutop.frames.scopes import Scope
+from pmutop.readings.topology import Scope
 from pmutop.sim.driver.counting import wrapped_delta
 from pmutop.sim.driver.pebs import large_threshold
 from pmutop.sim.port import PebsRecords

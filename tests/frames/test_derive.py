@@ -3,8 +3,8 @@
 import pytest
 
 from pmutop.frames.formulas import METHODS
-from pmutop.frames.scopes import Scope
-from pmutop.monitor import frames
+from pmutop.monitor.stream import frames
+from pmutop.readings.topology import Scope
 from tests.support import TOPDOWN, frame_of_counts, record, simulate
 
 ZEN = (

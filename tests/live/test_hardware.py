@@ -18,7 +18,7 @@ from pmutop.base.arrays import ints, zeros
 from pmutop.chips import load_chip
 from pmutop.events.resolve import resolve_events
 from pmutop.frames.frame import derive
-from pmutop.frames.scopes import Scope, scopes_of
+from pmutop.frames.scopes import scopes_of
 from pmutop.live import ring, syscall
 from pmutop.live.catalogue import Hardware
 from pmutop.live.describe import describe
@@ -30,8 +30,8 @@ from pmutop.live.sysfs import read_formats
 from pmutop.live.targets import Target
 from pmutop.readings.reading import Reading
 from pmutop.readings.samples import MEMORY_LEVELS
-from pmutop.readings.setup import Topology
 from pmutop.readings.tallying import Tallier
+from pmutop.readings.topology import Scope, Topology
 from tests.support import shared
 
 SYSTEM = Target("", (0, 1, 2, 3))

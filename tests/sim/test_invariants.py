@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pmutop.base.arrays import ints
 from pmutop.base.units import MS
-from pmutop.monitor import Monitor
+from pmutop.monitor.cursor import Monitor
 from pmutop.readings.registers import FREE
 from pmutop.sim.port import Reg
 from pmutop.sim.workload.cpus import Workload
@@ -131,7 +131,8 @@ def test_looking_and_rewinding_never_cause_a_read():
         alone.read()
         watched.next_scope()
         watched.view()
-    watched.seek(-2)
+    watched.back()
+    watched.back()
     watched.advance()
     assert state_of(watched.source.read()) == state_of(alone.read())
 

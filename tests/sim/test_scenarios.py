@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pmutop.base.errors import InputError
-from pmutop.frames.scopes import Scope
+from pmutop.readings.topology import Scope
 from pmutop.sim.listings import scenario_entries
 from pmutop.sim.scenarios.loader import load_scenario, scenario_files
 from pmutop.sim.workload.paced import HostLoad

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 from rich.cells import cell_len
 
-from pmutop.monitor import Monitor
+from pmutop.monitor.cursor import Monitor
 from pmutop.palette import load_palette
 from pmutop.sim.scenarios.loader import scenario_files
 from pmutop.sim.workbench import Choices, SimWorkbench

@@ -22,6 +22,8 @@ class BandwidthPane(Pane):
         setup = self.view.setup
         if self.frame.flows:
             return ""
+        if self.view.playback:
+            return "No uncore traffic in this file."
         if setup.bandwidth_event and setup.topology.of_tasks:
             return "The uncore counts for whole sockets, not for a process."
         if setup.bandwidth_event:
@@ -67,22 +69,22 @@ class BandwidthPane(Pane):
         return self._rows_each(height) == 1 and height - len(self.frame.flows) >= 2
 
     def _facts(self, flow: Flow, place: int, rows: int, width: int) -> list[Line]:
-        ink, seconds = self.ink, self.frame.interval_s
+        ink, seconds = self.ink, self.frame.known_interval_s
         colour = ink.series[place % len(ink.series)]
         first = Line().cell(flow.kind, 11, colour)
         first.cell(flow.rate(seconds), 11, ink.strong, right=True)
-        if width >= 60 or (rows > 1 and width >= _FACTS):
+        if self.view.setup.simulated and (width >= 60 or (rows > 1 and width >= _FACTS)):
             first.add("  err", ink.muted).cell(*error_cell(flow.error, ink), right=True)
-        sockets = [f"S{n} {flow.rate(seconds, n)}" for n in range(min(len(flow.bytes), 2))]
+        sockets = [f"{name} {flow.rate(seconds, n)}" for n, name in enumerate(flow.sockets[:2])]
         if len(flow.bytes) > 2:
             sockets = [
-                f"{len(flow.bytes)} sockets, busiest {si(flow.bytes.max() / seconds, 'B/s')}"
+                f"{len(flow.bytes)} sockets, busiest {flow.rate(seconds, int(flow.bytes.argmax()))}"
             ]
         raw, wrap = self._register(flow)
         event, socket = flow.first_to_wrap
         fill = (event.raw_at(socket) or 0) / (1 << event.bits)
         others = [
-            Line().add("  " + "   ".join(sockets), ink.text),
+            Line().text("  " + "   ".join(sockets), ink.text),
             Line().add(f"  {raw}", ink.muted),
             Line()
             .add("  ", ink.muted)
@@ -105,7 +107,7 @@ class BandwidthPane(Pane):
     def _graph(self, place: int, width: int, height: int) -> list[Line]:
         ink, colour = self.ink, self.ink.series[place % len(self.ink.series)]
         scale_width = _SCALE * (width >= 2 * _SCALE)
-        if (points := 2 * (width - scale_width)) < 4:
+        if (points := 2 * (width - scale_width)) < 4 or not self.view.setup.timed:
             return [Line() for _ in range(height)]
         frames = self.view.history[-points:]
         rates = np.array([frame.flows[place].total / frame.interval_s for frame in frames])

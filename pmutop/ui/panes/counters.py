@@ -8,11 +8,11 @@ from rich.text import Text
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.text import key_of
-from pmutop.base.units import MS, si, span
+from pmutop.base.units import MS, clock, si, span
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import METRICS
-from pmutop.frames.scopes import Scope
+from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_counter
 from pmutop.ui.ink import Ink
@@ -35,6 +35,8 @@ class CountersPane(Pane):
         parts = [f"{self.selected + 1}/{count}" if (count := self.row_count()) else "no match"]
         parts += [f"by {self.view.scope}"] * (self.view.scope is not Scope.ALL)
         parts += [f"filter '{self.filter}'"] * bool(self.filter)
+        since = self.view.totals_from_ns
+        parts += [f"totals from {clock(since, since)}"] * (since >= self.view.interval_ns)
         parts += ["reversed"] * (self.reverse and self.sort_key == "order")
         return " · ".join(parts)
 
@@ -98,21 +100,26 @@ class CountersPane(Pane):
 
     def _table(self, rows: Ints, width: int, height: int) -> list[Line]:
         ink, frame = self.ink, self.view.scoped[-1]
-        scope_width = 0 if self.view.scope is Scope.ALL else len(frame.counts.scopes.names[-1]) + 2
+        scope_width = (
+            0 if self.view.scope is Scope.ALL else min(frame.counts.scopes.width, width // 4) + 2
+        )
         total_width = _FIGURE * (width >= 84 + scope_width or self.sort_key == "total")
-        free = width - 8 - scope_width - _FIGURE - total_width - 6 - 8
+        total_width *= frame.setup.timed
+        # Only a simulation knows the counters and the truth.
+        on_width, error_width = (8, 8) if frame.setup.simulated else (0, 0)
+        free = width - on_width - scope_width - _FIGURE - total_width - 6 - error_width
         longest = max(len(frame.setup.label_of(event)) for event in frame.setup.events)
         name_width = max(min(longest, free - max(free * 3 // 8, 10)), min(free, 16), 5)
         spark_width = min(free - name_width - 2, 60)
 
-        head = Line().add("on      ", ink.muted)
+        head = Line().cell("on", on_width, ink.muted)
         columns = (
             ("event", name_width),
             ("scope", scope_width),
-            ("per s", _FIGURE),
+            ("per s" if frame.setup.timed else "count", _FIGURE),
             ("total", total_width),
             ("ran", 6),
-            ("error", 8),
+            ("error", error_width),
         )
         for title, cells in columns:
             head.cell(*self.heading(title, cells), right=title != "event")
@@ -127,12 +134,12 @@ class CountersPane(Pane):
         for place, (event, scope), spark in zip(shown, visible.tolist(), sparks, strict=True):
             row = frame.counts.row(event, scope)
             colour = ink.series[row.event.group % len(ink.series)]
-            line = Line().cell(holders.get(event) or _no_counter(row), 5, ink.muted)
+            line = Line().cell(holders.get(event) or _no_counter(row), on_width - 3, ink.muted)
             line.cell(
                 key_of(event)
                 if row.event.counters and not row.event.pmu.startswith("uncore")
                 else "",
-                3,
+                min(on_width, 3),
                 colour,
             )
             line.cell(fit_ends(frame.setup.label_of(row.event), name_width), name_width, ink.text)
@@ -163,10 +170,11 @@ class CountersPane(Pane):
         line.cell(f" {detail}{': ' * bool(detail)}{row.reason}", width - line.width, ink.muted)
 
     def _add_quality(self, line: Line, row: CounterRow) -> None:
-        ran = row.running or 0
-        share = "100%" if ran == 1 else f"{min(max(ran, 0.01), 0.99):.0%}"
+        ran = row.running
+        share = "–" if ran is None else "100%" if ran == 1 else f"{min(max(ran, 0.01), 0.99):.0%}"
         line.cell(share, 6, self.ink.muted if ran == 1 else self.ink.warning, right=True)
-        line.cell(*error_cell(row.error, self.ink), right=True)
+        if self.view.setup.simulated:
+            line.cell(*error_cell(row.error, self.ink), right=True)
 
     def _rates(self, rows: Ints, points: int) -> Floats:
         frames = self.view.scoped[-points:]
@@ -180,7 +188,7 @@ class CountersPane(Pane):
         row = frames[-1].counts.row(event, scope)
         points = 2 * (width - _FIGURE)
         rates = self._rates(np.array([[event, scope]]), points)[0] * row.event.scale
-        if np.isnan(rates).all():
+        if np.isnan(rates).all() or not self.view.setup.timed:
             return []
         unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
         top = graphs.round_up(graphs.peak(rates) * unit) / unit
@@ -206,9 +214,12 @@ def error_cell(error: float | None, ink: Ink) -> tuple[str, int, Style]:
 
 
 def _amount(row: CounterRow, value: float) -> str:
-    factor, unit = {"MiB": (1 << 20, "B"), "msec": (0.001, "s"), "Joules": (1, "J")}.get(
-        row.event.unit, (1, "")
-    )
+    factor, unit = {
+        "MiB": (1 << 20, "B"),
+        "msec": (0.001, "s"),
+        "ns": (1e-9, "s"),
+        "Joules": (1, "J"),
+    }.get(row.event.unit, (1, ""))
     return si(value * factor, unit)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pmutop.monitor import View
+from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
@@ -21,27 +21,40 @@ class Footer(Canvas):
 
     def keys(self) -> Iterator[tuple[str, str]]:
         view = self.view
-        yield from (("q", "quit"), ("?", "help"))
-        if self.zoomed:
-            yield "f", "all panes"
-        if len(view.variants) > 1:
-            yield "v", "variant"
-        if view.behind:
-            yield from (("t", "forward"), ("End", "present"))
-        simulated = view.setup.scenario is not None
-        yield from (("n", "next"), ("s", "scenarios")) * simulated
-        yield "space", "resume" if view.paused else "pause"
-        if view.paused:
-            yield ".", "step"
-        yield from (("e", "events"), ("Enter", "explain" if simulated else "follow, explain"))
-        yield from (("r", "registers"),) if simulated else (("/", "filter"), ("<>", "sort"))
-        if view.earlier:
-            yield "T", "back"
-        yield "a", "scope"
-        yield from (("+-", "speed"), ("c", "chip"), ("w", "watchdog")) * simulated
-        if not self.zoomed:
-            yield "f", "zoom"
-        yield from (("d", "interval"), *(("/", "filter"),) * simulated, ("^P", "themes"))
+        setup, rewound = view.setup, bool(view.paused or view.behind)
+        machine = setup.simulated and not view.playback
+        timeline = view.span_ns[1] - view.span_ns[0] > view.interval_ns
+        keys = (
+            ("q", "quit", True),
+            ("?", "help", True),
+            ("f", "all panes", self.zoomed),
+            ("v", "variant", len(view.variants) > 1),
+            ("space", "resume", view.paused and not view.at_end),
+            ("←→", "step", timeline and (rewound or view.playback)),
+            ("End", "present", bool(view.behind) and not view.playback),
+            ("n", "next", machine),
+            ("s", "scenarios", machine),
+            ("space", "pause", not view.paused and not view.at_end),
+            (".", "step", view.paused and not view.playback),
+            ("[]", "leap", timeline and view.playback),
+            ("g", "go to", timeline and (rewound or view.playback)),
+            ("+-", "speed", timeline and view.playback),
+            ("e", "events", not view.playback),
+            ("Enter", "explain" if setup.simulated or view.playback else "follow, explain", True),
+            ("r", "registers", setup.simulated),
+            ("/", "filter", not setup.simulated),
+            ("<>", "sort", not setup.simulated),
+            ("T", "back", timeline and not rewound and not view.playback),
+            ("a", "scope", len(setup.topology.scopes) > 1),
+            ("+-", "speed", machine),
+            ("c", "chip", machine),
+            ("w", "watchdog", machine),
+            ("f", "zoom", not self.zoomed),
+            ("d", "interval", not view.playback),
+            ("/", "filter", setup.simulated),
+            ("^P", "themes", True),
+        )
+        return ((key, action) for key, action, works in keys if works)
 
     def draw(self, width: int, height: int) -> list[Line]:
         line = Line()

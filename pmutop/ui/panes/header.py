@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from pmutop.base.text import plural
 from pmutop.base.units import format_interval
 from pmutop.frames.counts import known
-from pmutop.monitor import View
+from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.graphs import sparklines
 from pmutop.ui.ink import Ink
@@ -31,11 +31,12 @@ class Header(Canvas):
         line = (
             Line().add(" pmutop ", ink.title).add(f" {setup.label} ", ink.badge).add(" ", ink.text)
         )
+        line.add("simulated " * (setup.simulated and self.view.playback), ink.alert)
         names = [setup.chip and setup.chip + " (invented)" * setup.invented, setup.variant]
         heat = self._heat(min(max(width // 5, 16), 64) if width >= 100 else 8)
         room = width - line.width - clock.width - heat.width - 2
         more = [
-            *[plural(setup.topology.cpus, "CPU")] * (not setup.topology.of_tasks),
+            *[plural(setup.topology.cpus, "CPU")] * setup.topology.has_cpus,
             *["watchdog"] * setup.watchdog,
         ]
         scenario = setup.scenario or ""
@@ -56,12 +57,17 @@ class Header(Canvas):
     def _clock(self) -> Line:
         ink, view = self.ink, self.view
         line = Line()
-        if view.history:
+        if view.history and view.setup.timed:
             digits = 1 if view.interval_ns % 10**8 == 0 else 3
             line.add(f"{view.history[-1].time_s:.{digits}f} s ", ink.strong)
-        if view.paused or view.behind:
-            state = "PAUSED" if view.paused else "PLAYING"
-            return line.add(f" {state}{f' -{view.behind}' if view.behind else ''} ", ink.badge)
+        if view.at_end:
+            return line.add(" END ", ink.badge)
+        if view.paused or (view.behind and not view.playback):
+            state = "PAUSED" if view.paused else f"PLAYING {view.speed:g}x"
+            return line.add(
+                f" {state}{f' -{view.behind}' * (view.behind > 0 and not view.playback)} ",
+                ink.badge,
+            )
         return line.add(f"{view.speed:g}x" if view.speed else "", ink.accent)
 
     def _figures(self) -> list[Line]:
@@ -71,9 +77,17 @@ class Header(Canvas):
         frame, figures = self.view.history[-1], []
         for each in frame.metrics:
             if each.metric.name == "ipc" and (ipc := known(each.values[0])) is not None:
-                figures.append((f"{self.view.setup.tag(each.pmu)[4:]}IPC", f"{ipc:.2f}"))
-        figures.append(("every", format_interval(self.view.interval_ns)))
-        if (ghz := known(frame.ghz.mean())) is not None and not frame.setup.topology.of_tasks:
+                figures.append((f"{self.view.setup.short_tag(each.pmu)}IPC", f"{ipc:.2f}"))
+        if frame.setup.timed:  # a measured interval is never quite round
+            figures.append(
+                (
+                    "every",
+                    format_interval(
+                        int(float(f"{self.view.interval_ns:.{2 if self.view.playback else 15}g}"))
+                    ),
+                )
+            )
+        if (ghz := known(frame.ghz.mean())) is not None and frame.setup.topology.has_cpus:
             figures.append(("mean", f"{ghz:.2f} GHz"))
         figures.append(("self", self._own_cost()))
         ink = self.ink
@@ -92,7 +106,11 @@ class Header(Canvas):
     def _heat(self, cells: int) -> Line:
         """Each CPU's unhalted share. With more CPUs than cells, a cell is their mean."""
         line, ink = Line(), self.ink
-        if not self.view.history or np.isnan(each := self.view.history[-1].load).all():
+        if (
+            not self.view.history
+            or self.view.setup.prescaled
+            or np.isnan(each := self.view.history[-1].load).all()
+        ):
             return line
         starts = np.arange(0, len(each), -(-len(each) // cells))
         load = np.add.reduceat(each, starts) / np.diff(starts, append=len(each))

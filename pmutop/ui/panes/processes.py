@@ -37,7 +37,8 @@ class ProcessesPane(Pane):
         return str(self.row_count()) + f" · filter '{self.filter}'" * bool(self.filter)
 
     def footnote(self, width: int) -> Line:
-        return Line().add("Enter follows a process, and on it again goes back", self.ink.muted)
+        hint = "Enter follows a process, and on it again goes back"
+        return Line().add(hint * (not self.view.playback), self.ink.muted)
 
     def action_explain(self) -> None:
         if self.view.history and (rows := self._rows()):

@@ -25,6 +25,10 @@ class SamplesPane(Pane):
             return ""
         if refused := [event for event in self.view.setup.events if event.samples]:
             return f"{refused[0].errno or refused[0].status}: {refused[0].reason}."
+        if self.view.playback:
+            return (
+                "perf stat takes no samples." if self.view.setup.prescaled else "No event sampled."
+            )
         return "No event samples. Press e to add one, such as cycles:P."
 
     def row_count(self) -> int:

@@ -5,10 +5,10 @@ from rich.text import Text
 
 from pmutop.base.units import si, span
 from pmutop.frames.counts import known
-from pmutop.frames.formulas import METHODS, Method
+from pmutop.frames.formulas import METHODS, PRINTED, Method
 from pmutop.frames.nodes import NODES
-from pmutop.frames.scopes import Scope
 from pmutop.frames.topdown import TopDown
+from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_node
 from pmutop.ui.ink import LEVEL1
@@ -34,6 +34,11 @@ class TopDownPane(Pane):
         setup = self.view.setup
         if self.frame.topdown:
             return ""
+        if self.view.playback:
+            return (
+                "No TopDown events in this file."
+                + " perf stat -M TopdownL1 counts them." * setup.prescaled
+            )
         if not setup.core_pmus:
             return "No hardware PMU here: see pmutop doctor."
         if method := METHODS.get(setup.core_pmus[0].topdown):
@@ -46,6 +51,8 @@ class TopDownPane(Pane):
     def subtitle(self) -> str:
         slots = known(self._topdown.slots[0])
         rate = "" if slots is None else si(slots / self.frame.interval_s) + " slots/s"
+        if self._topdown.method is PRINTED or not self.view.setup.timed:
+            rate = "as perf printed it" * (self._topdown.method is PRINTED)
         return self.view.setup.tag(self._topdown.pmu) + rate
 
     def footnote(self, width: int) -> Line:
@@ -101,10 +108,7 @@ class TopDownPane(Pane):
         """Level 2 is shown whole if there is room, else only its flagged nodes, else not."""
         frame = self.view.scoped[-1]
         if self.view.scope is not Scope.ALL:
-            present = [
-                frame.counts.present[next(iter(each.inputs["retiring"].values()))]
-                for each in frame.topdown
-            ]
+            present = [each.present for each in frame.topdown]
             return [(pmu, scope, "") for scope, pmu in np.argwhere(np.array(present).T).tolist()]
         room = height - len(frame.topdown)
         rows = [
@@ -134,7 +138,7 @@ class TopDownPane(Pane):
                 Line().add(" └ " if last else " ├ ", ink.border).cell(node.label, width, ink.text)
             )
         line = Line().add(f"{ink.fill[name] if ink.patterns else '■'} ", ink.node[name])
-        line.add(self.view.setup.tag(topdown.pmu)[4:], ink.muted)
+        line.add(self.view.setup.short_tag(topdown.pmu), ink.muted)
         return line.cell(node.label, width + 3 - line.width, ink.strong)
 
     def _add_figures(
@@ -188,10 +192,10 @@ class TopDownPane(Pane):
         ink, frame = self.ink, self.view.scoped[-1]
         scopes, tags = (
             frame.counts.scopes.names,
-            [frame.setup.tag(each.pmu)[4:] for each in frame.topdown],
+            [frame.setup.short_tag(each.pmu) for each in frame.topdown],
         )
         names = [name for name in LEVEL1 if name in frame.topdown[0].shares]
-        label_width = len(scopes[-1]) + 1 + len(tags[0])
+        label_width = min(frame.counts.scopes.width, width // 3) + 1 + len(tags[0])
         bar_width = max(width - label_width - 5 * len(names), 0)
         lines = [Line().add(" " * (label_width + bar_width), ink.text)]
         for name in names:

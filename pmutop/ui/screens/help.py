@@ -11,7 +11,9 @@ _SECTIONS = {
         ("v", "Next driver variant, in a lab that has several"),
         ("Space  .", "Pause, one step"),
         ("+  -  d", "Faster, slower, set the interval between reads"),
-        ("T  t  Home  End", "Back and forward in history, its start, the present"),
+        ("T  t  ←  →", "One frame back, one forward"),
+        ("[  ]  g", "Leap back, forward, go to a time; or click the scrub bar"),
+        ("Home  End", "The start of history, the present"),
         ("1-5  Tab  f", "Focus a pane, the next pane, fill the screen with it"),
         ("↑ ↓  Enter  Esc", "Select a row, explain it, back"),
         ("r", "Registers, field by field"),
@@ -22,6 +24,7 @@ _SECTIONS = {
     "On screen": (
         ("SIMULATED", "Every figure was read from modelled registers"),
         ("LIVE", "Real counters; n, s, v, c, w, r, + and - do not apply"),
+        ("REPLAY", "A file or a pipe; n, s, c, e, w and d do not apply"),
         ("CPUs", "A bar a CPU: its share of cycles that were not halted"),
         ("on", "The counter at the last tick; -- waits, free never stops"),
         ("per s", "Events a second of the run's own time, already scaled"),

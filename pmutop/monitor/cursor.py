@@ -1,0 +1,232 @@
+"""One cursor on one timeline: reading, pausing, rewinding, jumping and speed."""
+
+from collections.abc import Callable
+
+from pmutop.base.units import NEVER, SECOND
+from pmutop.frames.counts import counts_between
+from pmutop.frames.frame import Frame, derive
+from pmutop.frames.scopes import scopes_of
+from pmutop.history.timeline import Timeline
+from pmutop.monitor.stream import Tap
+from pmutop.monitor.view import Derived, View
+from pmutop.readings.reading import Playback, Reading, Source
+from pmutop.readings.topology import Scope
+
+SPEEDS = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000)
+
+_GRAPH_FRAMES = 240
+_ROW_FRAMES = 60
+_ROW_CELLS = 1 << 18  # of events times CPUs, over all frames that a change of scope derives
+_LEAD_FRAMES = 40  # that are read before the goal of a jump, for the graphs
+_LEAD_CELLS = 1 << 15
+_LEAPS = 20  # from one end of the timeline to the other
+
+
+class Monitor:
+    def __init__(
+        self,
+        source: Source,
+        speed: float = 1.0,
+        scope: Scope = Scope.ALL,
+        variant: str | None = None,
+        tap: Tap | None = None,
+    ) -> None:
+        self.speed = speed
+        self.scope = scope
+        self.variant = variant
+        self.frames_read = 0
+        self.source = source
+        self._tap = tap
+        self.switch(source)
+
+    def switch(self, source: Source, speed: float | None = None) -> None:
+        if self.source is not source:
+            self.source.close()
+        self.source, self.ended = source, False
+        self._playback = source if isinstance(source, Playback) else None
+        if speed:  # a new scenario, not new events for this one
+            self.speed, self.variant = speed, None
+        self.paused = self._paused_by_rewind = False
+        self._zero = source.baseline()
+        self._furthest_ns = self._zero.position_ns
+        self._goal_ns: int | None = None
+        self._steps_owed = 1
+        self._start_at(self._zero)
+
+    @property
+    def seconds_a_frame(self) -> float:
+        speed = 1 if self._in_real_time else self.speed
+        return self.source.interval_ns / SECOND / speed
+
+    @property
+    def at_end(self) -> bool:
+        return self.ended and self._cursor == self._timeline.last
+
+    @property
+    def owes_a_step(self) -> bool:
+        """A frame is wanted now, paused or not."""
+        return (self._steps_owed > 0 or self._goal_ns is not None) and not self.at_end
+
+    def advance(self, keep_going: Callable[[], bool] = lambda: True) -> bool:
+        """Move one frame on, through history or by reading. False if none came."""
+        if self._cursor == self._timeline.last and not self._read(keep_going):
+            return False
+        self._cursor += 1
+        self._steps_owed = max(self._steps_owed - 1, 0)
+        if self._goal_ns is not None and self._position_ns >= self._goal_ns:
+            self._goal_ns = None
+        return True
+
+    def toggle_pause(self) -> None:
+        self.paused, self._paused_by_rewind, self._goal_ns = not self.paused, False, None
+
+    def step(self) -> None:
+        self.paused, self._paused_by_rewind, self._goal_ns = True, False, None
+        self._steps_owed += not self.at_end
+
+    def back(self) -> None:
+        self.jump(self._timeline[max(self._cursor - 1, self._timeline.first - 1)].position_ns)
+
+    def forward(self) -> None:
+        if self._cursor + 1 == self._timeline.last and not self._playback:
+            self.to_present()
+        elif self._cursor < self._timeline.last or self._playback:
+            self.jump(self._position_ns + 1)
+
+    def leap(self, direction: int) -> None:
+        first, last = self._span_ns()
+        length = max((last - first) // _LEAPS, self.source.interval_ns * 5 // 4)
+        self.jump(min(self._position_ns + direction * length, last))
+
+    def to_present(self) -> None:
+        """This resumes a run that a rewind paused. A pipe is then shown as fast as it comes."""
+        resume = self._paused_by_rewind or not self.paused
+        self.jump(NEVER if self._playback else self._timeline[self._timeline.last].position_ns)
+        self.paused, self._paused_by_rewind = not resume, False
+
+    def jump(self, position_ns: int) -> None:
+        """To the frame that a position lies in. What has not been read yet is hurried through."""
+        if not self.paused:
+            self.paused = self._paused_by_rewind = True
+        self._seek_source(position_ns)
+        timeline = self._timeline
+        self._cursor = min(timeline.at(position_ns), timeline.last)
+        reached = self._cursor >= timeline.first and self._position_ns >= position_ns
+        self._goal_ns = None if reached or self.source.real_time else position_ns
+
+    def change_speed(self, faster: bool) -> None:
+        if self._in_real_time:
+            return
+        self._goal_ns = None
+        if faster:
+            self.speed = min((each for each in SPEEDS if each > self.speed), default=self.speed)
+        else:
+            self.speed = max((each for each in SPEEDS if each < self.speed), default=self.speed)
+
+    def set_interval(self, interval_ns: int) -> None:
+        self.source.interval_ns = interval_ns
+
+    def next_scope(self) -> None:
+        topology = self._timeline[self._cursor].setup.topology
+        scopes = topology.scopes
+        self.scope = scopes[(scopes.index(topology.nearest(self.scope)) + 1) % len(scopes)]
+
+    def next_variant(self) -> None:
+        reading = self._timeline[self._cursor]
+        names = [each.setup.variant for each in reading.variants]
+        shown = names.index(reading.variant(self.variant).setup.variant)
+        self.variant = names[(shown + 1) % len(names)]
+
+    def whole_run(self) -> Frame | None:
+        """From the baseline to the latest reading."""
+        last = self._timeline.last
+        return derive(self.source.baseline(), self._timeline[last], self.scope) if last else None
+
+    def zero_totals(self) -> None:
+        self._zero = self._timeline[self._cursor]
+
+    def view(self) -> View:
+        timeline, cursor = self._timeline, self._cursor
+        reading = timeline[cursor].variant(self.variant)
+        setup = reading.setup
+        histories = {
+            name: self._derived.up_to(cursor, _GRAPH_FRAMES, name, Scope.ALL)
+            for name in (each.setup.variant for each in timeline[cursor].variants)
+        }
+        history = scoped = histories[setup.variant]
+        if (scope := setup.topology.nearest(self.scope)) is not Scope.ALL:
+            most = min(_ROW_FRAMES, _ROW_CELLS // reading.counts.size + 1)
+            scoped = self._derived.up_to(cursor, most, setup.variant, scope)
+        zero = self._zero.variant(self.variant)
+        if zero.setup is not setup or zero.time_ns > reading.time_ns:
+            zero = reading.emptied()
+        return View(
+            setup=setup,
+            history=history,
+            scoped=scoped,
+            variants=tuple(histories.values()),
+            totals=counts_between(zero, reading, scopes_of(setup.topology, scope)),
+            totals_from_ns=zero.time_ns,
+            scope=scope,
+            interval_ns=history[-1].interval_ns
+            if self._playback and history
+            else self.source.interval_ns,
+            speed=None if self._in_real_time else self.speed,
+            paused=self.paused,
+            at_end=self.at_end,
+            playback=bool(self._playback),
+            behind=timeline.last - cursor,
+            span_ns=self._span_ns(),
+            position_ns=reading.position_ns,
+            present_ns=timeline[timeline.last].time_ns,
+        )
+
+    @property
+    def _position_ns(self) -> int:
+        return self._timeline[self._cursor].position_ns
+
+    @property
+    def _in_real_time(self) -> bool:
+        return self.source.real_time and self._cursor == self._timeline.last
+
+    def _span_ns(self) -> tuple[int, int]:
+        timeline = self._timeline
+        last_ns = timeline[timeline.last].position_ns
+        if self._playback and (end_ns := self._playback.end_ns) is not None:
+            return self.source.baseline().position_ns, max(end_ns, last_ns)
+        return timeline[timeline.first - 1].position_ns, last_ns
+
+    def _start_at(self, reading: Reading) -> None:
+        self._timeline = Timeline(reading)
+        self._derived = Derived(self._timeline)
+        self._cursor = 0
+
+    def _read(self, keep_going: Callable[[], bool]) -> bool:
+        was_last = self.source.has_ended()
+        reading = self.source.read(keep_going)
+        self.ended = was_last or (bool(self._playback) and self.source.has_ended())
+        if not reading:
+            return False
+        self._timeline.append(reading)
+        if (
+            reading.position_ns > self._furthest_ns or not self._playback
+        ):  # not read before a rewind
+            self._furthest_ns = reading.position_ns
+            self.frames_read += 1
+            if self._tap:
+                self._tap(*self._timeline.ends_of(self._timeline.last))
+        return True
+
+    def _seek_source(self, position_ns: int) -> None:
+        """If the file has more around a position than memory does."""
+        if not self._playback or (end_ns := self._playback.end_ns) is None:
+            return
+        timeline = self._timeline
+        oldest, latest = timeline[timeline.first - 1], timeline[timeline.last]
+        frames = min(_LEAD_FRAMES, _LEAD_CELLS // latest.counts.size + 2)
+        lead_ns, goal_ns = frames * self.source.interval_ns, min(position_ns, end_ns)
+        more_before = oldest.position_ns > self.source.baseline().position_ns
+        too_early = more_before and goal_ns <= oldest.position_ns + lead_ns // 2
+        if too_early or goal_ns > latest.position_ns + lead_ns:
+            self._start_at(self._playback.seek(goal_ns - lead_ns))
+            self.ended = False

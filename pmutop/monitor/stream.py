@@ -1,0 +1,41 @@
+"""Every frame in turn, for the outputs that have no cursor."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from pmutop.base.units import SECOND
+from pmutop.frames.frame import Frame, derive
+from pmutop.readings.reading import Reading, Source
+from pmutop.readings.topology import Scope
+
+Tap = Callable[[Reading, Reading], None]  # is shown the two ends of each new interval
+
+_ENDING_POLL_S = 0.05
+
+
+def frames(
+    source: Source,
+    scope: Scope,
+    speed: float | None = None,
+    variant: str | None = None,
+    tap: Tap | None = None,
+) -> Iterator[Frame]:
+    """As fast as they come, or paced to a speed or to real time."""
+    before, due = source.baseline(), time.monotonic()
+    speed, ended = 1 if source.real_time else speed, False
+    while not ended:
+        if speed:
+            due = max(
+                due + source.interval_ns / SECOND / speed,
+                time.monotonic() if source.real_time else 0,
+            )
+            while not source.has_ended() and (wait := due - time.monotonic()) > 0:
+                time.sleep(min(wait, _ENDING_POLL_S))
+        ended = source.has_ended()
+        if not (after := source.read()):
+            return
+        before = after.start or before
+        if tap:
+            tap(before, after)
+        yield derive(before.variant(variant), after.variant(variant), scope)
+        before = after

@@ -1,0 +1,58 @@
+"""What the screen shows, and the frames that it is made of."""
+
+from dataclasses import dataclass
+
+from pmutop.frames.counts import Counts
+from pmutop.frames.frame import Frame, derive
+from pmutop.history.timeline import Timeline
+from pmutop.readings.setup import Setup
+from pmutop.readings.topology import Scope
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Histories end at the cursor, and are empty before the first frame."""
+
+    setup: Setup
+    history: tuple[Frame, ...]  # of the whole machine
+    scoped: tuple[Frame, ...]
+    variants: tuple[tuple[Frame, ...], ...]  # the history of each, in a lab
+    totals: Counts
+    totals_from_ns: int
+    scope: Scope
+    interval_ns: int
+    speed: float | None  # None in real time
+    paused: bool
+    at_end: bool  # of a file or a pipe
+    playback: bool
+    behind: int  # frames in memory between the cursor and the present
+    span_ns: tuple[int, int]  # the positions that a jump can reach at once
+    position_ns: int
+    present_ns: int
+
+
+class Derived:
+    """The frames that the last view showed, most of which the next one shows again."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._frames: dict[tuple[str | None, Scope], dict[int, Frame]] = {}
+
+    def up_to(self, cursor: int, most: int, variant: str | None, scope: Scope) -> tuple[Frame, ...]:
+        """As far back as they have the same rows."""
+        timeline, old = self._timeline, self._frames.get((variant, scope), {})
+        new: dict[int, Frame] = {}
+        last = timeline[cursor].variant(variant).setup
+        for number in range(cursor, max(timeline.first - 1, cursor - most), -1):
+            if not (frame := old.get(number)):
+                before, after = (each.variant(variant) for each in timeline.ends_of(number))
+                frame = derive(before, after, scope)
+            setup = frame.setup
+            if setup is not last and not (scope is Scope.ALL and setup.events is last.events):
+                break
+            new[number] = frame
+        self._frames = {
+            key: each for key, each in self._frames.items() if Scope.ALL in (key[1], scope)
+        }
+        self._frames[variant, scope] = new
+        return tuple(reversed(new.values()))

@@ -1,0 +1,130 @@
+"""Frames as Prometheus metrics: counts are added up into totals, ratios are the last interval's."""
+
+import socket
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pmutop.base.errors import InputError, RunFailed
+from pmutop.base.text import clean
+from pmutop.frames.frame import Frame
+from pmutop.output.record import Record, record_of
+
+try:
+    from prometheus_client import CollectorRegistry, start_http_server
+    from prometheus_client.core import Metric
+    from prometheus_client.registry import Collector
+except ImportError:
+    raise InputError(
+        "--prometheus needs the package prometheus-client.\n"
+        "In the clone, run: pipx install --force '.[prometheus]'"
+    ) from None
+
+_BASE_UNITS = {
+    "msec": ("event_seconds", 1e-3),
+    "ns": ("event_seconds", 1e-9),
+    "Joules": ("event_joules", 1),
+    "MiB": ("event_bytes", 1 << 20),
+    "MB": ("event_bytes", 10**6),
+    "Bytes": ("event_bytes", 1),
+}
+_METRIC_NAMES = {
+    "ipc": "instructions_per_cycle",
+    "llc_mpki": "llc_misses_per_kiloinstruction",
+    "l1d_mpki": "l1d_fills_per_kiloinstruction",
+}
+_HELP = {
+    "events_total": "Events counted, scaled for multiplexing.",
+    "event_seconds_total": "Time counted by clock events.",
+    "event_joules_total": "Energy counted.",
+    "event_bytes_total": "Data counted by events that have a unit of size.",
+    "event_running_ratio": "The share of the last interval for which the event had a counter.",
+    "event_status": "1 for the status of the event in the last interval.",
+    "topdown_slots_ratio": "A TopDown node's share of all slots in the last interval.",
+    "bandwidth_bytes_total": "Data moved, by uncore counters.",
+    "samples_total": "Samples delivered.",
+    "samples_lost_total": "Samples reported lost.",
+    "measured_seconds_total": "The source's own time, over which the totals were counted.",
+    "source_info": "What is being measured.",
+}
+
+
+class Series(NamedTuple):
+    name: str
+    labels: tuple[tuple[str, str], ...]
+
+
+class Exporter(Collector):
+    def __init__(self, host: str, port: int) -> None:
+        self._series: dict[Series, float] = {}
+        registry = CollectorRegistry()
+        registry.register(self)
+        try:
+            self._server, _ = start_http_server(port, host, registry)
+        except (OSError, UnicodeError) as error:
+            cause = (
+                "no such host"
+                if isinstance(error, socket.gaierror | UnicodeError)
+                else error.strerror
+            )
+            raise RunFailed(f"cannot listen on {clean(host)}:{port}: {cause}.") from None
+        self.url = (
+            f"http://{f'[{host}]' if ':' in host else host}:{self._server.server_port}/metrics"
+        )
+
+    def add(self, frame: Frame) -> None:
+        """A scrape, in another thread, sees the old series or the new, never a mixture."""
+        setup = frame.setup
+        common = {"source": setup.source, "simulated": str(setup.simulated).lower()}
+        series = {key: value for key, value in self._series.items() if key.name.endswith("_total")}
+        for name, labels, value in _figures(record_of(frame)):
+            if value is not None:
+                key = Series(name, tuple((common | labels).items()))
+                series[key] = value + series.get(key, 0) * name.endswith("_total")
+        self._series = series
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, Metric] = {}
+        for (name, labels), value in self._series.items():
+            if name not in families:
+                text = _HELP.get(name, "A ratio of two counts in the last interval.")
+                kind = "counter" if name.endswith("_total") else "gauge"
+                families[name] = Metric(f"pmutop_{name.removesuffix('_total')}", text, kind)
+            families[name].add_sample(f"pmutop_{name}", dict(labels), value)
+        return iter(families.values())
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def _figures(record: Record) -> Iterator[tuple[str, dict[str, str], float | None]]:
+    copies: Counter[object] = Counter()
+
+    def labels(kind: str, row: Record, *keys: str) -> dict[str, str]:
+        """`copy` tells apart an event that was asked for more than once."""
+        own = {key: row[key] for key in keys}
+        copies[identity := (kind, *own.values())] += 1
+        return own | ({"copy": str(copies[identity])} if copies[identity] > 1 else {})
+
+    yield "source_info", {key: record[key] or "" for key in ("scenario", "chip", "variant")}, 1
+    yield "measured_seconds_total", {}, record["interval_s"]
+    for row in record["counters"]:
+        own = labels("counter", row, "event", "pmu", "scope")
+        name, factor = _BASE_UNITS.get(row["unit"], ("events", 1))
+        yield f"{name}_total", own, None if row["value"] is None else row["value"] * factor
+        yield "event_running_ratio", own, row["running"]
+        yield "event_status", own | {"status": row["status"]}, 1
+    for row in record["metrics"]:
+        name = _METRIC_NAMES.get(row["name"], row["name"])
+        yield name, labels(name, row, "pmu", "scope"), row["value"]
+    for row in record["topdown"]:
+        own = labels("topdown", row, "pmu", "scope")
+        for node, share in row["shares"].items():
+            yield "topdown_slots_ratio", own | {"node": node}, share
+    for row in record["bandwidth"]:
+        yield "bandwidth_bytes_total", labels("bandwidth", row, "event", "scope"), row["bytes"]
+    for row in record["samples"]:
+        own = labels("samples", row, "event", "pmu")
+        yield "samples_total", own, row["count"]
+        yield "samples_lost_total", own, row["lost"]

@@ -1,0 +1,89 @@
+"""`perf stat -x SEP`. Nothing is quoted, so a row is known by the fields at its two ends."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from pmutop.perfstat.names import is_event_like
+from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row
+
+_PERCENT = r"\d{1,3}[.,]\d\d"
+_BEFORE_PERCENT = re.compile(rf"\d(?=(\D{{1,8}}?){_PERCENT}(?:\1|\s*$))", re.ASCII)
+_OLD_SEPARATOR = re.compile(r"[\d>]([,;:|\t])", re.ASCII)
+_METRIC_GROUP = re.compile(r"Topdown|Pipeline|Default")
+
+
+class CsvForm:
+    def __init__(self, separator: str, threads: bool, old: bool) -> None:
+        """`old`: up to perf 4.0, a row ends with the event."""
+        self.old = old
+        self._separator = separator.strip(" ") or separator
+        sep = re.escape(self._separator)
+        if separator != self._separator:
+            sep = f" *+{sep} *+"
+        self._fields = re.compile(sep)
+        # A number of CPUs follows every place, but for a core that stands among the rows of -A.
+        place = rf"(?=({CPU}|{PLACE}){sep})(?:{CPU}{sep}|(?:{PLACE}){sep}(?:\d{{1,6}}{sep})?)"
+        scope = rf"({THREAD}){sep}" if threads else place
+        head = rf"[\s>]*+(?:(\d{{1,9}}\.\d+|summary){sep})?(?:{scope}){'?' * (not threads)}"
+        value = rf"(\d{{1,20}}(?:\.\d{{1,6}}|,\d\d(?:\d{{4}})?)?|{MARKER}){sep}"
+        label = r"((?![\d<])[^#]{1,1024}?)" if separator == " " else r"((?![\d<]).{1,1024}?)"
+        label += rf"(?:{sep}(\d+[.,]\d\d)%)?"
+        times = rf"{sep}(\d{{1,20}}){sep}({_PERCENT})"
+        end = r"()()()\s*$" if old else rf"{times}(?:{sep}(.*)|\s*$)"
+        self._row = re.compile(head + value + label + end, re.ASCII).match
+        self._remark = re.compile(rf"{head}(?={sep})(.*)", re.ASCII).match
+        self._named_times = re.compile(rf"[A-Za-z/\]]\w*{times}", re.ASCII).search
+
+    def row(self, line: str) -> Row | None:
+        return (match := self._row(line)) and match.groups("")
+
+    def remark(self, line: str) -> Remark | None:
+        match = self._remark(line)
+        if not match or (self._named_times(match[3]) and not _METRIC_GROUP.search(line)):
+            return None
+        return Remark(match[2] or "", match[3])
+
+    def resembles_row(self, line: str) -> bool:
+        starts = line.lstrip()[:1].isdigit() and line.count(self._separator) >= 3 - self.old
+        return starts or bool(self._named_times(line))
+
+    def is_whole(self, line: str) -> bool:
+        return not self.old
+
+    def labels(self, texts: Sequence[str]) -> dict[str, Label]:
+        fields = {text: self._fields.split(text) for text in texts}
+        # The unit got its column in perf 3.14.
+        if self.old and all(each[0] and is_event_like(each[0]) for each in fields.values()):
+            fields = {text: ["", *each] for text, each in fields.items()}
+        split = {text: self._event_and_rest(each[1:]) for text, each in fields.items()}
+        cgroups = all(rest for _, rest in split.values())  # if one row has the column, all do
+        join = self._separator.join
+        return {
+            text: Label(fields[text][0], event, join(rest))
+            if cgroups
+            else Label(fields[text][0], join([event, *rest]), "")
+            for text, (event, rest) in split.items()
+        }
+
+    def _event_and_rest(self, fields: list[str]) -> tuple[str, list[str]]:
+        """`pmu/a=1,b=2/`, `name [pmu]` and `name:u` may each spill over a separator."""
+        event, *rest = fields or [""]
+        while rest and (
+            event.count("/") == 1
+            or rest[0].startswith("[")
+            or (self._separator == ":" and not rest[0].strip("ukhpPDGHIW") and rest[0])
+        ):
+            event += self._separator + rest.pop(0)
+        return event, rest
+
+
+_form = lru_cache(maxsize=64)(CsvForm)
+
+
+def csv_forms(line: str, old: bool) -> Iterator[CsvForm]:
+    """Those in which this line could be a row."""
+    separators = (_OLD_SEPARATOR if old else _BEFORE_PERCENT).findall(line)
+    for separator in [*dict.fromkeys(reversed(separators))][:4]:
+        yield _form(separator, False, old)
+        yield _form(separator, True, old)

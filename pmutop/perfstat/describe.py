@@ -1,0 +1,150 @@
+"""The Setup of a file: its events, their groups, and what its columns are."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pmutop.base.arrays import zeros
+from pmutop.base.text import clean
+from pmutop.chips.pmus import MIB
+from pmutop.chips.spec import Chip
+from pmutop.events.generic import CACHE_NAMES, SOFTWARE, traffic_signal
+from pmutop.events.pmu import NamedEvent
+from pmutop.perfstat.meanings import Tables, core_pmus, infer, is_code, signal_of
+from pmutop.perfstat.names import Name, take_apart
+from pmutop.perfstat.rows import CPU, PLACE
+from pmutop.readings.setup import FROM_PERF, CorePmuInfo, EventInfo, Note, Status
+from pmutop.readings.topology import Scope, Topology
+
+FINE = 10**6  # counts to a unit, where perf prints fractions
+
+_LINE_BYTES = 64
+_UNIT_BYTES = {"MiB": MIB, "MB": 10**6, "Bytes": 1, "bytes": 1}
+_KINDS = {
+    CPU: Scope.CPU,
+    r"N\d+": Scope.NODE,
+    r"S-?\d+": Scope.SOCKET,
+    r"S.*-D-?\d+": Scope.DIE,
+    r"S.*-CLS-?\d+": Scope.CLUSTER,
+    r"S.*-ID-?\d+": Scope.CACHE,
+    r"S.*-C-?\d+": Scope.CORE,
+}
+_WITHIN = {Scope.SOCKET: re.compile(r"S-?\d+(?=-[A-Z]|$)"), Scope.DIE: re.compile(r"S-?\d+-D-?\d+")}
+_NEED_A_CHIP = ("zero_uop_cycles", "branch_misses+machine_clears", "load_stall_cycles")
+
+
+@dataclass
+class Seen:
+    """What is known of one event, mostly from the first interval that has it."""
+
+    name: str
+    unit: str
+    timing: tuple[str, str]  # the members of a group ran for the very same time
+    variance: str
+    value: float = 0.0
+    supported: bool = False
+    fractional: bool = False
+
+
+class Described(NamedTuple):
+    events: tuple[EventInfo, ...]
+    core_pmus: tuple[CorePmuInfo, ...]
+    chip: Chip | None
+    notes: tuple[Note, ...]
+
+
+def describe(seen: Sequence[Seen], given: Chip | None, printed_pmus: Sequence[str]) -> Described:
+    names = [take_apart(each.name) for each in seen]
+    tables = Tables((given,)) if given else infer(names)
+    events = tuple(
+        _event(each, name, group, tables.meaning(name))
+        for each, name, group in zip(seen, names, _groups(seen, names), strict=True)
+    )
+    pmus = sorted({*(name.pmu for name in names if name.is_core), *printed_pmus}, reverse=True)
+    cores = tuple(core_pmus(pmus, events, [each.value for each in seen], tables, bool(given)))
+    chip = tables.chip
+    if chip and not given:
+        used = any(e.signal and not name.is_generic for e, name in zip(events, names, strict=True))
+        widths = {core.width for core in chip.cores}
+        chip = chip if used and all(core.width in widths for core in cores) else None
+    notes = () if given else tuple(_chip_notes(chip, names, events, cores))
+    return Described(events, cores, chip, notes)
+
+
+def topology_of(columns: Sequence[tuple[str, str]]) -> Topology:
+    """From each column's scope and cgroup."""
+    places = [clean(scope) or "all" for scope, _ in columns]
+    named = {}
+    if first := max(scope for scope, _ in columns):
+        known = _KINDS.items() if re.fullmatch(f"{CPU}|{PLACE}", first) else ()
+        kind = next((kind for form, kind in known if re.fullmatch(form, first)), Scope.THREAD)
+        named[Scope.CPU if places[0].startswith("CPU") and known else kind] = tuple(places)
+        for scope, pattern in _WITHIN.items() if known else ():
+            if len(wider := [m[0] for m in map(pattern.match, places) if m]) == len(places):
+                named[scope] = tuple(wider)
+    if any(cgroup for _, cgroup in columns):
+        named[Scope.CGROUP] = tuple(clean(cgroup) or "(no cgroup)" for _, cgroup in columns)
+    return Topology(zeros(len(columns)), zeros(len(columns)), named=named)
+
+
+def _groups(seen: Sequence[Seen], names: Sequence[Name]) -> Iterator[int]:
+    """perf does not print groups. Their members are neighbours, and no name stands in one twice."""
+    group, members, mark = 0, set[str](), None
+    for each, name in zip(seen, names, strict=True):
+        if mark != (name.pmu, each.timing) or each.name in members:
+            group, members, mark = group + 1, set(), (name.pmu, each.timing)
+        members.add(each.name)
+        yield group
+
+
+def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> EventInfo:
+    known = meaning or (SOFTWARE.events.get(name.alias) if name.pmu == "software" else None)
+    unit, scale = clean(seen.unit), 1 / FINE if seen.fractional else 1.0
+    signal = traffic_signal(name.pmu, name.alias) or signal_of(name, meaning)
+    each_bytes = 0.0
+    if signal and not name.is_core:
+        bare = meaning.scale * MIB if meaning and meaning.unit == "MiB" else 0
+        each_bytes = _UNIT_BYTES.get(unit) or bare or _LINE_BYTES * signal.startswith("dram")
+    description = known.description if known else ""
+    if seen.variance:
+        description += f"{'. ' * bool(description)}A mean of runs, ± {clean(seen.variance)}%"
+    return EventInfo(
+        name=clean(seen.name),
+        pmu=clean(name.pmu),
+        group=group,
+        description=description,
+        origin=FROM_PERF,
+        signal=signal,
+        generic=name.alias if name.alias in CACHE_NAMES else "",
+        rings=name.rings,
+        unit=unit,
+        scale=scale,
+        bytes_per_count=each_bytes * scale,
+        boxes=(clean(name.pmu),),
+        status=None if seen.supported else Status.NOT_SUPPORTED,
+        reason="" if seen.supported else "perf could not open it",
+    )
+
+
+def _chip_notes(
+    chip: Chip | None,
+    names: Sequence[Name],
+    events: Sequence[EventInfo],
+    cores: Sequence[CorePmuInfo],
+) -> Iterator[Note]:
+    if chip:
+        text = (
+            f"The events are those of {chip.name}, so its formulas are used; --chip overrides that."
+        )
+        yield Note("chip-inferred", text)
+        return
+    for name, event in zip(names, events, strict=True):
+        small_core = event.signal == "slots.retiring" and any(
+            c.name == event.pmu and not c.topdown for c in cores
+        )
+        code = is_code(name) and (name.is_core or "imc" in name.pmu)
+        if code or event.signal in _NEED_A_CHIP or (small_core and event.pmu == "cpu_atom"):
+            text = f"What {event.name} means for the formulas depends on the chip; give --chip."
+            yield Note("chip-unknown", text)
+            return

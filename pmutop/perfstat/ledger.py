@@ -1,0 +1,263 @@
+"""Adding blocks up into cumulative readings."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pmutop.base.arrays import Floats, Ints, ints, zeros
+from pmutop.base.errors import InputError
+from pmutop.base.text import plural, quoted
+from pmutop.chips.spec import Chip
+from pmutop.perfstat.blocks import Block
+from pmutop.perfstat.describe import FINE, Described, Seen, describe, topology_of
+from pmutop.perfstat.printed import printed_shares
+from pmutop.perfstat.rows import LABEL, PERCENT, RUNTIME, SCOPE, VALUE, VARIANCE, Label
+from pmutop.readings.reading import TOPDOWN_NODES, Reading
+from pmutop.readings.setup import Note, Setup
+from pmutop.readings.tallying import Tallier
+from pmutop.readings.topology import Scope
+
+MAX_EVENTS = 4096
+MAX_CELLS = 1 << 21  # events times CPUs, threads or cgroups
+
+_NOT_COUNTED, _NOT_SUPPORTED = -1, -2
+_TOO_LARGE = 2.0**62
+_FRACTIONAL_UNITS = ("msec", "MiB", "Joules")
+# Every row weighs the same in a running share, but for one that was never even enabled.
+_WEIGHT, _ASLEEP = 10**10, 1
+_LEAST_PERCENT = 1e-4  # CSV prints 0.00 for anything under 1%
+_NO_SAMPLES = Tallier(0).tallies((), zeros(0), zeros(0))
+
+
+class Ledger:
+    """Of runs with the same events. It grows when a thread, a CPU or an event is new."""
+
+    def __init__(self, chip: Chip | None, start_ns: int, warn: Callable[[Note], None]) -> None:
+        self.labels: dict[str, Label] = {}
+        self._chip = chip
+        self._start_ns = start_ns
+        self._warn = warn
+        self._seen: dict[tuple[str, int], Seen] = {}  # by name, and which of its repetitions
+        self._columns: dict[tuple[str, str], int] = {}  # by scope and cgroup
+        self._totals = zeros(3, 0, 0)  # counts, enabled, running
+        self._present = np.zeros((0, 0), bool)
+        self._shape: object = None
+        self._cells = zeros(0), zeros(0)
+        self._factors = np.zeros(0)
+        self._described: Described | None = None
+        self._setup: Setup | None = None
+        self._prints_shares = False
+
+    def learn_labels(self, block: Block) -> None:
+        if (texts := {row[LABEL] for row in block.rows}) - self.labels.keys():
+            self.labels = block.dialect.labels([*texts | self.labels.keys()])
+
+    def add(self, block: Block, start_ns: int, end_ns: int, timed: bool) -> Reading:
+        """If the setup has changed, the reading has a `start`."""
+        fields = list(zip(*block.rows, strict=True))
+        values = _numbers(fields[VALUE])
+        old, notes = self._setup, []
+        if (fields[SCOPE], fields[LABEL]) != self._shape or self._is_news(values, timed):
+            self._shape = fields[SCOPE], fields[LABEL]
+            self._take_stock(block, values, timed)
+        assert self._setup
+        counts = np.rint(values * self._factors)
+        if (absurd := counts >= _TOO_LARGE).any():
+            row = block.rows[absurd.argmax()]
+            event = self.labels[row[LABEL]].event
+            text = f"the count {quoted(row[VALUE])} of {quoted(event)} is impossibly large."
+            notes.append(Note("unreadable-line", text))
+            counts[absurd] = _NOT_COUNTED
+        gains = self._gains(
+            counts, _numbers(fields[PERCENT]) if fields[PERCENT][0] else 0 * counts + 100
+        )
+        # Of threads, perf leaves out the rows that are 0.
+        if Scope.THREAD not in self._setup.topology.scopes:
+            missing = self._present & (gains[1] == 0) & ~self._setup.valueless[:, None]
+            if lacking := int(missing.sum()):
+                gains[1, missing] = _ASLEEP
+                text = f"the interval at {end_ns / 1e9:.3f} s lacks {plural(lacking, 'row')}."
+                notes.append(Note("missing-rows", text))
+        for note in notes:
+            self._warn(note)
+        start = None if self._setup is old else self._reading(start_ns)
+        self._totals = self._totals + gains
+        printed = self._printed(block) if self._prints_shares else None
+        return self._reading(end_ns, start, (*block.notes, *notes), printed)
+
+    def _reading(
+        self,
+        time_ns: int,
+        start: Reading | None = None,
+        notes: tuple[Note, ...] = (),
+        printed: dict[str, Floats] | None = None,
+    ) -> Reading:
+        assert self._setup
+        counts, enabled, running = self._totals
+        return Reading(
+            self._setup,
+            time_ns,
+            counts,
+            enabled,
+            running,
+            _NO_SAMPLES,
+            start=start,
+            notes=notes,
+            printed_shares=printed,
+        )
+
+    def _gains(self, counts: Floats, percents: Floats) -> Ints:
+        counted = counts >= 0
+        gains = zeros(*self._totals.shape)
+        gains[:, self._cells[0], self._cells[1]] = (
+            counts * counted,
+            np.where(counted | (percents < 100), _WEIGHT, _ASLEEP),
+            np.rint(percents.clip(_LEAST_PERCENT, 100) * (_WEIGHT // 100)) * counted,
+        )
+        return gains
+
+    def _is_news(self, values: Floats, timed: bool) -> bool:
+        """A fraction, or a count, where there has been none."""
+        assert self._setup
+        fractions = (values % 1 > 0) & (self._factors == 1)
+        opened = (values != _NOT_SUPPORTED) & ~(
+            self._present[self._cells] & ~self._setup.valueless[self._cells[0]]
+        )
+        return timed != self._setup.timed or bool((fractions | opened).any())
+
+    def _take_stock(self, block: Block, values: Floats, timed: bool) -> None:
+        self.learn_labels(block)
+        before = [(each.supported, each.fractional) for each in self._seen.values()]
+        keys, columns = self._note_events(block, values)
+        changed = before != [(each.supported, each.fractional) for each in self._seen.values()]
+        old_present = self._present
+        self._grow(columns, [fractional for _, fractional in before])
+        row_of = {key: row for row, key in enumerate(self._seen)}
+        self._cells = ints([row_of[key] for key in keys]), ints([self._columns[c] for c in columns])
+        seen = list(self._seen.values())
+        self._factors = np.array([FINE if each.fractional else 1.0 for each in seen])[
+            self._cells[0]
+        ]
+        # On a hybrid chip, an event is "not supported" on the other kind of core.
+        supported = np.array([each.supported for each in seen])
+        self._present[self._cells] |= (values != _NOT_SUPPORTED) | ~supported[self._cells[0]]
+        if changed or not self._described:
+            pmus = [each[0] for each in printed_shares(block, self.labels)]
+            self._prints_shares |= bool(pmus)
+            self._described = describe(seen, self._chip, pmus)
+        if (
+            changed
+            or not self._setup
+            or timed != self._setup.timed
+            or not np.array_equal(old_present, self._present)
+        ):
+            self._setup = self._new_setup(self._described, timed, bool(block.rows[0][PERCENT]))
+
+    def _note_events(
+        self, block: Block, values: Floats
+    ) -> tuple[list[tuple[str, int]], list[tuple[str, str]]]:
+        repeats: Counter[tuple[str, str, str]] = Counter()
+        keys, columns = [], []
+        for row, value in zip(block.rows, values.tolist(), strict=True):
+            unit, event, cgroup = self.labels[row[LABEL]]
+            key = event, repeats[event, row[SCOPE], cgroup]
+            repeats[event, row[SCOPE], cgroup] += 1
+            if not (seen := self._seen.get(key)):
+                if len(self._seen) == MAX_EVENTS:
+                    raise InputError(
+                        f"the file has more than the limit of {MAX_EVENTS:,} events. If it holds"
+                        " many runs, record them with -o FILE --append, which sets them apart."
+                    )
+                percent = row[PERCENT].replace(",", ".")
+                timing = ("", "") if percent.startswith("100") else (row[RUNTIME], percent)
+                seen = self._seen[key] = Seen(event, unit, timing, row[VARIANCE])
+            seen.value += max(value, 0)
+            seen.supported |= value != _NOT_SUPPORTED
+            seen.fractional |= value % 1 > 0 or unit in _FRACTIONAL_UNITS
+            keys.append(key)
+            columns.append((row[SCOPE], cgroup))
+        return keys, columns
+
+    def _grow(self, columns: Sequence[tuple[str, str]], were_fractional: Sequence[bool]) -> None:
+        old = self._columns
+        if new := set(columns) - old.keys():
+            self._columns = {key: n for n, key in enumerate(sorted({*old, *new}, key=_natural))}
+        shape = len(self._seen), len(self._columns)
+        if shape[0] * shape[1] > MAX_CELLS:
+            raise InputError(
+                f"the file has more than the limit of {MAX_CELLS:,} counts an interval."
+            )
+        totals, present = zeros(3, *shape), np.zeros(shape, bool)
+        moved = [self._columns[key] for key in old]
+        totals[:, : len(were_fractional), moved] = self._totals
+        present[: len(were_fractional), moved] = self._present
+        for row, (was, seen) in enumerate(zip(were_fractional, self._seen.values(), strict=False)):
+            totals[0, row] *= FINE if seen.fractional and not was else 1
+        self._totals, self._present = totals, present
+
+    def _new_setup(self, described: Described, timed: bool, tells_running: bool) -> Setup:
+        chip, topology = described.chip, topology_of(list(self._columns))
+        setup = Setup(
+            source="replay",
+            scenario=None,
+            chip=chip.name if chip else None,
+            variant=None,
+            chip_title=chip.title if chip else "This file",
+            topology=topology,
+            core_pmus=described.core_pmus,
+            events=described.events,
+            present=self._present.copy(),
+            samplers=(),
+            warnings=described.notes,
+            start_ns=self._start_ns,
+            prescaled=True,
+            tells_running=tells_running,
+            timed=timed,
+        )
+        return replace(setup, warnings=(*described.notes, *_caveats(setup)))
+
+    def _printed(self, block: Block) -> dict[str, Floats]:
+        shares: dict[str, Floats] = {}
+        for pmu, scope, cgroup, node, share in printed_shares(block, self.labels):
+            if (column := self._columns.get((scope, cgroup))) is not None:
+                empty = np.full((len(TOPDOWN_NODES), len(self._columns)), np.nan)
+                shares.setdefault(pmu, empty)[node, column] = share
+        assert self._setup
+        empty = np.full((len(TOPDOWN_NODES), len(self._columns)), np.nan)
+        return {pmu.name: shares.get(pmu.name, empty) for pmu in self._setup.core_pmus}
+
+
+def _caveats(setup: Setup) -> list[Note]:
+    cgroups = set((setup.topology.named or {}).get(Scope.CGROUP, ()))
+    caveats = {
+        "no-duration": (
+            not setup.timed,
+            "The file does not say how long the run took, so there are no rates."
+            " -I or -e duration_time records it.",
+        ),
+        "no-running-share": (
+            not setup.tells_running,
+            "This perf does not print running shares, so any count may be an estimate.",
+        ),
+        "cgroups-added": (
+            len(cgroups) > 1,
+            "`all` adds the cgroups up, a nested one twice. --per-cgroup keeps them apart.",
+        ),
+    }
+    return [Note(code, text) for code, (applies, text) in caveats.items() if applies]
+
+
+def _numbers(texts: Sequence[str]) -> Floats:
+    text = " ".join(texts).replace(",", ".")
+    text = text.replace("<not counted>", str(_NOT_COUNTED)).replace(
+        "<not supported>", str(_NOT_SUPPORTED)
+    )
+    return np.array(text.split(), float)
+
+
+def _natural(column: tuple[str, str]) -> str:
+    """So that CPU2 comes before CPU10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(10), "\n".join(column))

@@ -1,0 +1,84 @@
+"""Lines from a file or a pipe, a chunk at a time."""
+
+import os
+import re
+import select
+import stat
+
+from pmutop.base.errors import InputError
+
+MAX_LINE = 1 << 20
+CHUNK = 1 << 16
+
+_ESCAPES = re.compile(rb"\x1b\[[0-?]*[@-~]")  # perf colours its text on a terminal
+_UTF16 = "is UTF-16, as PowerShell's > writes it. Save it as UTF-8"
+_NOT_TEXT = {
+    b"PERFILE2": "is a perf.data file, not the output of perf stat. One from `perf stat record`"
+    " is printed by `perf stat -x, report`; samples from `perf record` cannot be replayed",
+    b"\x1f\x8b": "is compressed. Unpack it on the way in: zcat FILE | pmutop replay -",
+    b"\xff\xfe": _UTF16,
+    b"\xfe\xff": _UTF16,
+    b"SQLite format 3": "is a database. A recording is replayed by its name, not through a pipe",
+}
+
+
+class Lines:
+    def __init__(self, descriptor: int, name: str) -> None:
+        self.name = name
+        self.is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        self.ended = False
+        self.bytes_read = 0
+        self._descriptor = descriptor
+        self._rest = b""
+
+    @property
+    def size(self) -> int:
+        return os.fstat(self._descriptor).st_size
+
+    @property
+    def unfinished(self) -> str:
+        """What has come since the last newline."""
+        return "".join(_decode(self._rest))
+
+    def take(self, patience_s: float) -> list[str] | None:
+        """The whole lines that have come; None if nothing did."""
+        if not self.is_file and not select.select([self._descriptor], [], [], patience_s)[0]:
+            return None
+        try:
+            chunk = os.read(self._descriptor, CHUNK)
+        except OSError as error:
+            raise InputError(f"{self.name}: cannot be read: {error.strerror}.") from None
+        for magic, problem in _NOT_TEXT.items() if not self.bytes_read else ():
+            if chunk.startswith(magic):
+                raise InputError(f"{self.name} {problem}.")
+        self.bytes_read += len(chunk)
+        self.ended = not chunk
+        data = self._rest + chunk
+        # A CR at the very end may be the first half of a CRLF.
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1 if chunk else None)) + 1
+        if len(data) > MAX_LINE and len(data.splitlines()[0]) > MAX_LINE:
+            raise InputError(
+                f"{self.name} has a line longer than the limit of 1 MiB, before byte"
+                f" {self.bytes_read:,}. perf stat writes no such line."
+            )
+        self._rest = data[end:]
+        return _decode(data[:end])
+
+    def around(self, offset: int) -> list[str]:
+        """The whole lines in a small piece of a file."""
+        return _decode(os.pread(self._descriptor, CHUNK // 8, offset))[1:-1]
+
+    def go_to(self, offset: int) -> None:
+        """To the first line that starts there or later."""
+        if offset:
+            offset += os.pread(self._descriptor, CHUNK, offset - 1).find(b"\n")
+        self.bytes_read = os.lseek(self._descriptor, offset, os.SEEK_SET)
+        self._rest, self.ended = b"", False
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def _decode(data: bytes) -> list[str]:
+    data = _ESCAPES.sub(b"", data) if b"\x1b" in data else data
+    return b"\n".join(data.splitlines()).decode("utf-8-sig", "replace").split("\n") if data else []

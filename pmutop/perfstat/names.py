@@ -1,0 +1,60 @@
+"""An event's name as perf prints it, taken apart. Any name is accepted."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from pmutop.events.generic import HARDWARE_NAMES, SIGNALS, SOFTWARE, SYNONYMS
+
+RAW = re.compile(r"r(?:0x)?[0-9a-f]{1,16}")
+
+_BOX = re.compile(r"(.*?) ?\[(\w+)\]")
+_WITH_PMU = re.compile(r"([\w.-]+)[/@]([^/@]*)[/@]:?(\w*)")
+_MODIFIERS = re.compile(r"(.*?)(?::([ukhpPGHSDIWebRX]+))?", re.DOTALL)
+_SYNONYMS = SYNONYMS | {"cpu_cycles": "cycles", "inst_retired": "instructions"}  # and Arm's
+_NEUTRAL_TERMS = ("name", "period", "freq", "percore", "metric-id")
+
+
+class Name(NamedTuple):
+    pmu: str
+    alias: str  # in lower case; empty if terms give or change the meaning
+    terms: str
+    rings: str
+
+    @property
+    def is_generic(self) -> bool:
+        return self.alias in HARDWARE_NAMES or self.alias in SIGNALS
+
+    @property
+    def is_core(self) -> bool:
+        return self.pmu.startswith(("cpu", "armv", "apple_"))
+
+
+@lru_cache(maxsize=8192)
+def take_apart(text: str) -> Name:
+    box = pmu = after = ""
+    if match := _BOX.fullmatch(text):
+        text, box = match.groups()
+    if match := _WITH_PMU.fullmatch(text):
+        pmu, text, after = match.groups()
+    match = _MODIFIERS.fullmatch(text)
+    assert match
+    levels = set(after + (match[2] or "")) & set("ukh")
+    terms = [t for t in match[1].lower().split(",") if t.partition("=")[0] not in _NEUTRAL_TERMS]
+    # Some versions of perf put the PMU's name before the event's.
+    alias = terms[-1] if terms and not any("=" in term for term in terms) else ""
+    alias = _SYNONYMS.get(alias, alias)
+    if not pmu:
+        software = alias in SOFTWARE.events or ":" in alias
+        uncore = "uncore_imc" if alias.startswith("unc_m_") else "uncore"
+        pmu = "software" if software else uncore if alias.startswith("unc_") else "cpu"
+    rings = "".join(each for each in "uk" if each in levels or not levels)
+    return Name(box or pmu.lower(), alias, ",".join(terms), rings)
+
+
+@lru_cache(maxsize=8192)
+def is_event_like(word: str) -> bool:
+    """As opposed to a unit, or a word of the measured program's."""
+    name = take_apart(word)
+    known = name.is_generic or name.alias in SOFTWARE.events or RAW.fullmatch(name.alias)
+    return bool(known or re.search(r"[A-Za-z]\w*[._:-]\w|\w/.*/", word))
