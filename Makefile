@@ -19,6 +19,7 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.test
 	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/samples.py
+	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/cost.py live
 	$(BIN)/python benchmarks/cost.py
 

@@ -56,7 +56,7 @@ class Method:
             and self.flags("heavy_operations", shares)
         ):
             return True
-        over = limit is not None and shares[name] > limit
+        over = limit is not None and shares.get(name, 0) > limit  # perf may print a child alone
         return over and not (
             node.needs_parent and node.parent and not self.flags(node.parent, shares)
         )

@@ -58,7 +58,7 @@ def dialects_of(line: str) -> Iterator[tuple[Dialect, Row, bool]]:
         if (row := dialect.row(line)) and (label := dialect.labels([row[LABEL]])[row[LABEL]]).event:
             timed = bool(TIMESTAMP.fullmatch(row[TIME]))
             if dialect in sure or timed or is_event_like(label.event):
-                yield dialect, row, dialect in sure or timed
+                yield dialect, row, dialect in sure or (timed and dialect in TEXT_FORMS)
 
 
 class Blocks:

@@ -28,6 +28,9 @@ class CsvForm:
         head = rf"[\s>]*+(?:(\d{{1,9}}\.\d+|summary){sep})?(?:{scope}){'?' * (not threads)}"
         value = rf"(\d{{1,20}}(?:\.\d{{1,6}}|,\d\d(?:\d{{4}})?)?|{MARKER}){sep}"
         label = r"((?![\d<])[^#]{1,1024}?)" if separator == " " else r"((?![\d<]).{1,1024}?)"
+        if old:  # at most a unit, an event and a cgroup, or any damaged row would pass for one
+            field = rf"(?:/[^/]{{0,256}}/|(?!{sep}).){{0,256}}+"
+            label = rf"((?![\d<]){field}(?:{sep}(?!\d){field}){{0,2}}?)"
         label += rf"(?:{sep}(\d+[.,]\d\d)%)?"
         times = rf"{sep}(\d{{1,20}}){sep}({_PERCENT})"
         end = r"()()()\s*$" if old else rf"{times}(?:{sep}(.*)|\s*$)"
@@ -54,7 +57,9 @@ class CsvForm:
     def labels(self, texts: Sequence[str]) -> dict[str, Label]:
         fields = {text: self._fields.split(text) for text in texts}
         # The unit got its column in perf 3.14.
-        if self.old and all(each[0] and is_event_like(each[0]) for each in fields.values()):
+        if self.old and all(
+            is_event_like(self._event_and_rest(each)[0]) for each in fields.values()
+        ):
             fields = {text: ["", *each] for text, each in fields.items()}
         split = {text: self._event_and_rest(each[1:]) for text, each in fields.items()}
         cgroups = all(rest for _, rest in split.values())  # if one row has the column, all do

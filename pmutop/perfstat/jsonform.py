@@ -18,6 +18,8 @@ class JsonForm:
         time, percent = pairs.get("interval", ""), pairs.get("pcnt-running", "")
         value = pairs.get("counter-value", "")
         numbers = _VALUE.fullmatch(value) and _NUMBER.fullmatch(time) and _NUMBER.fullmatch(percent)
+        if not time and '"interval"' in line:
+            return None
         if not (numbers and percent and pairs.get("event")) or line.count('"counter-value"') > 1:
             return None
         label = "\n".join(pairs.get(key, "") for key in _LABEL_KEYS)

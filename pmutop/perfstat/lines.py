@@ -81,4 +81,5 @@ class Lines:
 
 def _decode(data: bytes) -> list[str]:
     data = _ESCAPES.sub(b"", data) if b"\x1b" in data else data
-    return b"\n".join(data.splitlines()).decode("utf-8-sig", "replace").split("\n") if data else []
+    text = b"\n".join(data.splitlines()).decode("utf-8-sig", "replace")
+    return text.replace("\u00a0", " ").split("\n") if data else []  # as pasted from a web page

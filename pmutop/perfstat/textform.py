@@ -11,7 +11,7 @@ HEADER = re.compile(r"Performance counter stats for (.*?)(?: \((\d{1,9}) runs\))
 FOOTER = re.compile(r"[\s>]*(\d{1,9}(?:[.,]\d+)?)(?: \+- [\d.,]+)? seconds time elapsed", re.ASCII)
 
 # perf prints no, two or six decimals and never three, so a number shows which mark is which.
-_GROUPING = "[,.'’ \u00a0\u2009\u202f\ufffd]"
+_GROUPING = "[,.'’ \u2009\u202f\ufffd]"
 _WHOLE = rf"\d{{1,3}}(?:{_GROUPING}\d{{2,3}}){{0,7}}{_GROUPING}\d{{3}}|\d{{1,20}}"
 _VALUE = rf"(?:({_WHOLE})(?:[.,](\d{{6}}|\d\d))?|({MARKER}))"
 _PLACE = rf"(?=({CPU}|{PLACE})\s)(?:{CPU}\s+|(?:{PLACE})\s+(?:\d{{1,6}}\s+)?)"

@@ -5,10 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pmutop.base.errors import InputError
+from pmutop.monitor.stream import frames
+from pmutop.output.text import text_block
 from pmutop.perfstat.blocks import dialects_of
 from pmutop.perfstat.rows import RUNTIME, VARIANCE
 from pmutop.readings.topology import Scope
 from tests.support import all_records, perf_stat, totals
+
+FOUND_BY_FUZZING = (
+    "5,,cycles,9,100.00,,\n,,,,,50.5,%  tma_memory_bound\n",  # a child without its parent
+)
 
 
 def text_run(*rows, footer="       2.000000000 seconds time elapsed\n"):
@@ -98,6 +104,8 @@ def test_any_thousands_separator(replay, count):
             [("9p:9p_client_req", 4, ""), ("mine", 6, "")],
         ),
         (">    12      cycles\n>    13      cs\n", [("cycles", 12, ""), ("cs", 13, "")]),
+        (text_run("12\u00a0\u00a0 \u00a0cycles"), [("cycles", 12, "")]),
+        ("20,cpu/a=1,b=2/,web\n", [("cpu/a=1,b=2/", 20, "")]),
         ("1.500000,task-clock\n20,cycles\n", [("task-clock", 1.5, ""), ("cycles", 20, "")]),
         ("1.500000,,task-clock\n20,,cycles\n", [("task-clock", 1.5, ""), ("cycles", 20, "")]),
         ("     1.000100000,CPU0,20,cycles\n", [("cycles", 20, "")]),
@@ -353,6 +361,18 @@ def test_a_cut_anywhere_in_the_last_line_costs_that_line_at_most(replay, form):
 def test_a_line_that_looks_like_data_is_reported(replay, line):
     assert totals(replay(f"{intervals(1)}{line}\n{intervals(2)}")) == {"cs": 10, "cycles": 140}
     assert [note.text[:16] for note in replay.warnings] == ["perf.out: line 3"]
+
+
+@pytest.mark.parametrize("end", ["9,NaN,,", "9.0,100.00,,", "9,100,,"])
+def test_a_damaged_first_row_does_not_decide_the_form(replay, end):
+    frames = replay(f"     1.000000000,7,,faults,{end}\n{intervals(1, 2)}")
+    assert (totals(frames), codes(frames)) == ({"cs": 10, "cycles": 140}, ["unreadable-line"])
+
+
+@pytest.mark.parametrize("text", FOUND_BY_FUZZING)
+def test_what_fuzzing_found(tmp_path, text):
+    source, _ = perf_stat(tmp_path / "f", text)
+    assert all("REPLAY" in text_block(frame) for frame in frames(source, Scope.CPU))
 
 
 def test_a_row_after_the_programs_unfinished_line_is_read(replay):
