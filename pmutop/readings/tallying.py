@@ -8,6 +8,7 @@ from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS, Sample, SampleTallies
 
 _LATEST = 64
+_BUCKET_OF = LATENCY_EDGES[1:].searchsorted(np.arange(LATENCY_EDGES[-1] + 1), "right")
 
 
 class Batch(NamedTuple):
@@ -35,7 +36,7 @@ class Tallier:
 
     def add(self, new: Batch) -> None:
         samplers, placed, timed = new.samplers, new.levels >= 0, new.latencies > 0
-        buckets = LATENCY_EDGES[1:].searchsorted(new.latencies[timed], "right")
+        buckets = _BUCKET_OF.take(new.latencies[timed], mode="clip")
         self._by_symbol = plus(self._by_symbol, samplers, new.symbols)
         self._by_level = plus(self._by_level, samplers[placed], new.levels[placed])
         self._by_latency = plus(self._by_latency, samplers[timed], buckets)

@@ -28,7 +28,7 @@ class Cluster:
         )
         self.kernel = Kernel(core, schedule, self.bus, self.bus.lanes, run.settings, variant.parts)
         self.bus.on_nmi = self.kernel.handle_nmi
-        self._reach_ns = run.settings.tick_ns * max(_TICKS_A_ROUND // len(self.cpus), 64)
+        self._reach_ns = run.settings.tick_ns * max(_TICKS_A_ROUND // len(self.cpus), 256)
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool]) -> bool:
         """Run until every lane has reached a time. False if `keep_going` said stop.

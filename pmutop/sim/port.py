@@ -153,7 +153,8 @@ class Bus(Protocol):
         """Many rounds of `write the selects, wait, read the counters` in one array step.
 
         From edges[lane, n] to edges[lane, n + 1] the counters run selects[:, steps[lane, n]].
-        Returns what they gain, [counter, lane, n], and leaves clocks and registers alone.
+        Lanes in lockstep may share one row of each. Returns what the counters gain in each kind of
+        step, [counter, step, lane], and leaves clocks and registers alone.
         """
 
 

@@ -1,35 +1,22 @@
 """Textual's terminal driver, less its ten wake-ups a second while no key is pressed."""
 
+import codecs
 import os
 import select
 import threading
-import time
 from typing import Any
 
+from textual import constants
+from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
 
-_AWAKE_S = 1.0  # after a key; the parser needs its ticks to tell Esc from an escape sequence
 
+class _Alarm(threading.Event):
+    """An event that `select` can wait for."""
 
-class _Doze(threading.Event):
-    """The input thread asks `is_set` between polls. It gets its answer when there is work."""
-
-    def __init__(self, terminal: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._terminal = terminal
-        self._alarm, self._bell = os.pipe()
-        self._awake_until = 0.0
-
-    def is_set(self) -> bool:
-        in_background = threading.current_thread() is not threading.main_thread()
-        if in_background and not super().is_set():
-            wait = 0.001 if time.monotonic() < self._awake_until else None
-            ready = select.select([self._terminal, self._alarm], [], [], wait)[0]
-            if self._alarm in ready:
-                os.read(self._alarm, 64)
-            if ready:
-                self._awake_until = time.monotonic() + _AWAKE_S
-        return super().is_set()
+        self.rung, self._bell = os.pipe()
 
     def set(self) -> None:
         super().set()
@@ -39,4 +26,17 @@ class _Doze(threading.Event):
 class DozingDriver(LinuxDriver):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.exit_event = _Doze(self.fileno)
+        self.exit_event = self._alarm = _Alarm()
+
+    def run_input_thread(self) -> None:
+        parser, decoder = XTermParser(), codecs.getincrementaldecoder("utf-8")("replace")
+        wait = None
+        while not self._alarm.is_set():
+            ready = select.select([self.fileno, self._alarm.rung], [], [], wait)[0]
+            if self._alarm.rung in ready:
+                os.read(self._alarm.rung, 64)
+            text = decoder.decode(os.read(self.fileno, 4096)) if self.fileno in ready else ""
+            for message in parser.feed(text) if text else parser.tick():
+                self.process_message(message)
+            # Only the silence after it tells Esc from the start of an escape sequence.
+            wait = constants.ESCAPE_DELAY * 1.05 if ready else None

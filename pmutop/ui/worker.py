@@ -84,9 +84,9 @@ class Pump:
             time.sleep(_FIRST_LOOK_S * monitor.source.real_time)
         if monitor.source is not source or (paused and not monitor.paused):
             self._last_frame_at = time.monotonic()
-        # A new source is shown with its first frame, not before.
-        self._unpublished = not monitor.owes_a_step or self._work_s > 0
-        self._published_at = 0 if self._unpublished else time.monotonic()
+        # A new source is shown with its first frame, and an owed frame gets a moment to come.
+        self._unpublished = monitor.source is source
+        self._published_at = time.monotonic() if monitor.owes_a_step and not self._work_s else 0
 
     def _wait_s(self) -> float:
         if self._monitor.owes_a_step:

@@ -63,3 +63,23 @@ def test_ascii_without_colour_and_a_frame_limit():
         assert b"Scenarios" in terminal.raw
         assert terminal.raw.isascii()
         assert not re.search(rb"[\[;][34]8;[25];", terminal.raw)
+
+
+def test_esc_is_never_left_waiting_for_another_key():
+    with Terminal([*PMUTOP, "--speed", "0.001"], 80, 24) as terminal:
+        terminal.wait_for("q quit", 30)
+        for _ in range(12):
+            terminal.press("?", "Help")
+            terminal.press("\x1b", re.compile(r"(?s)\A(?!.*Help)"))
+
+
+def test_keys_work_while_stdin_is_a_pipe_that_stays_open():
+    rows = "".join(f"{n}.000000000,[b]=x-1,{n},,cycles,9,100.00,,\n" for n in range(1, 31))
+    script = 'rows=$1; shift; { printf %s "$rows"; sleep 60; } | "$@" replay -; echo status $?'
+    with Terminal(["sh", "-c", script, "sh", rows, *PMUTOP]) as terminal:
+        terminal.wait_for("REPLAY", 30)
+        terminal.press("\x1b[F", "30.0 s 1x")
+        terminal.press("a", "[b]=x-1")
+        terminal.press("g", "Go to")
+        terminal.press("0:12\r", re.compile(r"12.0 s +PAUSED"))
+        terminal.press("\x1b[<0;2;49M\x1b[<0;2;49m", re.compile(r" 1.0 s +PAUSED"))

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, some, zeros
+from pmutop.base.arrays import Bools, Ints, ints, some, zeros
 from pmutop.base.units import NEVER
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.port import Bus
@@ -12,6 +12,7 @@ from pmutop.sim.settings import Settings
 
 _SWEEP_CELLS = 1 << 15  # arrays of this size stay in the cache
 _FEWEST_SWEPT_TICKS = 16
+_LOCKSTEP_TICKS = 1024
 
 
 class Switchable(Protocol):
@@ -67,31 +68,36 @@ class Multiplexer:
         """Run whole ticks on the changing counters, which are stopped before and after."""
         while lanes.size:
             cells = len(lanes) * int(self._changing.sum())
-            batch = np.minimum(ticks, max(_SWEEP_CELLS // cells, _FEWEST_SWEPT_TICKS))
+            most = _LOCKSTEP_TICKS if self._in_lockstep(lanes, ticks) else _SWEEP_CELLS // cells
+            batch = np.minimum(ticks, max(most, _FEWEST_SWEPT_TICKS))
             while not self._try_sweep(lanes, batch):
                 # An overflow lies ahead. Stop short of it; single steps then take its interrupt.
                 ticks = batch = batch // 2
             ticks = ticks - batch
             lanes, ticks = lanes[ticks > 0], ticks[ticks > 0]
 
+    def _in_lockstep(self, lanes: Ints, ticks: Ints) -> bool:
+        return not any(
+            some(each != each[0]) for each in (ticks, self.ticks[lanes], self._bus.now(lanes))
+        )
+
     def _try_sweep(self, lanes: Ints, ticks: Ints) -> bool:
         context, now = self._context, self._bus.now(lanes)
-        numbers = self.ticks[lanes, None] + np.minimum(np.arange(ticks.max() + 1), ticks[:, None])
-        edges = np.maximum(context.start_ns + numbers * self._tick_ns, now[:, None])
-        steps = context.plan.step_at(numbers[:, :-1])
-        holders = context.plan.holders.T[self._changing]
-        gains = self._bus.sweep(lanes, self._pmu.selects[holders], steps, edges)
-
-        # FREE counters land in a spare cell before each lane's events.
-        width = len(context.events) + 1
-        cells = (holders + 1).take(steps, 1) + (np.arange(len(lanes)) * width)[:, None]
-        lengths = np.broadcast_to(edges[:, 1:] - edges[:, :-1], cells.shape)
-        counted, ran = (
-            np.bincount(cells.ravel(), each.ravel(), len(lanes) * width)
-            .reshape(-1, width)[:, 1:]
-            .astype(np.int64)
-            for each in (gains, lengths)
+        own = slice(1 if self._in_lockstep(lanes, ticks) else None)
+        numbers = self.ticks[lanes[own], None] + np.minimum(
+            np.arange(ticks.max() + 1), ticks[own, None]
         )
+        edges = np.maximum(context.start_ns + numbers * self._tick_ns, now[own, None])
+        used, steps = np.unique(context.plan.step_at(numbers[:, :-1]), return_inverse=True)
+        steps, holders = steps.reshape(len(edges), -1), context.plan.holders[used].T[self._changing]
+        gains = self._bus.sweep(lanes, self._pmu.selects[holders], steps, edges)
+        cells = steps + holders.shape[1] * np.arange(len(steps))[:, None]
+        lengths = np.bincount(cells.ravel(), np.diff(edges).ravel(), holders.shape[1] * len(steps))
+
+        # [counter, step, event]: who is credited.
+        credit = (holders[..., None] == np.arange(len(context.events))).astype(float)
+        counted = ints(gains.reshape(holders.size, -1).T @ credit.reshape(holders.size, -1))
+        ran = ints(lengths.reshape(len(steps), -1) @ credit.sum(0))
         left = context.by_lane(context.period_left).T
         if some((counted > 0) & (counted >= left[lanes])):
             return False

@@ -96,8 +96,7 @@ class Counters:
             self.pebs.write(lanes, register, values, self._places(counters))
 
     def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
-        columns = self._decoder.columns(selects).take(steps, 1)
-        return self._workload.tally.gains(lanes, columns, edges) & self._span - 1
+        return self._workload.tally.gains(lanes, self._decoder.columns(selects), steps, edges)
 
     def forget_predictions(self) -> None:
         self.catch_up(np.arange(len(self._wake)))

@@ -52,7 +52,7 @@ class PebsUnit:
         self.armed: Bools = np.zeros((lanes, len(index)), bool)
         self._maximum = port.pebs_buffer_bytes(self._format)
         # A record is kept as its counter, column and ordinal; its fields follow from those.
-        self._buffer = zeros(0, lanes, 3)  # grows as it is used
+        self._buffer = zeros(3, 0, lanes)  # grows as it is used
 
     def read(self, lanes: Ints, register: Reg, places: Ints | None) -> Ints:
         return self._plain[register][lanes] if places is None else self._reset[lanes, places]
@@ -66,7 +66,7 @@ class PebsUnit:
     def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
         owners = np.repeat(lanes, counts)
         slots = ranks(counts) * len(self._status) + owners
-        records = self._spell_out(owners, *self._buffer.reshape(-1, 3).take(slots, 0).T.copy())
+        records = self._spell_out(owners, *self._buffer.reshape(3, -1).take(slots, 1))
         return self._collide(records) if self._format < 3 else records
 
     def enabled(self, lanes: Ints) -> Bools | None:
@@ -95,10 +95,10 @@ class PebsUnit:
         self.armed[at] = value == self._span
         if some(recorded):
             counts = (more + 1) * recorded
-            events = ints([progress.places, progress.columns, progress.before + first]).T
-            events = events.repeat(counts, 0)
-            events[:, 2] += ranks(counts) * stride.repeat(counts)
-            self._store(progress.lanes.repeat(counts), events)
+            events = ints([progress.places, progress.columns, progress.before + first])
+            events = events.repeat(counts, 1)
+            events[2] += ranks(counts) * stride.repeat(counts)
+            self._store(progress.lanes.repeat(counts), events.T)
         return value & self._span - 1
 
     def _store(self, lanes: Ints, events: Ints) -> None:
@@ -110,10 +110,11 @@ class PebsUnit:
         ends = (used + counts) * size
         if some(ends >= self._plain[Reg.DS_THRESHOLD][owners]):
             lanes, slots, events = self._pass_threshold(lanes, slots, events)
-        if (needed := int(slots.max(initial=0)) + 1) > len(self._buffer):
-            added = zeros(needed + 64 - len(self._buffer), *self._buffer.shape[1:])
-            self._buffer = np.concatenate([self._buffer, added])
-        self._buffer[slots, lanes] = events
+        if (needed := int(slots.max(initial=0)) + 1) > (held := self._buffer.shape[1]):
+            self._buffer = np.pad(self._buffer, ((0, 0), (0, needed + 64 - held), (0, 0)))
+        cells = slots * len(self._status) + lanes
+        for field, values in zip(self._buffer.reshape(3, -1), events.T, strict=True):
+            field[cells] = values
         index[owners] = np.minimum(ends, self._maximum // size * size)
 
     def _pass_threshold(self, lanes: Ints, slots: Ints, events: Ints) -> tuple[Ints, Ints, Ints]:

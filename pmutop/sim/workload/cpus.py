@@ -63,29 +63,36 @@ class Workload:
         return matches[columns]
 
     def per_cycle(self, columns: Ints | int, functions: Ints) -> Floats:
-        rates: Floats = self._per_cycle[columns, functions]
-        return rates
+        return self._per_cycle.take(columns * len(self._functions) + functions)
 
     def occurrences(self, lanes: Ints, columns: Ints, ordinals: Ints, times: Ints) -> Occurrences:
         draws = uniforms(self._keys[columns], self.cpus[lanes], ordinals, 5)
-        index = self._slices.locate(times)[1]
-        candidates = self._function_at.take(index, 1)
-        cycles = self._cycles.reshape(len(candidates), -1)
-        weights = cycles.take(self._track[lanes] * len(self._slices) + index, 1)
-        weights *= self._per_cycle.take(columns * len(self._functions) + candidates)
-        np.add.accumulate(weights, out=weights)
-        chosen = (weights[:-1] <= draws[0] * weights[-1]).sum(0)
-        functions = candidates[chosen, np.arange(len(chosen))]
+        functions = self._choose_functions(lanes, columns, times, draws[0])
 
         anywhere = (draws[1] - HOT_SITE_SHARE) / (1 - HOT_SITE_SHARE)
         elsewhere = (anywhere * self.symbols.length[functions]).astype(np.int64)
         sites = np.where(anywhere < 0, self.symbols.hot_site[functions], elsewhere)
 
-        edges = self._level_edges.reshape(-1, len(MEMORY_LEVELS))
-        levels = (draws[2] >= edges.take(columns * len(self._functions) + functions, 0).T).sum(0)
+        edges = self._level_edges.reshape(-1, len(MEMORY_LEVELS)).T
+        levels = _passed(edges.take(columns * len(self._functions) + functions, 1), draws[2])
         levels[levels == len(MEMORY_LEVELS)] = NO_LEVEL
-        latencies = latency.draw(levels, (1 - draws[3]) * self._tails[columns, levels])
+        latencies = latency.draw(
+            levels, (1 - draws[3]) * self._tails.take(columns * len(MEMORY_LEVELS) + levels)
+        )
         return Occurrences(functions, sites, levels, latencies * (levels >= 0), draws[4])
+
+    def _choose_functions(self, lanes: Ints, columns: Ints, times: Ints, luck: Floats) -> Ints:
+        index = self._slices.locate(times)[1]
+        cells = self._track[lanes] * len(self._slices) + index
+        # Neighbours mostly have the same lane, column and slice, and so the same odds.
+        is_new = np.ones(len(cells), bool)
+        is_new[1:] = (cells[1:] != cells[:-1]) | (columns[1:] != columns[:-1])
+        firsts, run = is_new.nonzero()[0], is_new.cumsum() - 1
+        candidates = self._function_at.take(index[firsts], 1)
+        weights = self._cycles.reshape(len(candidates), -1).take(cells[firsts], 1)
+        weights *= self._per_cycle.take(columns[firsts] * len(self._functions) + candidates)
+        edges = weights.cumsum(0).take(run, 1)
+        return ints(candidates.take(_passed(edges[:-1], luck * edges[-1]) * len(firsts) + run))
 
     def _add_column(self, signal: str, rings: str, threshold: int) -> int:
         tails = latency.share_slower_than(threshold)
@@ -98,6 +105,11 @@ class Workload:
         self._tails = np.concatenate([self._tails, [tails]])
         # Summed row by row, not by BLAS, whose rounding could vary with the number of CPUs.
         return self.tally.add((self._cycles * per_cycle[self._function_at][:, None]).sum(0))
+
+
+def _passed(edges: Floats, values: Floats) -> Ints:
+    """How many of the edges [edge, value] each value has reached."""
+    return ints(np.add.reduce((edges <= values).view(np.uint8), 0, np.uint16))
 
 
 def _cycles(program: Program, slices: Slices, tracks: Ints, ghz: float) -> tuple[Ints, Floats]:

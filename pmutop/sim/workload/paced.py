@@ -51,8 +51,8 @@ class PacedTally(Tally):
     def count(self, lanes: Ints, columns: Ints, times: Ints) -> Ints:
         return super().count(lanes, columns, self._own_time(lanes, times))
 
-    def gains(self, lanes: Ints, columns: Ints, edges: Ints) -> Ints:
-        return super().gains(lanes, columns, self._own_time(lanes[:, None], edges))
+    def gains(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
+        return super().gains(lanes, columns, steps, self._own_time(lanes[:, None], edges))
 
     def time_of(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Ints:
         own = super().time_of(lanes, columns, ordinals) - self._own_at_change[lanes]

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Floats, Ints, zeros
+from pmutop.base.arrays import Floats, Ints, ints, zeros
 from pmutop.base.units import NEVER
 from pmutop.sim.workload.slices import Slices
 
 SILENT = 0  # the column of an event that never happens
+
+_WORTH_A_PASS = 500  # ticks of all lanes, for each kind of step
 
 
 class Tally:
@@ -64,16 +66,48 @@ class Tally:
         reached = (per_lap > 0) & (laps < NEVER // slices.lap_ns - 1)
         return np.where(reached, laps * slices.lap_ns + slices.starts[index] + offset, NEVER)
 
-    def gains(self, lanes: Ints, columns: Ints, edges: Ints) -> Ints:
-        """Events from each of `edges` [lane, n + 1] to the next, of `columns` [..., lane, n]."""
+    def gains(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
+        """Events from each of `edges` [lane, n + 1] to the next, of columns[:, steps[lane, n]].
+
+        Added up as [row of columns, step, lane]. `steps` and `edges` may be one row for all lanes.
+        """
+        if len(edges) == 1 and len(lanes) * edges.size > _WORTH_A_PASS * columns.shape[1]:
+            return self._gains_in_lockstep(lanes, columns, steps[0], edges[0])
         laps, index, fraction = self._slices.locate(edges)
-        row = columns * self._tracks + self._track[lanes][:, None]
+        row = columns.take(steps, 1) * self._tracks + self._track[lanes][:, None]
         first = row * len(self._slices)
         gains = self._within_lap(first + index[:, 1:], fraction[:, 1:])
         gains -= self._within_lap(first + index[:, :-1], fraction[:, :-1])
         if np.count_nonzero(crossed := laps[:, 1:] - laps[:, :-1]):
             gains += crossed * self._per_lap[row]
-        return gains
+        cells, size = (
+            (steps * len(lanes) + np.arange(len(lanes))[:, None]).ravel(),
+            columns.shape[1] * len(lanes),
+        )
+        by_step = [np.bincount(cells, each.ravel(), size) for each in gains]
+        return ints(by_step).reshape(*columns.shape, len(lanes))
+
+    def _gains_in_lockstep(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
+        """The same sums, ten times as fast: every edge lies in the same slice on all tracks."""
+        tracks, track_of_lane = np.unique(self._track[lanes], return_inverse=True)
+        laps, index, fraction = self._slices.locate(edges)
+        slices, slice_of_edge = np.unique(laps * len(self._slices) + index, return_inverse=True)
+        laps, index = np.divmod(slices[:, None], len(self._slices))
+        gains = zeros(*columns.shape, len(tracks))
+        for step in range(columns.shape[1]):
+            ticks = (steps == step).nonzero()[0]
+            ends = np.concatenate([ticks + 1, ticks])
+            signs, places = np.repeat([1.0, -1.0], len(ticks)), slice_of_edge[ends]
+            rows = (columns[:, step, None] * self._tracks + tracks)[:, None]  # [row, 1, track]
+            cells = rows * len(self._slices) + index  # [row, slice, track]
+            at_start = self._totals[cells]
+            within = (self._totals[1:][cells] - at_start).astype(float).take(places, 1)
+            within *= fraction[ends, None]
+            at_start += laps * self._per_lap[rows]
+            # Whole numbers add up exactly in floats, in whatever order BLAS takes them.
+            gains[:, step] = signs @ np.trunc(within, out=within)
+            gains[:, step] += ints(np.bincount(places, signs, len(slices))) @ at_start
+        return gains.take(track_of_lane, 2)
 
     def _within_lap(self, cells: Ints, fractions: Floats) -> Ints:
         total = self._totals[cells]
