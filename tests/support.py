@@ -13,7 +13,7 @@ import pytest
 
 from pmutop.base.units import MS
 from pmutop.chips import load_chip
-from pmutop.frames.frame import derive
+from pmutop.frames.frame import Frame
 from pmutop.monitor.stream import frames
 from pmutop.output.record import record_of
 from pmutop.perfstat.lines import Lines
@@ -96,7 +96,7 @@ def frame_of_counts(events, counts, chip="icelake-sp", enabled=1, running=1, **o
     before = replace(simulate(events, chip=chip, cpus=1, **options).baseline(), truth=None)
     column = np.array(counts)[:, None]
     times = [np.full_like(column, each) for each in (enabled, running)]
-    return derive(before, Reading(before.setup, 10**9, column, *times, before.samples, number=1))
+    return Frame(before, Reading(before.setup, 10**9, column, *times, before.samples, number=1))
 
 
 def perf_stat(path, text=None, chip=None):

@@ -13,6 +13,9 @@ from pmutop.chips import load_chip
 from pmutop.cli.options import Presentation, presentation_options, speed_option
 from pmutop.cli.present import present
 from pmutop.cli.warnings import Warnings
+from pmutop.history.recording import MAGIC, Recording
+from pmutop.perfstat.lines import Lines
+from pmutop.perfstat.source import PerfStat
 from pmutop.readings.reading import Source
 from pmutop.readings.workbench import Launch
 
@@ -45,11 +48,6 @@ def replay(
 def _open(
     file: str, chip: str | None, how: Presentation, warnings: Warnings
 ) -> tuple[Source, str | None]:
-    # Imported here, so that the other commands start without them.
-    from pmutop.history.recording import MAGIC, Recording
-    from pmutop.perfstat.lines import Lines
-    from pmutop.perfstat.source import PerfStat
-
     name, model = "stdin" if file == "-" else clean(file), None if chip is None else load_chip(chip)
     try:
         # A copy of stdin, which the screen replaces with the terminal.

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from importlib import import_module
 from typing import NoReturn
 
 import click
@@ -10,24 +11,48 @@ import click
 from pmutop import __version__
 from pmutop.base.errors import InputError, RunFailed, did_you_mean
 from pmutop.base.text import clean, quoted
-from pmutop.cli.explain import explain_command
-from pmutop.cli.listing import list_command
-from pmutop.cli.live import doctor, live
-from pmutop.cli.replay import replay
-from pmutop.cli.sim import sim
+
+# Each is imported only when it is used.
+_COMMANDS = {
+    "sim": ("sim", "sim"),
+    "live": ("live", "live"),
+    "replay": ("replay", "replay"),
+    "explain": ("explain", "explain_command"),
+    "doctor": ("live", "doctor"),
+    "list": ("listing", "list_command"),
+}
+
+
+def _command(name: str) -> click.Command:
+    module, function = _COMMANDS[name]
+    command: click.Command = getattr(import_module(f"pmutop.cli.{module}"), function)
+    return command
 
 
 class _SimByDefault(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return _command(name) if name in _COMMANDS else None
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")):
+        if (not args and not ctx.resilient_parsing) or (
+            args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")
+        ):
             args = ["sim", *args]
-        elif not args[0].startswith("-") and args[0] not in self.commands:
-            ctx.fail(f"no command {quoted(args[0])}.{did_you_mean(args[0], self.commands)}")
+        elif (
+            args
+            and not args[0].startswith("-")
+            and args[0] not in _COMMANDS
+            and not ctx.resilient_parsing
+        ):
+            ctx.fail(f"no command {quoted(args[0])}.{did_you_mean(args[0], _COMMANDS)}")
         return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Options of sim, the default command"):
-            records = (param.get_help_record(ctx) for param in sim.params)
+            records = (param.get_help_record(ctx) for param in _command("sim").params)
             formatter.write_dl([record for record in records if record])
 
 
@@ -35,14 +60,6 @@ class _SimByDefault(click.Group):
 @click.version_option(__version__, message="pmutop %(version)s")
 def pmutop() -> None:
     """A monitor for CPU performance counters, with a simulated PMU and its ground truth."""
-
-
-pmutop.add_command(sim)
-pmutop.add_command(live)
-pmutop.add_command(replay)
-pmutop.add_command(doctor)
-pmutop.add_command(explain_command)
-pmutop.add_command(list_command)
 
 
 def run() -> NoReturn:

@@ -1,5 +1,6 @@
 """What a PMU tells a tool about itself, and what a tool asks of it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +40,12 @@ class Pmu:
     @cached_property
     def config_mask(self) -> int:
         return sum(field.mask for field in self.formats.values() if field.word == "config")
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        """As in perf, `uncore_` and a box's number may be left out."""
+        names = {self.name, re.sub(r"_\d+$", "", self.name)}
+        return names | {name.removeprefix("uncore_") for name in names}
 
     def spell(self, event: NamedEvent) -> str:
         """As `-e` takes it."""

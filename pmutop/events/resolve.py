@@ -121,11 +121,9 @@ class _Resolver:
         return _with_modifiers(attr, spec.modifiers), named
 
     def _named_pmus(self, spec: EventSpec) -> list[Pmu]:
-        """As in perf, `uncore_` and a box's number may be left out."""
         if spec.terms is None:
             return []
-        name = re.compile(rf"(uncore_)?{re.escape(spec.head.lower())}(_\d+)?")
-        return [pmu for pmu in self.pmus if name.fullmatch(pmu.name)]
+        return [pmu for pmu in self.pmus if spec.head.lower() in pmu.spellings]
 
     @staticmethod
     def _is_event(term: Term, pmu: Pmu) -> bool:

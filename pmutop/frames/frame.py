@@ -1,7 +1,6 @@
 """The Frame: all that any pane or output shows of one interval."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,83 +15,73 @@ from pmutop.frames.metrics import MetricValues, metrics_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import scopes_of
 from pmutop.frames.topdown import TopDown, topdown_of
-from pmutop.readings.processes import ProcessRow
 from pmutop.readings.reading import Reading
-from pmutop.readings.registers import RegisterBank, Rotation
-from pmutop.readings.setup import Note, Setup
+from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
 
 _LOAD_SIGNALS = ("cycles", "slots")
 
 
-@dataclass(frozen=True, eq=False)
 class Frame:
-    setup: Setup
-    time_ns: int
-    interval_ns: int
-    counts: Counts
-    metrics: tuple[MetricValues, ...]
-    topdown: tuple[TopDown, ...]
-    bandwidth: tuple[Bandwidth, ...]
-    samples: tuple[Sampled, ...]
-    notes: tuple[Note, ...]
-    story: str
-    ghz: Floats  # by CPU: unhalted cycles a nanosecond; NaN if nothing counts them
-    load: Floats  # by CPU, 0 to 1; NaN if nothing tells it
-    processes: tuple[ProcessRow, ...]
-    symbols: tuple[str, ...]
-    buffer_fill: float | None
-    registers: tuple[RegisterBank, ...]
-    rotations: tuple[Rotation, ...]
+    """Each part is worked out when it is first asked for: a graph needs little of an old frame."""
+
+    def __init__(self, before: Reading, after: Reading, scope: Scope = Scope.ALL) -> None:
+        self._before, self._after, self._scope = before, after, scope
+        self.setup = after.setup
+        self.time_s = after.time_ns / SECOND
+        self.time_ns = after.time_ns
+        self.interval_ns = after.time_ns - before.time_ns
+        self.interval_s = self.interval_ns / SECOND
+        self.known_interval_s = self.interval_s if self.setup.timed else None
+        self.story = after.story
+        self.processes = after.processes
+        self.symbols = after.samples.symbols
+        self.buffer_fill = after.samples.buffer_fill
+        self.registers = after.registers
+        self.rotations = after.rotations
+
+    @cached_property
+    def counts(self) -> Counts:
+        return counts_between(
+            self._before, self._after, scopes_of(self.setup.topology, self._scope)
+        )
+
+    @cached_property
+    def metrics(self) -> tuple[MetricValues, ...]:
+        return metrics_of(self.counts)
+
+    @cached_property
+    def topdown(self) -> tuple[TopDown, ...]:
+        return topdown_of(self._before, self._after, self.counts)
+
+    @cached_property
+    def bandwidth(self) -> tuple[Bandwidth, ...]:
+        return bandwidth_of(self._before, self._after)
 
     @cached_property
     def flows(self) -> tuple[Flow, ...]:
         return flows_of(self.bandwidth)
 
-    @property
-    def position_ns(self) -> int:
-        return self.time_ns + self.setup.shift_ns
+    @cached_property
+    def samples(self) -> tuple[Sampled, ...]:
+        return samples_of(self._before, self._after)
 
     @property
-    def time_s(self) -> float:
-        return self.time_ns / SECOND
+    def notes(self) -> tuple[Note, ...]:
+        warnings = self.setup.warnings if self._before.number == 0 else ()
+        return (*warnings, *self._after.notes, *_notes(self.counts, self.samples))
 
     @cached_property
-    def interval_s(self) -> float:
-        return self.interval_ns / SECOND
+    def ghz(self) -> Floats:
+        """By CPU: unhalted cycles a nanosecond; NaN if nothing counts them."""
+        return _ghz(self._before, self._after)
 
     @property
-    def known_interval_s(self) -> float | None:
-        return self.interval_s if self.setup.timed else None
-
-
-def derive(before: Reading, after: Reading, scope: Scope = Scope.ALL) -> Frame:
-    setup = after.setup
-    counts = counts_between(before, after, scopes_of(setup.topology, scope))
-    samples = samples_of(before, after)
-    ghz = _ghz(before, after)
-    warnings = setup.warnings if before.number == 0 else ()
-    return Frame(
-        setup=setup,
-        time_ns=after.time_ns,
-        interval_ns=after.time_ns - before.time_ns,
-        counts=counts,
-        metrics=metrics_of(counts),
-        topdown=topdown_of(before, after, counts),
-        bandwidth=bandwidth_of(before, after),
-        samples=samples,
-        notes=(*warnings, *after.notes, *_notes(counts, samples)),
-        story=after.story,
-        ghz=ghz,
-        load=ghz / (max((pmu.ghz for pmu in setup.core_pmus), default=0) or np.nan)
-        if after.load is None
-        else after.load,
-        processes=after.processes,
-        symbols=after.samples.symbols,
-        buffer_fill=after.samples.buffer_fill,
-        registers=after.registers,
-        rotations=after.rotations,
-    )
+    def load(self) -> Floats:
+        """By CPU, 0 to 1; NaN if nothing tells it."""
+        if self._after.load is not None:
+            return self._after.load
+        return self.ghz / (max((pmu.ghz for pmu in self.setup.core_pmus), default=0) or np.nan)
 
 
 def _ghz(before: Reading, after: Reading) -> Floats:

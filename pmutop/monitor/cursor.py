@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pmutop.base.units import NEVER, SECOND
 from pmutop.frames.counts import counts_between
-from pmutop.frames.frame import Frame, derive
+from pmutop.frames.frame import Frame
 from pmutop.frames.scopes import scopes_of
 from pmutop.history.timeline import Timeline
 from pmutop.monitor.stream import Tap
@@ -140,7 +140,7 @@ class Monitor:
     def whole_run(self) -> Frame | None:
         """From the baseline to the latest reading."""
         last = self._timeline.last
-        return derive(self.source.baseline(), self._timeline[last], self.scope) if last else None
+        return Frame(self.source.baseline(), self._timeline[last], self.scope) if last else None
 
     def zero_totals(self) -> None:
         self._zero = self._timeline[self._cursor]

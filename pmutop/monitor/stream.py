@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from pmutop.base.units import SECOND
-from pmutop.frames.frame import Frame, derive
+from pmutop.frames.frame import Frame
 from pmutop.readings.reading import Reading, Source
 from pmutop.readings.topology import Scope
 
@@ -37,5 +37,5 @@ def frames(
         before = after.start or before
         if tap:
             tap(before, after)
-        yield derive(before.variant(variant), after.variant(variant), scope)
+        yield Frame(before.variant(variant), after.variant(variant), scope)
         before = after

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pmutop.frames.counts import Counts
-from pmutop.frames.frame import Frame, derive
+from pmutop.frames.frame import Frame
 from pmutop.history.timeline import Timeline
 from pmutop.readings.setup import Setup
 from pmutop.readings.topology import Scope
@@ -46,7 +46,7 @@ class Derived:
         for number in range(cursor, max(timeline.first - 1, cursor - most), -1):
             if not (frame := old.get(number)):
                 before, after = (each.variant(variant) for each in timeline.ends_of(number))
-                frame = derive(before, after, scope)
+                frame = Frame(before, after, scope)
             setup = frame.setup
             if setup is not last and not (scope is Scope.ALL and setup.events is last.events):
                 break

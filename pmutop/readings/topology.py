@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-import numpy as np
-
 from pmutop.base.arrays import Ints
 
 
@@ -46,7 +44,7 @@ class Topology:
 
     @cached_property
     def sockets(self) -> int:
-        return len(np.unique(self.socket))
+        return len(set(self.socket.tolist()))
 
     @cached_property
     def first_cpus(self) -> Ints:

@@ -14,6 +14,8 @@ class Launch:
 
     open: Callable[[], Source]
     speed: float | None = None  # None keeps the present one
+    # For the worker's idle time: gets the likely next launch ready. False if it was told to stop.
+    prepare_next: Callable[[Callable[[], bool]], bool] | None = None
 
 
 class Workbench(Protocol):

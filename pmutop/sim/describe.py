@@ -117,5 +117,5 @@ def _present(run: Run, pmu: str) -> Bools:
     present[run.topology.first_cpus] = True
     for core in run.chip.cores:
         if core.pmu == pmu:
-            return np.isin(np.arange(run.cpus), run.cpus_of(core))
+            return np.bincount(run.cpus_of(core), minlength=run.cpus) > 0
     return present

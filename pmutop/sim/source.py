@@ -54,14 +54,19 @@ class Simulation:
         return self._baseline
 
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading | None:
+        if not self.run_interval(keep_going):
+            return None
+        assert self._goal_ns
+        self._time_ns, self._goal_ns = self._goal_ns, None
+        return self._reading()
+
+    def run_interval(self, keep_going: Callable[[], bool]) -> bool:
+        """Up to the next read. False if `keep_going` said stop."""
         if self._host and self._goal_ns is None:
             self._follow(self._host)
         # Some lanes of an unfinished interval have reached its end, so that can move no nearer.
         goal_ns = self._goal_ns = max(self._goal_ns or 0, self._time_ns + self.interval_ns)
-        if not all(machine.advance(goal_ns, keep_going) for machine in self.machines):
-            return None
-        self._time_ns, self._goal_ns = goal_ns, None
-        return self._reading()
+        return all(machine.advance(goal_ns, keep_going) for machine in self.machines)
 
     def _follow(self, host: HostLoad) -> None:
         for workload in self._workloads:

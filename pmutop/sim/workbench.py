@@ -13,6 +13,7 @@ from pmutop.readings.setup import Note, failures
 from pmutop.readings.workbench import Launch
 from pmutop.sim.describe import describe_events
 from pmutop.sim.driver.schedule import Schedule
+from pmutop.sim.headstart import HeadStart
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.loader import Scenario, load_scenario, scenario_files
@@ -42,6 +43,7 @@ class SimWorkbench:
         self._scenario = load_scenario(str(path), choices.catalog)
         self._files[self._scenario.run.scenario] = path
         self._choices = choices
+        self._ahead = HeadStart()
         self.run = _combine(self._scenario.run, choices)
 
     @property
@@ -80,14 +82,20 @@ class SimWorkbench:
             self.run = replace(self.run, variants=(name or self.run.variants[0],))
 
     def switch_scenario(self, name: str) -> Launch:
-        scenario = load_scenario(str(self._files[name]), self._choices.catalog)
-        choices = self._choices
-        if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
-            choices = replace(choices, chip=None, events=None)
-        if scenario.run.lab:  # and its point hangs on these
-            choices = replace(choices, interval_ns=None, watchdog=None, speed=None)
-        self._adopt(scenario, _without_foreign_events(scenario.run, choices))
-        return self.start()
+        scenario, choices = self._load(name, self._choices)
+        self._adopt(scenario, choices)
+        names, ahead = self.scenario_names(), self._ahead
+        following = names[(names.index(name) + 1) % len(names)]
+
+        def load_following() -> Run:
+            scenario, own = self._load(following, choices)
+            return _combine(scenario.run, own)
+
+        return replace(
+            self.start(),
+            open=partial(ahead.take, self.run),
+            prepare_next=ahead.plan(load_following),
+        )
 
     def switch_chip(self, name: str, now_ns: int) -> Launch:
         choices = _without_foreign_events(self._scenario.run, replace(self._choices, chip=name))
@@ -101,6 +109,15 @@ class SimWorkbench:
 
     def remember_interval(self, interval_ns: int) -> None:
         self._choices = replace(self._choices, interval_ns=interval_ns)
+
+    def _load(self, name: str, choices: Choices) -> tuple[Scenario, Choices]:
+        """With those of the user's choices that outlast a switch to it."""
+        scenario = load_scenario(str(self._files[name]), choices.catalog)
+        if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
+            choices = replace(choices, chip=None, events=None)
+        if scenario.run.lab:  # and its point hangs on these
+            choices = replace(choices, interval_ns=None, watchdog=None, speed=None)
+        return scenario, _without_foreign_events(scenario.run, choices)
 
     def _reopen(self, choices: Choices, now_ns: int) -> Launch:
         """The workload goes on from where it is; only the events start afresh."""

@@ -21,7 +21,6 @@ from pmutop.ui.ink import Ink
 from pmutop.ui.panes.processes import Follow
 from pmutop.ui.panes.scrubber import Jump
 from pmutop.ui.plain import AsciiFilter
-from pmutop.ui.screens.events import EventEditor
 from pmutop.ui.screens.help import help_page
 from pmutop.ui.screens.picker import Picker
 from pmutop.ui.screens.prompt import Prompt
@@ -173,6 +172,8 @@ class PmutopApp(App[None]):
         )
 
     def action_edit_events(self) -> None:
+        from pmutop.ui.screens.events import EventEditor  # its text area is slow to import
+
         bench = self._workbench
         assert bench
 
@@ -221,7 +222,7 @@ class PmutopApp(App[None]):
         self._launch(self._machines.switch_scenario(name))
 
     def _launch(self, launch: Launch) -> None:
-        self._pump.send(lambda monitor: monitor.switch(launch.open(), launch.speed))
+        self._pump.launch(launch)
 
     def _work(self) -> None:
         try:

@@ -9,12 +9,14 @@ from queue import Empty, SimpleQueue
 from pmutop.monitor.cursor import Monitor
 from pmutop.monitor.view import View
 from pmutop.readings.reading import Playback
+from pmutop.readings.workbench import Launch
 
 Command = Callable[[Monitor], object]
 
 _FASTEST_REPAINT_S = 1 / 15
 _FIRST_LOOK_S = 0.25  # a new live source's first interval
 _ENDING_POLL_S = 1.0
+_REPAINT_S = 0.03  # for which idle work holds back
 _PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
 
 
@@ -40,9 +42,17 @@ class Pump:
         self._work_s = 0.0  # on the frame under way
         self._usual_work_s = 0.0
         self._unpublished = False
+        self._idle_work: Callable[[Callable[[], bool]], bool] | None = None
 
     def send(self, command: Command) -> None:
         self._commands.put(command)
+
+    def launch(self, launch: Launch) -> None:
+        def switch(monitor: Monitor) -> None:
+            monitor.switch(launch.open(), launch.speed)
+            self._idle_work = launch.prepare_next
+
+        self.send(switch)
 
     def stop(self) -> None:
         self._stopped = True
@@ -60,6 +70,10 @@ class Pump:
                 self._obey(command)
             elif self._wait_s() == 0:
                 self._advance()
+            elif self._idle_work and self._idle_work(
+                lambda: self._commands.empty() and self._wait_s() > 0
+            ):
+                self._idle_work = None
             # Latest wins: while frames come faster than the eye, most are never drawn.
             overdue = time.monotonic() - self._published_at >= _FASTEST_REPAINT_S
             idle = self._commands.empty() and not monitor.owes_a_step
@@ -71,6 +85,8 @@ class Pump:
         longest = (
             _ENDING_POLL_S if self._monitor.source.real_time and not self._monitor.paused else 3600
         )
+        if self._idle_work:
+            longest = _REPAINT_S
         with suppress(Empty):
             return self._commands.get(timeout=min(self._wait_s(), longest))
         return None

@@ -17,7 +17,7 @@ import pytest
 from pmutop.base.arrays import ints, zeros
 from pmutop.chips import load_chip
 from pmutop.events.resolve import resolve_events
-from pmutop.frames.frame import derive
+from pmutop.frames.frame import Frame
 from pmutop.frames.scopes import scopes_of
 from pmutop.live import ring, syscall
 from pmutop.live.catalogue import Hardware
@@ -108,7 +108,7 @@ def frame_of(setup):
     counts, none = 1000 * setup.present, zeros(len(setup.samplers))
     samples = Tallier(len(setup.samplers)).tallies((), none, none)
     before = Reading(setup, 0, 0 * counts, 0 * counts, 0 * counts, samples)
-    return derive(before, Reading(setup, 10**9, counts, counts, counts, samples, number=1))
+    return Frame(before, Reading(setup, 10**9, counts, counts, counts, samples, number=1))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from pmutop.base.units import SECOND
-from pmutop.frames.frame import derive
+from pmutop.frames.frame import Frame
 from pmutop.output.record import record_of
 from pmutop.sim.scenarios.loader import load_scenario
 from pmutop.sim.source import Simulation
@@ -23,7 +23,7 @@ def lab(name, frames, never_stopped=False, **choices):
     source = Simulation(replace(run, uncore_duty=None) if never_stopped else run)
     readings = [source.baseline(), *(source.read() for _ in range(frames))]
     return {
-        variant: [record_of(derive(a.variants[n], b.variants[n])) for a, b in pairwise(readings)]
+        variant: [record_of(Frame(a.variants[n], b.variants[n])) for a, b in pairwise(readings)]
         for n, variant in enumerate(run.variants)
     }
 

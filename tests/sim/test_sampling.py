@@ -3,7 +3,7 @@
 import pytest
 
 from pmutop.base.arrays import ints
-from pmutop.frames.frame import derive
+from pmutop.frames.frame import Frame
 from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS
 from pmutop.sim.port import IBS_CONTROLS, Reg
 from tests.support import record, records, register, simulate
@@ -11,7 +11,7 @@ from tests.support import record, records, register, simulate
 
 def sampled(events, **options):
     source = simulate(events, **options)
-    return derive(source.baseline(), source.read())
+    return Frame(source.baseline(), source.read())
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_ops_on_a_wrong_path_give_no_sample():
 def test_the_l3_filter_keeps_only_dram_samples_and_warns_once():
     source = simulate("ibs_op/l3missonly=1,period=100000/,ibs_fetch/l3missonly=1/", scenario="ibs")
     readings = [source.baseline(), source.read(), source.read()]
-    first, second = derive(*readings[:2]), derive(*readings[1:])
+    first, second = Frame(*readings[:2]), Frame(*readings[1:])
     assert [[note.code for note in each.notes] for each in (first, second)] == [
         ["ibs-period-skew"],
         [],
