@@ -9,9 +9,9 @@ import sys
 import tempfile
 import time
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
+from msgspec.structs import replace
 from tuicost import Terminal
 
 from pmutop.base.units import SECOND

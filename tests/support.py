@@ -4,12 +4,12 @@ import os
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from pmutop.base.units import MS
 from pmutop.chips import load_chip

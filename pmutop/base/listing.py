@@ -1,14 +1,14 @@
 """Things to choose from, for `list` and the pickers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pmutop.base.errors import InputError
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     description: str
     variants: tuple[str, ...] = ()

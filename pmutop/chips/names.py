@@ -1,10 +1,11 @@
 """A chip's PMUs with every source of names: a catalogue, the built-in table, then libpfm4."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from pmutop.base.text import clean
 from pmutop.base.tomlfile import file_error

@@ -1,11 +1,11 @@
 """`pmutop live` and `pmutop doctor`. Their Linux-only parts are imported only when they run."""
 
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
 from pmutop.base.errors import RunFailed
 from pmutop.base.units import parse_interval

@@ -4,11 +4,11 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from msgspec import Struct
 
 from pmutop.base.text import quoted
 from pmutop.chips.names import catalog_warning
@@ -21,8 +21,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 MIN_SPEED, MAX_SPEED = 0.001, 1e9
 
 
-@dataclass(frozen=True)
-class Presentation:
+class Presentation(Struct, frozen=True):
     frames: int | None
     batch: bool
     json: bool

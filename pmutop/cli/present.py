@@ -1,5 +1,6 @@
 """Choosing the front end, and running it."""
 
+import gc
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -55,6 +56,8 @@ def present(
             cleanup.callback(lambda: monitor.source.close())
             return _show(monitor, workbench, palette, how, warnings)
         cleanup.callback(source.close)
+        gc.freeze()
+        gc.set_threshold(20_000)
         chosen = _frames(
             source, how, text_speed or (1 if exporter else None), variant, tap, warnings
         )

@@ -1,10 +1,9 @@
 """The bit fields that a PMU publishes in its sysfs `format` folder."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     word: str  # config, config1 or config2
     ranges: tuple[tuple[int, int], ...]  # lowest bit and width; the value's low bits come first
 

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
+
+from msgspec import Struct
 
 from pmutop.events.formats import Field
 
 PmuKind = Literal["core", "ibs", "uncore", "software"]
 
 
-@dataclass(frozen=True)
-class NamedEvent:
+class NamedEvent(Struct, frozen=True):
     name: str
     config: int
     description: str
@@ -28,8 +28,7 @@ class NameSource(Protocol):
     def events(self) -> Iterator[NamedEvent]: ...
 
 
-@dataclass(frozen=True)
-class Pmu:
+class Pmu(Struct, frozen=True, dict=True):
     name: str
     kind: PmuKind
     formats: Mapping[str, Field]
@@ -52,8 +51,7 @@ class Pmu:
         return f"{self.name}/{event.name}/" if self.kind == "uncore" else event.name
 
 
-@dataclass(frozen=True)
-class Attr:
+class Attr(Struct, frozen=True):
     """The fields of `perf_event_attr` that pmutop uses."""
 
     pmu: str
@@ -97,8 +95,7 @@ class Attr:
         return "u" * (not self.exclude_user) + "k" * (not self.exclude_kernel)
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """One call of `perf_event_open` that an event list asks for."""
 
     name: str

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pmutop.base.errors import did_you_mean
 from pmutop.base.text import clean, quoted

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean, quoted
@@ -29,15 +31,13 @@ class EventError(InputError):
         self.column = column
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(Struct, frozen=True):
     name: str
     value: str | None
     column: int
 
 
-@dataclass(frozen=True)
-class EventSpec:
+class EventSpec(Struct, frozen=True):
     spelling: str
     head: str  # an event's name, or a PMU's
     terms: tuple[Term, ...] | None  # None without slashes

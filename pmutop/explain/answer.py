@@ -1,6 +1,6 @@
 """What `explain` says of each event."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.explain.regroup import Regrouping, regroup
 from pmutop.explain.target import Target
@@ -12,8 +12,7 @@ from pmutop.sim.driver.schedule import Outcome, Schedule
 JSON_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     event: EventInfo
     outcome: Outcome
 
@@ -39,8 +38,7 @@ class Verdict:
         return f"runs all the time, on {where}"
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     target: Target
     schedule: Schedule
     verdicts: list[Verdict]

@@ -1,7 +1,9 @@
 """An event list in which everything that can be counted is, with as few changes as do it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.events.syntax import EventSpec, parse_events, spell_events
@@ -14,8 +16,7 @@ Group = list[EventSpec]
 _LEADERS = ("slots", "mem-loads-aux")
 
 
-@dataclass(frozen=True)
-class Regrouping:
+class Regrouping(Struct, frozen=True):
     events: str
     schedule: Schedule  # of `events`: the proof
     left_out: list[str] = field(default_factory=list)

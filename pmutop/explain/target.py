@@ -1,7 +1,8 @@
 """A chip as it is configured, to which event lists can be put."""
 
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pmutop.chips.spec import Chip
 from pmutop.sim.driver.schedule import Schedule
@@ -9,8 +10,7 @@ from pmutop.sim.requests import requests_for
 from pmutop.sim.settings import Settings
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     chip: Chip
     settings: Settings
     smt: bool = True

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.units import si
@@ -29,8 +29,7 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Bandwidth:
+class Bandwidth(Struct, frozen=True, eq=False):
     """One event. Arrays go by socket."""
 
     event: EventInfo
@@ -55,8 +54,7 @@ class Bandwidth:
         return ((1 << self.bits) - raw) / counts * interval_s
 
 
-@dataclass(frozen=True, eq=False)
-class Flow:
+class Flow(Struct, frozen=True, eq=False, dict=True):
     """One kind of traffic, added up over the boxes and ports that count it."""
 
     kind: str

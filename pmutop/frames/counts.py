@@ -1,10 +1,10 @@
 """What each event counted between two readings, scaled for the time that it ran."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Bools, Floats, Ints
 from pmutop.frames.scopes import Scopes
@@ -54,8 +54,7 @@ class CounterRow(NamedTuple):
         return self.event.reason
 
 
-@dataclass(frozen=True, eq=False)
-class Counts:
+class Counts(Struct, frozen=True, eq=False):
     """Arrays are [event, scope], in counts; NaN is no value."""
 
     setup: Setup

@@ -4,9 +4,9 @@ A method is level 1, then one split for each level-1 node that the counted event
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from pmutop.base.arrays import Floats
 from pmutop.frames.counts import ratio
@@ -20,8 +20,7 @@ _CLEARS = "branch_misses+machine_clears"
 _DISPATCHED = "slots.retiring+slots.bad_speculation"
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(Struct, frozen=True):
     """One child of a level-1 node. Its sibling is the rest."""
 
     child: str
@@ -30,8 +29,7 @@ class Split:
     compute: Callable[[Values, Shares, int], Floats]
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(Struct, frozen=True):
     events: str  # what to ask for, in words
     inputs: tuple[str, ...]
     text: str

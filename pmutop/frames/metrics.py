@@ -1,14 +1,13 @@
 """Ratios of two counts."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.base.arrays import Floats
 from pmutop.frames.counts import Counts, ratio
 from pmutop.frames.inputs import find_inputs
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(Struct, frozen=True):
     name: str
     label: str
     top: str
@@ -35,8 +34,7 @@ METRICS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class MetricValues:
+class MetricValues(Struct, frozen=True, eq=False):
     metric: Metric
     pmu: str
     rows: tuple[int, int]

@@ -1,10 +1,9 @@
 """The nodes of the TopDown tree: what each means, and when it deserves a look."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     name: str
     label: str
     parent: str | None

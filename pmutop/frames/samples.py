@@ -1,8 +1,7 @@
 """What each sampling event delivered between two readings."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Floats, Ints, zeros
 from pmutop.readings.reading import Reading
@@ -12,8 +11,7 @@ from pmutop.readings.setup import EventInfo, SamplerInfo
 _HOT_SYMBOLS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Sampled:
+class Sampled(Struct, frozen=True, eq=False):
     event: EventInfo
     sampler: SamplerInfo
     count: int

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.counts import Counts, ratio
@@ -15,8 +15,7 @@ from pmutop.readings.reading import TOPDOWN_NODES, Reading
 from pmutop.readings.setup import CorePmuInfo
 
 
-@dataclass(frozen=True, eq=False)
-class TopDown:
+class TopDown(Struct, frozen=True, eq=False):
     """Arrays go by scope."""
 
     pmu: str

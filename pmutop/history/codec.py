@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.processes import ProcessRow

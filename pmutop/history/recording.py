@@ -4,12 +4,12 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import psutil
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean

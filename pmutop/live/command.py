@@ -11,6 +11,7 @@ from typing import Literal, NoReturn
 
 import psutil
 
+from pmutop.base.environment import USERS_OWN
 from pmutop.base.errors import InputError
 from pmutop.base.text import quoted
 
@@ -77,7 +78,7 @@ class Command:
                 for stream, file in enumerate(self._held, 1):
                     os.dup2(file.fileno(), stream)
             if os.read(gate, 1):
-                os.execvp(argv[0], list(argv))
+                os.execvpe(argv[0], list(argv), USERS_OWN)
         except OSError as error:
             os.write(2, f"pmutop: cannot run {quoted(argv[0])}: {error.strerror}.\n".encode())
         finally:

@@ -5,8 +5,10 @@ import os
 import resource
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.events.pmu import Attr
 from pmutop.live import permissions, syscall
@@ -17,8 +19,7 @@ from pmutop.live.targets import NOTHING
 _DESCRIPTORS_A_CPU, _OTHER_DESCRIPTORS = 24, 64
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(Struct, frozen=True):
     """Each `opens_` is the errno of an attempt, or 0."""
 
     has_pmu: bool
@@ -40,8 +41,7 @@ class Facts:
         return self.has_pmu or not self.opens_hardware
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     code: str
     text: str
     remedy: str

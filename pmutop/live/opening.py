@@ -7,7 +7,9 @@ import resource
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pmutop.base.text import quoted
 from pmutop.events.pmu import Attr, Request
@@ -24,15 +26,13 @@ _SPARE_DESCRIPTORS = 24
 _MOST_SAMPLING_PLACES = 4096
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     status: Status
     errno: str | None
     reason: str
 
 
-@dataclass
-class Instance:
+class Instance(Struct):
     """One group on one CPU or thread."""
 
     cpu: int
@@ -47,8 +47,7 @@ class Instance:
                 self.values = struct.unpack(f"{size // 8}Q", data)[1:]
 
 
-@dataclass
-class Group:
+class Group(Struct):
     requests: list[Request]  # with the attributes that were granted
     instances: list[Instance] = field(default_factory=list)
     # A task's event that is bound to some CPUs is off while the task runs on others. That is not

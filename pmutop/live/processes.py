@@ -2,9 +2,10 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import psutil
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean
@@ -20,8 +21,7 @@ _MEMORY_EVERY = 5  # readings, for a process that is not running
 _LONGEST_COMMAND = 300
 
 
-@dataclass
-class _Known:
+class _Known(Struct):
     process: psutil.Process
     row: ProcessRow
     cpu_s: float

@@ -1,7 +1,9 @@
 """From the command line's events to what is asked of the kernel, samplers included."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import quoted
@@ -19,8 +21,7 @@ _TRACEFS = ("/sys/kernel/tracing", "/sys/kernel/debug/tracing")
 _NOT_SAMPLED = ("slots", "mem-loads-aux")  # they only lead their groups
 
 
-@dataclass(frozen=True)
-class Rate:
+class Rate(Struct, frozen=True):
     """-F or -c; both 0 if neither was given."""
 
     freq: int = 0

@@ -3,9 +3,9 @@
 import errno
 import mmap
 import struct
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from pmutop.base.arrays import Ints, zeros
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
@@ -25,8 +25,7 @@ _LEVEL_NUMBERS = {"L1": 0x1, "LFB": 0xC, "L2": 0x2, "L3": 0x3, "DRAM": 0xD}
 _REMOTE = 1 << 37
 
 
-@dataclass
-class Records:
+class Records(Struct):
     samples: Ints = field(default_factory=lambda: zeros(0, _SAMPLE_WORDS))
     # pid, start, size, offset, path
     mappings: list[tuple[int, int, int, int, bytes]] = field(default_factory=list)

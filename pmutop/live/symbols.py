@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.base.text import clean
@@ -30,8 +31,7 @@ _MOST_NAMES = 1 << 14
 _LONGEST_NAME = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+class Table(Struct, frozen=True, eq=False):
     """Functions in the order of their addresses. Names stay in one blob until they are hit."""
 
     starts: Ints

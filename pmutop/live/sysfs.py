@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.arrays import ints
 from pmutop.base.text import clean
@@ -21,8 +23,7 @@ CPUS = Path("/sys/devices/system/cpu")
 _NOT_COUNTERS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe")
 
 
-@dataclass(frozen=True)
-class HostPmu:
+class HostPmu(Struct, frozen=True):
     pmu: Pmu
     type: int
     cpus: tuple[int, ...] | None = None  # the only ones that it can be opened on

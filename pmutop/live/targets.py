@@ -3,9 +3,9 @@
 import errno
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 
 import psutil
+from msgspec import Struct
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean, plural
@@ -16,8 +16,7 @@ from pmutop.live.sysfs import online_cpus, parse_cpus
 NOTHING = Attr("software", 9, exclude_kernel=True, exclude_hv=True)  # the dummy event
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     description: str
     cpus: tuple[int, ...]
     threads: tuple[int, ...] = ()  # none: the CPUs themselves

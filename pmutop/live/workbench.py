@@ -1,9 +1,9 @@
 """What is counted, on whom, and changes to either."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import psutil
+from msgspec.structs import replace
 
 from pmutop.base.listing import Entry
 from pmutop.live.catalogue import Hardware

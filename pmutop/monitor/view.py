@@ -1,6 +1,6 @@
 """What the screen shows, and the frames that it is made of."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.frames.counts import Counts
 from pmutop.frames.frame import Frame
@@ -9,8 +9,7 @@ from pmutop.readings.setup import Setup
 from pmutop.readings.topology import Scope
 
 
-@dataclass(frozen=True, eq=False)
-class View:
+class View(Struct, frozen=True, eq=False):
     """Histories end at the cursor, and are empty before the first frame."""
 
     setup: Setup

@@ -3,7 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean, quoted
@@ -36,8 +37,7 @@ _METRICS_ONLY = re.compile(rf"\s*{TIMESTAMP.pattern}[^a-z<]*$|.*\"metric-value\"
 _MOST_WITHOUT_COUNTS = 20  # lines of metrics alone, before a pipe is given up
 
 
-@dataclass
-class Block:
+class Block(Struct):
     dialect: Dialect
     time_ns: int | None  # None without -I
     starts_run: bool

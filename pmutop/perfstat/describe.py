@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from pmutop.base.arrays import zeros
 from pmutop.base.text import clean
@@ -34,8 +35,7 @@ _WITHIN = {Scope.SOCKET: re.compile(r"S-?\d+(?=-[A-Z]|$)"), Scope.DIE: re.compil
 _NEED_A_CHIP = ("zero_uop_cycles", "branch_misses+machine_clears", "load_stall_cycles")
 
 
-@dataclass
-class Seen:
+class Seen(Struct):
     """What is known of one event, mostly from the first interval that has it."""
 
     name: str

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints, ints, zeros
 from pmutop.base.errors import InputError

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from pmutop.base.errors import InputError
 from pmutop.chips import chip_names, load_chip
@@ -28,8 +29,7 @@ _ZEN_SLOTS = {
 _WIDTH_TOLERANCE = 0.07
 
 
-@dataclass(frozen=True)
-class Tables:
+class Tables(Struct, frozen=True):
     """The chips that a file could be from: one, if it was given or the names single it out."""
 
     chips: tuple[Chip, ...]

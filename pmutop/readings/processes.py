@@ -1,10 +1,9 @@
 """One process, over one interval."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class ProcessRow:
+class ProcessRow(Struct, frozen=True):
     pid: int
     name: str
     user: str

@@ -1,8 +1,9 @@
 """One reading, and the protocol of whatever produces them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
+
+from msgspec import Struct
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.processes import ProcessRow
@@ -27,8 +28,7 @@ TOPDOWN_NODES = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Truth:
+class Truth(Struct, frozen=True, eq=False):
     """What a simulated workload really did."""
 
     counts: Ints  # [event, cpu]
@@ -36,8 +36,7 @@ class Truth:
     slots: Mapping[tuple[str, str], Ints]  # by core PMU and rings: [node of TOPDOWN_NODES, cpu]
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
+class Reading(Struct, frozen=True, eq=False):
     """Totals since the events were opened. The arrays are [event, cpu]."""
 
     setup: Setup

@@ -1,18 +1,16 @@
 """Registers as they stood at a reading, with what is needed to decode them."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.base.arrays import Ints
 
 
-@dataclass(frozen=True)
-class BitField:
+class BitField(Struct, frozen=True):
     name: str
     ranges: tuple[tuple[int, int], ...]  # lowest bit and width; the value's low bits come first
 
 
-@dataclass(frozen=True)
-class RegisterInfo:
+class RegisterInfo(Struct, frozen=True):
     name: str
     address: int | None
     bits: int
@@ -21,16 +19,14 @@ class RegisterInfo:
     row: int | None = None  # the event that it always counts
 
 
-@dataclass(frozen=True, eq=False)
-class RegisterBank:
+class RegisterBank(Struct, frozen=True, eq=False):
     pmu: str
     registers: tuple[RegisterInfo, ...]
     cpus: Ints  # the CPU through which each lane is read
     values: Ints  # [register, lane]
 
 
-@dataclass(frozen=True, eq=False)
-class Rotation:
+class Rotation(Struct, frozen=True, eq=False):
     """Who held each counter of a PMU at the latest ticks, oldest first."""
 
     pmu: str

@@ -1,9 +1,9 @@
 """Samples, kept as running tallies and the latest few."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Floats, Ints
 
@@ -25,8 +25,7 @@ class Sample(NamedTuple):
     latency: int  # 0 if the sample has none
 
 
-@dataclass(frozen=True, eq=False)
-class SampleTallies:
+class SampleTallies(Struct, frozen=True, eq=False):
     """Totals since the start. The first axis of each array is the sampler."""
 
     symbols: tuple[str, ...]

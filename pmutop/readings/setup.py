@@ -1,11 +1,11 @@
 """Everything about a run that stays the same from one reading to the next."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Bools
 from pmutop.readings.lab import Lab
@@ -24,14 +24,12 @@ class Status(StrEnum):
     NOT_MODELLED = "not-modelled"
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     code: str
     text: str
 
 
-@dataclass(frozen=True)
-class EventInfo:
+class EventInfo(Struct, frozen=True):
     """One row of counts."""
 
     name: str
@@ -69,8 +67,7 @@ def failures(events: Iterable[EventInfo]) -> Iterator[Note]:
             yield Note(event.status, f"{event.name}: {event.verdict}")
 
 
-@dataclass(frozen=True)
-class SamplerInfo:
+class SamplerInfo(Struct, frozen=True):
     row: int
     method: str  # PEBS, IBS op, IBS fetch, interrupt, timer or software
     mode: str
@@ -79,16 +76,14 @@ class SamplerInfo:
     freq: int
 
 
-@dataclass(frozen=True)
-class CorePmuInfo:
+class CorePmuInfo(Struct, frozen=True):
     name: str
     width: int
     ghz: float
     topdown: str  # the name of its formulas, or empty
 
 
-@dataclass(frozen=True, eq=False)
-class Setup:
+class Setup(Struct, frozen=True, eq=False, dict=True):
     source: str  # sim, live or replay
     scenario: str | None
     chip: str | None

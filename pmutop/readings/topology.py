@@ -1,9 +1,10 @@
 """What the columns of a reading are, and the ways in which they add up."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+
+from msgspec import Struct
 
 from pmutop.base.arrays import Ints
 
@@ -26,8 +27,7 @@ class Scope(StrEnum):
 _PATTERNS = {Scope.SOCKET: "S{socket}", Scope.CORE: "S{socket}-D0-C{core}", Scope.CPU: "CPU{cpu}"}
 
 
-@dataclass(frozen=True, eq=False)
-class Topology:
+class Topology(Struct, frozen=True, eq=False, dict=True):
     socket: Ints  # of each CPU
     core: Ints  # of each CPU, numbered within its socket
     ids: tuple[int, ...] = ()  # the CPUs' numbers, unless they are 0, 1, 2, ...

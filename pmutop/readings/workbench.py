@@ -1,15 +1,15 @@
 """What a front end can ask of a source whose machine and events can be changed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
+
+from msgspec import Struct
 
 from pmutop.base.listing import Entry
 from pmutop.readings.reading import Source
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """A checked request for a new source. Opening it takes time, so the worker does that."""
 
     open: Callable[[], Source]

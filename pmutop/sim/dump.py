@@ -1,8 +1,7 @@
 """Register dumps for the screen, taken as a debugger would: in no time, disturbing nothing."""
 
-from dataclasses import replace
-
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import bits_of, ints
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Chip, Core, counter_name

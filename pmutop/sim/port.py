@@ -1,11 +1,11 @@
 """All that the driver and the hardware know of each other: registers, their bits, and the bus."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Ints
 
@@ -76,8 +76,7 @@ def pebs_buffer_bytes(pebs_format: int) -> int:
     return (65536 if pebs_format else 4096) // smallest * smallest
 
 
-@dataclass(frozen=True)
-class IbsControl:
+class IbsControl(Struct, frozen=True):
     """The layout of an IBS control register."""
 
     register: Reg

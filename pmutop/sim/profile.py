@@ -1,9 +1,9 @@
 """The reader of the sample ring: resolves symbols and keeps the tallies."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import Ints, zeros
 from pmutop.readings.samples import SampleTallies

@@ -1,7 +1,8 @@
 """What a tool asks the simulated kernel for."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from pmutop.chips.names import named_pmus
 from pmutop.chips.spec import Chip

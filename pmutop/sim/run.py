@@ -1,11 +1,10 @@
 """Everything that decides what a simulation does."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from pmutop.base.arrays import Ints
 from pmutop.chips.spec import Chip, Core
@@ -25,8 +24,7 @@ _MOST_CPUS_A_SOCKET = 16
 _CPUS_OF_A_KIND = 2
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True, dict=True):
     scenario: str
     program: Program
     model: Chip

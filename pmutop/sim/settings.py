@@ -1,12 +1,11 @@
 """How the simulated kernel is configured."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.base.units import MS, SECOND
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     watchdog: bool = False
     tick_ns: int = 4 * MS  # HZ=250; also the interval of rotation
     max_sample_rate: int = 100_000

@@ -1,9 +1,11 @@
 """The simulation as a Source."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import count
 
+from msgspec.structs import replace
+
+from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.reading import Reading
 from pmutop.sim.describe import describe
 from pmutop.sim.driver.schedule import Schedule
@@ -12,7 +14,7 @@ from pmutop.sim.run import Run
 from pmutop.sim.truth import GroundTruth
 from pmutop.sim.variants import VARIANTS
 from pmutop.sim.workload.cpus import Workload
-from pmutop.sim.workload.paced import HostLoad, PacedTally
+from pmutop.sim.workload.paced import PacedTally
 from pmutop.sim.workload.traffic import Traffic
 
 
@@ -30,7 +32,11 @@ class Simulation:
         }
         traffic = Traffic(run.program, list(workloads.values()), run.topology.socket, run.seed)
         self._workloads = list(workloads.values())
-        self._host = HostLoad() if run.program.follows_host else None
+        self._host = None
+        if run.program.follows_host:
+            from pmutop.sim.workload.hostload import HostLoad  # psutil is slow to import
+
+            self._host = HostLoad()
         self.machines: list[Machine] = []
         self._truths: list[GroundTruth] = []
         requests = run.requests()
@@ -63,15 +69,15 @@ class Simulation:
     def run_interval(self, keep_going: Callable[[], bool]) -> bool:
         """Up to the next read. False if `keep_going` said stop."""
         if self._host and self._goal_ns is None:
-            self._follow(self._host)
+            self._follow(self._host.of)
         # Some lanes of an unfinished interval have reached its end, so that can move no nearer.
         goal_ns = self._goal_ns = max(self._goal_ns or 0, self._time_ns + self.interval_ns)
         return all(machine.advance(goal_ns, keep_going) for machine in self.machines)
 
-    def _follow(self, host: HostLoad) -> None:
+    def _follow(self, load_of: Callable[[Ints], Floats]) -> None:
         for workload in self._workloads:
             assert isinstance(workload.tally, PacedTally)
-            workload.tally.set_pace(self._time_ns, host.of(workload.cpus))
+            workload.tally.set_pace(self._time_ns, load_of(workload.cpus))
         for cluster in (cluster for machine in self.machines for cluster in machine.clusters):
             cluster.bus.forget_predictions()
 

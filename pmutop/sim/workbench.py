@@ -1,8 +1,10 @@
 """A scenario with the user's own choices laid over it, and changes to either."""
 
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError, unknown_variant
 from pmutop.base.listing import Entry
@@ -21,8 +23,7 @@ from pmutop.sim.scenarios.schema import DEFAULT_CHIP
 from pmutop.sim.source import Simulation
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(Struct, frozen=True):
     """None leaves the scenario's own value."""
 
     chip: str | None = None

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from queue import Empty, SimpleQueue
+
+from msgspec import Struct
 
 from pmutop.monitor.cursor import Monitor
 from pmutop.monitor.view import View
@@ -20,8 +21,7 @@ _REPAINT_S = 0.03  # for which idle work holds back
 _PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
 
 
-@dataclass(frozen=True)
-class Update:
+class Update(Struct, frozen=True):
     view: View
     achieved_speed: float | None  # None while the source keeps up; 0 if not known yet
     finished: bool = False

@@ -1,10 +1,9 @@
 """The numbered known-answer cases that need chips other than Ice Lake and Zen 4,
 and what perf did on real machines."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from pmutop.base.arrays import ints
 from pmutop.chips import chip_names, load_chip

@@ -4,10 +4,10 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pmutop.base.units import MS
 from pmutop.history.recorder import Recorder

@@ -9,10 +9,10 @@ import struct
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from pmutop.base.arrays import ints, zeros
 from pmutop.chips import load_chip

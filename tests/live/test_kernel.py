@@ -348,3 +348,17 @@ def test_on_the_screen_a_commands_output_comes_afterwards_with_the_totals():
         after_the_screen = terminal.raw.rpartition(b"\x1b[?1049l")[2]
         assert terminal.raw.count(b"hello") == after_the_screen.count(b"hello") == 1
         assert b"page-faults" in after_the_screen
+
+
+def test_the_command_gets_the_users_environment_and_no_more():
+    run = pmutop(
+        "live",
+        "-e",
+        "task-clock:u",
+        "-b",
+        "--",
+        "env",
+        env={"PATH": os.defpath, "LC_ALL": "C.UTF-8"},
+    )
+    assert "PATH=" in run.stderr
+    assert "OPENBLAS" not in run.stderr

@@ -1,11 +1,11 @@
 """Each lab: the flaw shows by the amount that the facts give, the remedy keeps its promise,
 and with the trigger removed the flawed variant is right."""
 
-from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from pmutop.base.units import SECOND
 from pmutop.frames.frame import Frame

@@ -9,7 +9,7 @@ from pmutop.base.errors import InputError
 from pmutop.readings.topology import Scope
 from pmutop.sim.listings import scenario_entries
 from pmutop.sim.scenarios.loader import load_scenario, scenario_files
-from pmutop.sim.workload.paced import HostLoad
+from pmutop.sim.workload.hostload import HostLoad
 from tests.support import ROOT, record, records
 
 LESSON = """\

@@ -1,6 +1,6 @@
 """What an event needs from a core PMU: counters that it may use, and any extra register."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.chips.spec import (
     FIXED_BASE,
@@ -19,8 +19,7 @@ _ANY = 1 << 21
 _EDGE_INV_CMASK = 1 << 18 | 1 << 23 | 0xFF << 24
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(Struct, frozen=True):
     mask: int  # of counter indices
     pair: bool = False  # it also takes the next counter
     extra: ExtraRegister | None = None

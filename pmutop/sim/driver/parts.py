@@ -1,6 +1,6 @@
 """The parts of the driver that a variant may replace."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pmutop.sim.driver.pebs import Pebs
 from pmutop.sim.driver.rules import Rules
@@ -8,8 +8,7 @@ from pmutop.sim.driver.topdown import TopDown
 from pmutop.sim.driver.uncore import FreeRunningDriver
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(Struct, frozen=True):
     rules: type[Rules] = Rules
     topdown: type[TopDown] = TopDown
     pebs: type[Pebs] = Pebs

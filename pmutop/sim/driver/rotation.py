@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.readings.registers import FREE
@@ -16,15 +16,13 @@ from pmutop.sim.driver.claims import Claim
 _MOST_TURNS = 4
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     events: tuple[int, ...]
     pinned: bool = False
     exclusive: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(Struct, frozen=True, eq=False):
     """Who holds each counter at each tick. After the last step it goes on from `loop_start`."""
 
     counters: Ints

@@ -1,7 +1,9 @@
 """The checks that `perf_event_open` makes, each with its errno and its reason in plain words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.chips.pmus import IBS_FORMATS, pmus_of
 from pmutop.chips.spec import Chip, Core
@@ -24,8 +26,7 @@ class Refusal(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True)
-class Accepted:
+class Accepted(Struct, frozen=True):
     attr: Attr  # as the driver will program it
     claim: Claim | None  # None if it takes no counter
 

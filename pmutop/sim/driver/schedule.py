@@ -1,7 +1,9 @@
 """Opening a whole event list as perf does, and planning who runs when. Needs no hardware."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pmutop.base.text import quoted
 from pmutop.base.units import SECOND
@@ -17,8 +19,7 @@ from pmutop.sim.settings import Settings
 _WATCHDOG_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     """An open event."""
 
     request: Request | None  # None for the NMI watchdog
@@ -35,8 +36,7 @@ class Event:
         return self.request.row if self.request else WATCHDOG
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """What became of a request."""
 
     request: Request
@@ -48,8 +48,7 @@ class Outcome:
     used: int = 0  # the counters that it is ever on
 
 
-@dataclass
-class PmuSchedule:
+class PmuSchedule(Struct):
     events: list[Event] = field(default_factory=list)
 
     def groups(self) -> list[Group]:

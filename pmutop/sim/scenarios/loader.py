@@ -3,8 +3,9 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.text import clean, quoted
@@ -30,8 +31,7 @@ _ORDER = (
 )
 
 
-@dataclass(frozen=True)
-class Scenario:
+class Scenario(Struct, frozen=True):
     description: str
     speed: float
     run: Run

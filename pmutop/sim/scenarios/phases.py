@@ -1,8 +1,9 @@
 """From a scenario's phases and kinds of code to the Program that the CPUs run."""
 
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.text import clean, quoted

@@ -1,14 +1,13 @@
 """Driver variants for the labs. Each replaces one small part; wrong code lives only here."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from pmutop.sim.driver.parts import Parts
 from pmutop.sim.hardware.pebs import PebsUnit
 from pmutop.sim.variants import aj68, pebs, topdown, uncore
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(Struct, frozen=True):
     description: str
     parts: Parts = field(default_factory=Parts)
     pebs_unit: type[PebsUnit] = PebsUnit  # where what the hardware does is itself in dispute

@@ -1,9 +1,6 @@
 """A workload whose CPUs are as busy as this machine's."""
 
-import time
-
 import numpy as np
-import psutil
 
 from pmutop.base.arrays import Floats, Ints, ints, zeros
 from pmutop.base.units import MS, NEVER
@@ -11,25 +8,6 @@ from pmutop.sim.workload.slices import Slices
 from pmutop.sim.workload.tally import Tally
 
 _SLOWEST = 0.002  # even an idle CPU takes its interrupts
-_SHORTEST_LOOK_S = 0.1
-
-
-class HostLoad:
-    def __init__(self) -> None:
-        self._times, self._looked_at = psutil.cpu_times(percpu=True), time.monotonic()
-        self._load: Floats = np.zeros(len(self._times))
-        time.sleep(_SHORTEST_LOOK_S)
-
-    def of(self, cpus: Ints) -> Floats:
-        """Since the last look. More CPUs than the machine has repeat its own."""
-        if time.monotonic() - self._looked_at >= _SHORTEST_LOOK_S:
-            before, self._times = self._times, psutil.cpu_times(percpu=True)
-            self._looked_at = time.monotonic()
-            if len(before) == len(self._times):
-                spent = np.array(self._times) - np.array(before)
-                idle = [name in ("idle", "iowait") for name in self._times[0]._fields]
-                self._load = 1 - spent[:, idle].sum(1) / np.maximum(spent.sum(1), 1e-9)
-        return self._load.take(cpus, mode="wrap")
 
 
 class PacedTally(Tally):

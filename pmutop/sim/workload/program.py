@@ -1,6 +1,5 @@
 """What the simulated CPUs run: phases, made of functions, each a kind of code."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -45,8 +44,7 @@ class Code(Struct, frozen=True, forbid_unknown_fields=True):
     tlb_misses: Share = 0.0001  # page walks, a load
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Struct, frozen=True):
     name: str
     share: float  # of the phase's busy cycles
     code: Code
@@ -54,8 +52,7 @@ class Function:
     in_burst: bool = False  # it runs only in its phase's bursts, and the others only outside them
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(Struct, frozen=True):
     length_ns: int
     functions: tuple[Function, ...]
     story: str = ""
@@ -65,8 +62,7 @@ class Phase:
     burst_ns: tuple[int, int] | None = None  # how long a burst is, and how often one starts
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Struct, frozen=True):
     """Phases that repeat for ever."""
 
     phases: tuple[Phase, ...]

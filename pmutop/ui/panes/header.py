@@ -4,7 +4,6 @@ import time
 from collections import deque
 
 import numpy as np
-import psutil
 from rich.cells import cell_len
 
 from pmutop.base.text import plural
@@ -21,8 +20,7 @@ class Header(Canvas):
     def __init__(self, ink: Ink, view: View) -> None:
         super().__init__(ink, view)
         self.achieved_speed: float | None = None  # set while the source cannot keep up
-        self._process = psutil.Process()
-        self._memory_mib, self._memory_due = 0, 0.0
+        self._memory_mib, self._memory_due = 0, time.monotonic() + 0.5
         self._clocks: deque[tuple[float, float]] = deque(maxlen=8)
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -98,10 +96,15 @@ class Header(Canvas):
         if not self._clocks or now[0] - self._clocks[-1][0] > 0.5:
             self._clocks.append(now)
         if now[0] > self._memory_due:
-            self._memory_mib, self._memory_due = self._process.memory_info().rss >> 20, now[0] + 5
+            import psutil  # after the first frame, which need not wait for it
+
+            self._memory_mib, self._memory_due = (
+                psutil.Process().memory_info().rss >> 20,
+                now[0] + 5,
+            )
         wall, cpu = (new - old for new, old in zip(now, self._clocks[0], strict=True))
         load = f"{cpu / wall:4.1%}" if wall > 0.5 else "   –"
-        return f"{load} {self._memory_mib} MiB"
+        return f"{load} {self._memory_mib or ' –'} MiB"
 
     def _heat(self, cells: int) -> Line:
         """Each CPU's unhalted share. With more CPUs than cells, a cell is their mean."""

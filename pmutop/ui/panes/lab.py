@@ -1,10 +1,10 @@
 """Pane 5: the truth and every driver variant side by side, and the lab's story."""
 
 import textwrap
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 from rich.text import Text
 
 from pmutop.base.arrays import Floats
