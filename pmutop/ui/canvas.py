@@ -7,6 +7,7 @@ from textual.widget import Widget
 from pmutop.monitor.view import View
 from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
+from pmutop.ui.strip import FinishedStrip
 
 
 class Canvas(Widget):
@@ -19,7 +20,7 @@ class Canvas(Widget):
         super().__init__()
         self.ink = ink
         self.view = view
-        self._strips: list[Strip] = []
+        self._strips: list[FinishedStrip] = []
 
     def draw(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -29,12 +30,24 @@ class Canvas(Widget):
             self._strips = []
             self.refresh(self.outer_size.region)
 
+    def is_drawn_in(self, region: Region) -> bool:
+        return len(self._strips) == region.height > 0 and self.outer_size == region.size
+
+    def draw_changes(self) -> list[tuple[int, FinishedStrip]]:
+        """The lines that differ from what is on the screen, each with its number."""
+        old, self._strips = self._strips, self._draw_strips()
+        pairs = enumerate(zip(old, self._strips, strict=True))
+        return [(y, new) for y, (was, new) in pairs if not new.looks_like(was)]
+
     def render_lines(self, crop: Region) -> list[Strip]:
         width, height = self.outer_size
         if len(self._strips) != height or (height and self._strips[0].cell_length != width):
-            lines = self.draw(width, height)[:height]
-            lines += [Line() for _ in range(height - len(lines))]
-            ink = self.ink
-            self._strips = [line.resize(width, ink.text).strip(ink.ascii_only) for line in lines]
+            self._strips = self._draw_strips()
         strips = self._strips[crop.y : crop.bottom]
-        return strips if crop.width == width else [s.crop(crop.x, crop.right) for s in strips]
+        return [each if crop.width == width else each.crop(crop.x, crop.right) for each in strips]
+
+    def _draw_strips(self) -> list[FinishedStrip]:
+        width, height = self.outer_size
+        lines = self.draw(width, height)[:height]
+        lines += [Line() for _ in range(height - len(lines))]
+        return [line.resize(width, self.ink.text).strip(self.ink.ascii_only) for line in lines]

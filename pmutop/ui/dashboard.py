@@ -12,6 +12,7 @@ from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
 from pmutop.ui.layout import COUNTERS, FIFTH, MIN_HEIGHT, MIN_WIDTH, arrange, arrange_five
 from pmutop.ui.line import Line
+from pmutop.ui.painting import repaint
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.bandwidth import BandwidthPane
 from pmutop.ui.panes.counters import CountersPane
@@ -152,9 +153,9 @@ class Dashboard(Screen[None]):
     def _repaint(self) -> None:
         for canvas in self._canvases:
             canvas.view = self.view
+        before = self._placed
         self._arrange()
-        for canvas in self._placed or ():
-            canvas.redraw()
+        repaint(self, self._placed or {}, moved=self._placed is not before)
 
     def _arrange(self) -> None:
         if self._current.number > self._pane_count:

@@ -2,7 +2,6 @@
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
-from textual.strip import Strip
 
 from pmutop.ui.plain import to_ascii
 from pmutop.ui.strip import FinishedStrip, Part
@@ -68,7 +67,7 @@ class Line:
         self.parts = [(text, own + style) for text, own in self.parts]
         return self
 
-    def strip(self, ascii_only: bool) -> Strip:
+    def strip(self, ascii_only: bool) -> FinishedStrip:
         parts = (
             [(to_ascii(text), style) for text, style in self.parts] if ascii_only else self.parts
         )

@@ -33,6 +33,9 @@ class FinishedStrip(Strip):
     def cell_length(self) -> int:
         return self._width
 
+    def looks_like(self, other: "FinishedStrip") -> bool:
+        return self._parts == other._parts
+
     def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
         cuts = list(cuts)
         return [self] if cuts == [self._width] else super().divide(cuts)

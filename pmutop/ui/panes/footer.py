@@ -12,12 +12,6 @@ class Footer(Canvas):
     def __init__(self, ink: Ink, view: View) -> None:
         super().__init__(ink, view)
         self.zoomed = False
-        self._drawn: object = None
-
-    def redraw(self) -> None:
-        if (state := (list(self.keys()), self.ink)) != self._drawn:
-            self._drawn = state
-            super().redraw()
 
     def keys(self) -> Iterator[tuple[str, str]]:
         view = self.view

@@ -1,0 +1,39 @@
+"""Repainting canvases that lie side by side, without Textual's compositor, which costs as much."""
+
+from collections.abc import Mapping
+
+from rich.console import Console
+from textual._compositor import CompositorUpdate
+from textual.geometry import Region
+from textual.screen import Screen
+
+from pmutop.ui.canvas import Canvas
+
+
+class _ChangedLines(CompositorUpdate):
+    def __init__(self, placed: Mapping[Canvas, Region]) -> None:
+        self._placed = placed
+
+    def render_segments(self, console: Console) -> str:
+        return "".join(
+            f"\x1b[{region.y + y + 1};{region.x + 1}H{strip.render(console)}"
+            for canvas, region in self._placed.items()
+            for y, strip in canvas.draw_changes()
+        )
+
+
+def repaint(screen: Screen[None], placed: Mapping[Canvas, Region], moved: bool) -> None:
+    app = screen.app
+    plain = screen.is_active and not (
+        moved or app.is_headless or app._notifications or app._batch_count
+    )
+    if (
+        plain
+        and app._running
+        and not screen._layout_required
+        and all(canvas.is_drawn_in(region) for canvas, region in placed.items())
+    ):
+        app._display(screen, _ChangedLines(placed))  # type: ignore[arg-type]
+    else:
+        for canvas in placed:
+            canvas.redraw()
