@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from harness import PMUTOP, report
 from msgspec.structs import replace
 from tuicost import Terminal
 
@@ -18,9 +20,8 @@ from pmutop.base.units import SECOND
 from pmutop.history.recorder import Recorder
 from pmutop.sim.workbench import Choices, SimWorkbench
 
-PMUTOP = [sys.executable, "-m", "pmutop"]
 EVENTS = ("cycles", "instructions", "branches", "branch-misses", "cache-references")
-EVENTS += ("cache-misses", "cs", "page-faults", "cpu/event=0xd1,umask=0x8/", "msr/tsc/")
+EVENTS += ("cache-misses", "cs", "page-faults", "software/config=3,config1=0/", "msr/tsc/")
 DAY = 86_400
 
 
@@ -57,12 +58,13 @@ def reading(folder: Path, cpus: int, lines: int) -> bool:
     with (folder / "f").open(newline="") as file:
         sum(1 for _ in csv.reader(file))
     times = large / (time.monotonic() - started)
-    print(
-        f"{max(cpus, 1) * len(EVENTS)} lines an interval: {lines / large:,.0f} lines/s,"
-        f" {times:.1f} times the csv module; a tenth of the file: {large / small:.1f} times as"
-        f" fast, {small_mib:.0f} MiB against {large_mib:.0f}"
+    title, details = (
+        f"CSV of {max(cpus, 1) * len(EVENTS)} lines an interval",
+        f"{times:.1f} times the csv module",
     )
-    return (lines / large >= 200_000 or times <= 10) and large <= 11 * small
+    kept = report(title, lines / large, " lines/s", details, least=200_000 if times > 10 else None)
+    details = f"{large_mib:.0f} MiB against {small_mib:.0f}"
+    return report("  against a tenth of the file", large / small, "x", details, most=11) and kept
 
 
 def first_frame(path: Path) -> float:
@@ -88,43 +90,46 @@ def write_day(path: Path) -> Path:
     return path
 
 
-def seeks(path: Path, last_s: int) -> list[float]:
-    """From Enter in the Go to dialog to the repaint that shows the new time."""
+def seeks(path: Path) -> list[float]:
+    """From a click on the scrub bar to the repaint that shows the new time."""
     found = []
     with Terminal([*PMUTOP, "replay", str(path), "--speed", "0.001"]) as terminal:
         terminal.wait_for("q quit", 30)
         terminal.idle(1)
-        for goal in random.Random(0).sample(range(100, last_s), 20):
-            terminal.press("g", "Go to")
-            terminal.send(str(goal))
+        shown = "1.0 s"
+        for column in random.Random(0).sample(range(12, 148), 20):
+            found.append(
+                terminal.press(
+                    f"\x1b[<0;{column};49M\x1b[<0;{column};49m",
+                    re.compile(rf"(?<![\d.])(?!{re.escape(shown)})\d+\.0 s  PAUSED"),
+                )
+            )
             terminal.idle(0.3)
-            found.append(terminal.press("\r", f" {goal}.0 s"))
-            terminal.idle(0.2)
+            shown = re.search(r"\d+\.0 s", terminal.text())[0]
     return found
 
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        passed = reading(folder, 64, 2_000_000)
-        reading(folder, 0, 200_000)
+        kept = [reading(folder, 64, 2_000_000), reading(folder, 0, 200_000)]
         small, huge = write_csv(folder / "s", 6400, 64), write_csv(folder / "f", 14_500_000, 64)
-        pairs = [(first_frame(small), first_frame(huge)) for _ in range(5)]
+        pairs = [(first_frame(small), first_frame(huge)) for _ in range(7)]
         quick, slow = map(statistics.median, zip(*pairs, strict=True))
-        print(
-            f"first frame: {slow:.2f} s for {huge.stat().st_size / 1e9:.1f} GB,"
-            f" {quick:.2f} s for 10 intervals"
-        )
-        for title, path, last_s in (
-            ("CSV", huge, 22_000),
-            ("day's recording", write_day(folder / "d"), DAY),
+        title = f"First frame, {huge.stat().st_size / 1e9:.1f} GB against 0.4 MB"
+        kept.append(report(title, slow / quick, "x", f"{slow:.2f} s", most=1.2))
+        for title, path, most in (
+            ("that CSV", huge, None),
+            ("a day's recording", write_day(folder / "d"), 100),
         ):
-            times = seeks(path, last_s)
-            print(
-                f"seek in the {title} ({path.stat().st_size / 1e6:,.0f} MB): median"
-                f" {1000 * statistics.median(times):.0f} ms, worst {1000 * max(times):.0f} ms"
+            times = [1000 * each for each in seeks(path)]
+            details = f"worst {max(times):.0f} ms, {path.stat().st_size / 1e6:,.0f} MB"
+            kept.append(
+                report(
+                    f"Seek in {title}, median", statistics.median(times), " ms", details, most=most
+                )
             )
-    return int(not passed or slow > 1.25 * quick or statistics.median(times) > 0.1)
+    return int(not all(kept))
 
 
 if __name__ == "__main__":

@@ -64,6 +64,11 @@ class Counts(Struct, frozen=True, eq=False):
     truth: Floats | None
     present: Bools
 
+    def amount(self, event: int) -> Floats:
+        """In the event's unit, by scope: what a formula takes."""
+        amounts: Floats = self.value[event] * self.setup.events[event].scale
+        return amounts
+
     def row(self, event: int, scope: int) -> CounterRow:
         info = self.setup.events[event]
         value, running = (

@@ -93,7 +93,9 @@ def _ghz(before: Reading, after: Reading) -> Floats:
             ran = after.time_running[row] - before.time_running[row]
             if after.setup.prescaled:
                 ran = (ran > 0) * (after.time_ns - before.time_ns)
-            rate = ratio(after.counts[row] - before.counts[row], ran)
+            rate = (
+                ratio(after.counts[row] - before.counts[row], ran) * after.setup.events[row].scale
+            )
             ghz = np.fmax(ghz, rate / (pmu.width or np.nan if signal == "slots" else 1))
     return ghz
 

@@ -47,6 +47,6 @@ def metrics_of(counts: Counts) -> tuple[MetricValues, ...]:
         for metric in METRICS:
             if rows := find_inputs(counts.setup, pmu.name, (metric.top, metric.bottom)):
                 top, bottom = rows[metric.top], rows[metric.bottom]
-                values = metric.factor * ratio(counts.value[top], counts.value[bottom])
+                values = metric.factor * ratio(counts.amount(top), counts.amount(bottom))
                 found.append(MetricValues(metric, pmu.name, (top, bottom), values))
     return tuple(found)

@@ -73,10 +73,11 @@ def _printed(before: Reading, after: Reading, counts: Counts, pmu: str) -> TopDo
 
 def _values(counts: Counts, rows: Rows, cycles: int | None) -> dict[str, Floats]:
     """A count whose group has cycles of its own is set against those, as perf's formulas do."""
-    values = {signal: counts.value[row] for signal, row in rows.items()}
-    for signal, row in rows.items() if cycles is not None else ():
-        if (own := own_cycles(counts.setup, row)) not in (None, cycles) and row != cycles:
-            values[signal] = values[signal] * ratio(counts.value[cycles], counts.value[own])
+    values = {signal: counts.amount(row) for signal, row in rows.items()}
+    for signal, row in rows.items():
+        own = own_cycles(counts.setup, row)
+        if own is not None and cycles is not None and cycles not in (own, row):
+            values[signal] = values[signal] * ratio(counts.amount(cycles), counts.amount(own))
     return values
 
 

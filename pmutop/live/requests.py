@@ -34,15 +34,20 @@ def requests_for(text: str | None, hardware: Hardware, target: Target, rate: Rat
             _resolve(text, hardware), hardware, rate, bool(rate.freq or rate.period)
         )
     counting = hardware.default_events(target.system_wide)
+    requests = _resolve(f"{counting},{default_sampler(hardware, target, rate)}", hardware)
+    first = next(place for place, each in enumerate(requests) if each.column > len(counting))
+    return requests[:first] + _with_samplers(requests[first:], hardware, rate, True)
+
+
+def default_sampler(hardware: Hardware, target: Target, rate: Rate) -> str:
+    """The first that opens, or else the last."""
     for candidate in hardware.samplers(target.system_wide):
         trial = Events(hardware, replace(target, threads=target.threads[:8]))
         trial.open(_with_samplers(_resolve(candidate, hardware), hardware, rate, True))
         trial.close()
         if not trial.failures:
             break
-    requests = _resolve(f"{counting},{candidate}", hardware)
-    first = next(place for place, each in enumerate(requests) if each.column > len(counting))
-    return requests[:first] + _with_samplers(requests[first:], hardware, rate, True)
+    return candidate
 
 
 def _resolve(text: str, hardware: Hardware) -> list[Request]:

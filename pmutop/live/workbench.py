@@ -1,5 +1,6 @@
 """What is counted, on whom, and changes to either."""
 
+import re
 from collections.abc import Callable
 
 import psutil
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from pmutop.base.listing import Entry
 from pmutop.live.catalogue import Hardware
 from pmutop.live.command import Command
-from pmutop.live.requests import DEFAULT_FREQ, Rate, requests_for
+from pmutop.live.requests import DEFAULT_FREQ, Rate, default_sampler, requests_for
 from pmutop.live.source import Live
 from pmutop.live.targets import Target, default_target, process_target
 from pmutop.readings.workbench import Launch
@@ -35,10 +36,17 @@ class LiveWorkbench:
 
     @property
     def event_list(self) -> str:
-        sampler = f"cpu-clock/freq={self._rate.freq or DEFAULT_FREQ}/"
-        return (
-            self._events or f"{self._hardware.default_events(self._target.system_wide)},{sampler}"
+        if self._events:
+            return self._events
+        sampler = default_sampler(self._hardware, self._target, self._rate)
+        # A clock samples only if it is told how often.
+        rate = (
+            f"period={self._rate.period}"
+            if self._rate.period
+            else f"freq={self._rate.freq or DEFAULT_FREQ}"
         )
+        sampler = re.sub(r"^cpu-clock:?", f"cpu-clock/{rate}/", sampler)
+        return f"{self._hardware.default_events(self._target.system_wide)},{sampler}"
 
     def event_names(self) -> list[Entry]:
         return [

@@ -29,6 +29,15 @@ class View(Struct, frozen=True, eq=False):
     position_ns: int
     present_ns: int
 
+    @property
+    def is_one_frame(self) -> bool:
+        """A run without -I, which has no history to draw."""
+        return (
+            self.at_end
+            and len(self.history) == 1
+            and self.span_ns[1] <= self.history[0].interval_ns
+        )
+
 
 class Derived:
     """The frames that the last view showed, most of which the next one shows again."""

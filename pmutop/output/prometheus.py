@@ -77,7 +77,7 @@ class Exporter(Collector):
         setup = frame.setup
         common = {"source": setup.source, "simulated": str(setup.simulated).lower()}
         series = {key: value for key, value in self._series.items() if key.name.endswith("_total")}
-        for name, labels, value in _figures(record_of(frame)):
+        for name, labels, value in _figures(frame):
             if value is not None:
                 key = Series(name, tuple((common | labels).items()))
                 series[key] = value + series.get(key, 0) * name.endswith("_total")
@@ -98,7 +98,8 @@ class Exporter(Collector):
         self._server.server_close()
 
 
-def _figures(record: Record) -> Iterator[tuple[str, dict[str, str], float | None]]:
+def _figures(frame: Frame) -> Iterator[tuple[str, dict[str, str], float | None]]:
+    record = record_of(frame)
     copies: Counter[object] = Counter()
 
     def labels(kind: str, row: Record, *keys: str) -> dict[str, str]:
@@ -109,9 +110,9 @@ def _figures(record: Record) -> Iterator[tuple[str, dict[str, str], float | None
 
     yield "source_info", {key: record[key] or "" for key in ("scenario", "chip", "variant")}, 1
     yield "measured_seconds_total", {}, record["interval_s"]
-    for row in record["counters"]:
+    for row, counted in zip(record["counters"], frame.counts.rows(), strict=True):
         own = labels("counter", row, "event", "pmu", "scope")
-        name, factor = _BASE_UNITS.get(row["unit"], ("events", 1))
+        name, factor = _BASE_UNITS.get(row["unit"] or counted.event.implied_unit, ("events", 1))
         yield f"{name}_total", own, None if row["value"] is None else row["value"] * factor
         yield "event_running_ratio", own, row["running"]
         yield "event_status", own | {"status": row["status"]}, 1

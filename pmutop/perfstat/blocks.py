@@ -80,12 +80,18 @@ class Blocks:
         self._end_run()
 
     def feed(self, lines: list[str]) -> None:
-        for self._line, line in enumerate(lines, self._line + 1):  # noqa: B020
-            row = self._dialect.row(line) if self._dialect and len(line) < LONGEST_ROW else None
-            if row and self._sure and row[TIME] == self._time and self.open:
-                self.open.rows.append(row)
-            else:
-                self._take(line, row)
+        first, time, rows = self._line + 1, None, list[Row]()
+        read = self._dialect.row if self._dialect else None
+        for number, line in enumerate(lines, first):
+            row = read(line) if read and len(line) < LONGEST_ROW else None
+            if row and row[TIME] == time:  # nearly every line
+                rows.append(row)
+                continue
+            self._line = number
+            self._take(line, row)
+            read = self._dialect.row if self._dialect else None
+            time, rows = (self._time, self.open.rows) if self._sure and self.open else (None, [])
+        self._line = first + len(lines) - 1
         if self.open and len(self.open.rows) > MAX_ROWS:
             raise InputError(f"{self._name}: an interval has more than {MAX_ROWS:,} rows.")
 

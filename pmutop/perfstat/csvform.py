@@ -27,7 +27,9 @@ class CsvForm:
         scope = rf"({THREAD}){sep}" if threads else place
         head = rf"[\s>]*+(?:(\d{{1,9}}\.\d+|summary){sep})?(?:{scope}){'?' * (not threads)}"
         value = rf"(\d{{1,20}}(?:\.\d{{1,6}}|,\d\d(?:\d{{4}})?)?|{MARKER}){sep}"
-        label = r"((?![\d<])[^#]{1,1024}?)" if separator == " " else r"((?![\d<]).{1,1024}?)"
+        # It grows a field at a time. With blanks between fields, a # shows that the line is text.
+        letter = f"[^{re.escape(separator[0])}{'#' * (separator == ' ')}]"
+        label = rf"((?![\d<]){letter}*+(?:{re.escape(separator[0])}{letter}*+){{0,64}}?)"
         if old:  # at most a unit, an event and a cgroup, or any damaged row would pass for one
             field = rf"(?:/[^/]{{0,256}}/|(?!{sep}).){{0,256}}+"
             label = rf"((?![\d<]){field}(?:{sep}(?!\d){field}){{0,2}}?)"

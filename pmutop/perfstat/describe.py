@@ -20,6 +20,7 @@ from pmutop.readings.topology import Scope, Topology
 
 FINE = 10**6  # counts to a unit, where perf prints fractions
 
+_CLOCKS = ("cpu-clock", "task-clock")
 _LINE_BYTES = 64
 _UNIT_BYTES = {"MiB": MIB, "MB": 10**6, "Bytes": 1, "bytes": 1}
 _KINDS = {
@@ -119,6 +120,7 @@ def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> Ev
         generic=name.alias if name.alias in CACHE_NAMES else "",
         rings=name.rings,
         unit=unit,
+        implied_unit=("msec" if seen.fractional else "ns") * (name.alias in _CLOCKS and not unit),
         scale=scale,
         bytes_per_count=each_bytes * scale,
         boxes=(clean(name.pmu),),

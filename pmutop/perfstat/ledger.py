@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from pmutop.base.arrays import Floats, Ints, ints, zeros
+from pmutop.base.arrays import Floats, Ints, ints, some, zeros
 from pmutop.base.errors import InputError
 from pmutop.base.text import plural, quoted
 from pmutop.chips.spec import Chip
@@ -46,7 +46,7 @@ class Ledger:
         self._present = np.zeros((0, 0), bool)
         self._shape: object = None
         self._cells = zeros(0), zeros(0)
-        self._factors = np.zeros(0)
+        self._factors, self._unsupported = np.zeros(0), np.zeros(0, bool)  # by line, like the cells
         self._described: Described | None = None
         self._setup: Setup | None = None
         self._prints_shares = False
@@ -65,7 +65,7 @@ class Ledger:
             self._take_stock(block, values, timed)
         assert self._setup
         counts = np.rint(values * self._factors)
-        if (absurd := counts >= _TOO_LARGE).any():
+        if some(absurd := counts >= _TOO_LARGE):
             row = block.rows[absurd.argmax()]
             event = self.labels[row[LABEL]].event
             text = f"the count {quoted(row[VALUE])} of {quoted(event)} is impossibly large."
@@ -77,7 +77,7 @@ class Ledger:
         # Of threads, perf leaves out the rows that are 0.
         if Scope.THREAD not in self._setup.topology.scopes:
             missing = self._present & (gains[1] == 0) & ~self._setup.valueless[:, None]
-            if lacking := int(missing.sum()):
+            if lacking := int(np.count_nonzero(missing)):
                 gains[1, missing] = _ASLEEP
                 text = f"the interval at {end_ns / 1e9:.3f} s lacks {plural(lacking, 'row')}."
                 notes.append(Note("missing-rows", text))
@@ -115,7 +115,8 @@ class Ledger:
         gains[:, self._cells[0], self._cells[1]] = (
             counts * counted,
             np.where(counted | (percents < 100), _WEIGHT, _ASLEEP),
-            np.rint(percents.clip(_LEAST_PERCENT, 100) * (_WEIGHT // 100)) * counted,
+            np.rint(np.minimum(np.maximum(percents, _LEAST_PERCENT), 100) * (_WEIGHT // 100))
+            * counted,
         )
         return gains
 
@@ -123,10 +124,8 @@ class Ledger:
         """A fraction, or a count, where there has been none."""
         assert self._setup
         fractions = (values % 1 > 0) & (self._factors == 1)
-        opened = (values != _NOT_SUPPORTED) & ~(
-            self._present[self._cells] & ~self._setup.valueless[self._cells[0]]
-        )
-        return timed != self._setup.timed or bool((fractions | opened).any())
+        opened = (values != _NOT_SUPPORTED) & self._unsupported
+        return timed != self._setup.timed or some(fractions | opened)
 
     def _take_stock(self, block: Block, values: Floats, timed: bool) -> None:
         self.learn_labels(block)
@@ -144,6 +143,7 @@ class Ledger:
         # On a hybrid chip, an event is "not supported" on the other kind of core.
         supported = np.array([each.supported for each in seen])
         self._present[self._cells] |= (values != _NOT_SUPPORTED) | ~supported[self._cells[0]]
+        self._unsupported = ~(self._present[self._cells] & supported[self._cells[0]])
         if changed or not self._described:
             pmus = [each[0] for each in printed_shares(block, self.labels)]
             self._prints_shares |= bool(pmus)
@@ -255,7 +255,7 @@ def _numbers(texts: Sequence[str]) -> Floats:
     text = text.replace("<not counted>", str(_NOT_COUNTED)).replace(
         "<not supported>", str(_NOT_SUPPORTED)
     )
-    return np.array(text.split(), float)
+    return np.fromstring(text, sep=" ")
 
 
 def _natural(column: tuple[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -168,7 +169,7 @@ class PerfStat:
         return self._latest
 
     def _story(self, block: Block) -> str:
-        story = f"perf stat {f'for {block.title}, ' * bool(block.title)}from {self._lines.name}"
+        story = f"perf stat {f'for {block.title}, ' * bool(block.title)}from {PurePath(self._lines.name).name}"
         story += f", the mean of {block.runs:,} runs" * (block.runs > 1)
         if self._skipped:
             story += f". {plural(len(self._skipped), 'line')} could not be read"

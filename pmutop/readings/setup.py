@@ -43,6 +43,7 @@ class EventInfo(Struct, frozen=True):
     config: int | None = None
     config1: int = 0
     unit: str = ""
+    implied_unit: str = ""  # where perf prints none
     scale: float = 1.0
     bytes_per_count: float = 0
     boxes: tuple[str, ...] = ()  # the PMUs that the row adds up
@@ -128,7 +129,13 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
         return self.tag(pmu).removeprefix("cpu_")
 
     def label_of(self, event: EventInfo) -> str:
-        return event.name if event.pmu in event.name else self.tag(event.pmu) + event.name
+        label = event.name if event.pmu in event.name else self.tag(event.pmu) + event.name
+        twin = event.samples and any(e.name == event.name and not e.samples for e in self.events)
+        return label + " (sampled)" * twin
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return [self.label_of(event) for event in self.events]
 
     @cached_property
     def valueless(self) -> Bools:

@@ -182,9 +182,10 @@ class Dashboard(Screen[None]):
             self._header: Region(0, 0, width, 2),
             self._footer: Region(0, height - 1, width, 1),
         }
-        if self.view.playback:
+        if self.view.playback and not self.view.is_one_frame:
             body, regions[self._scrubber] = body.split_horizontal(-1)
-        elif self.view.paused or self.view.behind:  # beside the keys, so that no pane moves
+        elif not self.view.playback and (self.view.paused or self.view.behind):
+            # Beside the keys, so that no pane moves.
             regions[self._footer], regions[self._scrubber] = regions[self._footer].split_vertical(
                 width * 11 // 20
             )

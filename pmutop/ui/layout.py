@@ -31,7 +31,7 @@ def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
             right, {TOPDOWN: 0.55, SAMPLES: 0.45}, empty
         )
     if empty[TOPDOWN] or empty[BANDWIDTH]:
-        return _stack(area, {COUNTERS: 0.3, TOPDOWN: 0.44, BANDWIDTH: 0.25, SAMPLES: 0.28}, empty)
+        return _stack(area, {COUNTERS: 0.36, TOPDOWN: 0.4, BANDWIDTH: 0.25, SAMPLES: 0.28}, empty)
     regions = _stack(area, {COUNTERS: 0.39, TOPDOWN: 0.33, SAMPLES: 0.28}, empty)
     regions[TOPDOWN], regions[BANDWIDTH] = regions[TOPDOWN].split_vertical(area.width * 21 // 40)
     return regions
@@ -49,7 +49,7 @@ def _sentences_in_a_row(area: Region, empty: Sequence[bool]) -> dict[int, Region
 
 
 def _stack(area: Region, weights: dict[int, float], empty: Sequence[bool]) -> dict[int, Region]:
-    sentence = 3 if area.width >= _TWO_COLUMNS or area.height < 24 else 4
+    sentence = 1 if area.height < 24 else 3 if area.width >= _TWO_COLUMNS else 4
     free = area.height - sentence * sum(empty[pane] for pane in weights)
     weight = sum(share for pane, share in weights.items() if not empty[pane])
     regions, y = {}, area.y

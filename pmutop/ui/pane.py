@@ -12,7 +12,7 @@ from pmutop.frames.frame import Frame
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
-from pmutop.ui.line import Line
+from pmutop.ui.line import Line, fit
 from pmutop.ui.screens.page import Page
 
 
@@ -65,6 +65,11 @@ class Pane(Canvas, can_focus=True):
     def draw(self, width: int, height: int) -> list[Line]:
         ink, inner = self.ink, width - 4
         self._row_at_line = {}
+        if height == 1:  # a small screen has no more for a pane that is empty
+            line = Line().add("──", ink.accent if self.has_focus else ink.border)
+            line.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
+            words = fit(f"· {self._excuse()} ", width - line.width).rstrip()
+            return [line.text(f"{words} ", ink.muted).resize(width, ink.border, "─")]
         if excuse := self._excuse():
             lines = [
                 Line().text(each, ink.muted)

@@ -185,6 +185,12 @@ def test_a_ratio_takes_the_rows_of_one_group_and_one_kind_of_core(replay):
     ]
 
 
+def test_a_mean_of_runs_may_be_a_fraction(replay):
+    row = '{{"counter-value" : "{}", "unit" : "", "event" : "{}", "pcnt-running" : 100.00}}\n'
+    [frame] = replay(row.format("2.500000", "cycles") + row.format("5.000000", "instructions"))
+    assert frame["metrics"][0]["value"] == pytest.approx(2)
+
+
 def shares(frames):
     return [round(share, 6) for share in frames[0]["topdown"][0]["shares"].values()]
 

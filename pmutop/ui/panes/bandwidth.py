@@ -38,7 +38,10 @@ class BandwidthPane(Pane):
         if self._rows_each(self.outer_size.height - 2) >= 3:
             points = 2 * (width + 2 - _FACTS - _SCALE)
             seconds = graphs.frames_shown(len(self.view.history), points) * self.frame.interval_s
-            return Line().add(f"graphs over {span(seconds)}" * (points > 8), ink.muted)
+            return Line().add(
+                f"graphs over {span(seconds)}" * (points > 8 and not self.view.is_one_frame),
+                ink.muted,
+            )
         if self._has_room_below(self.outer_size.height - 2) and flow.events[0].raw is not None:
             return Line().add(f"the register is that of {flow.kind}", ink.muted)
         raw, wrap = self._register(flow)
@@ -107,7 +110,7 @@ class BandwidthPane(Pane):
     def _graph(self, place: int, width: int, height: int) -> list[Line]:
         ink, colour = self.ink, self.ink.series[place % len(self.ink.series)]
         scale_width = _SCALE * (width >= 2 * _SCALE)
-        if (points := 2 * (width - scale_width)) < 4 or not self.view.setup.timed:
+        if (points := 2 * (width - scale_width)) < 4 or self.view.is_one_frame:
             return [Line() for _ in range(height)]
         frames = self.view.history[-points:]
         rates = np.array([frame.flows[place].total / frame.interval_s for frame in frames])

@@ -8,10 +8,11 @@ from rich.text import Text
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.text import key_of
-from pmutop.base.units import MS, clock, si, span
+from pmutop.base.units import MS, clock, si, span, three_digits
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import METRICS
+from pmutop.readings.setup import Status
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_counter
@@ -80,7 +81,7 @@ class CountersPane(Pane):
     def _rows(self) -> Ints:
         """[row, (event, scope)], filtered and sorted."""
         counts = self.view.scoped[-1].counts
-        names = [counts.setup.label_of(event).lower() for event in counts.setup.events]
+        names = [label.lower() for label in counts.setup.labels]
         wanted = counts.present
         if text := self.filter.lower():
             by_scope = np.array([text == scope.lower() for scope in counts.scopes.names])
@@ -108,9 +109,12 @@ class CountersPane(Pane):
         # Only a simulation knows the counters and the truth.
         on_width, error_width = (8, 8) if frame.setup.simulated else (0, 0)
         free = width - on_width - scope_width - _FIGURE - total_width - 6 - error_width
-        longest = max(len(frame.setup.label_of(event)) for event in frame.setup.events)
-        name_width = max(min(longest, free - max(free * 3 // 8, 10)), min(free, 16), 5)
-        spark_width = min(free - name_width - 2, 60)
+        longest = max(map(len, frame.setup.labels))
+        graphed = not self.view.is_one_frame
+        name_width = max(
+            min(longest + 1, free - max(free * 3 // 8, 10) * graphed), min(free, 16), 5
+        )
+        spark_width = min(free - name_width - 2, 120) * graphed
 
         head = Line().cell("on", on_width, ink.muted)
         columns = (
@@ -142,14 +146,13 @@ class CountersPane(Pane):
                 min(on_width, 3),
                 colour,
             )
-            line.cell(fit_ends(frame.setup.label_of(row.event), name_width), name_width, ink.text)
+            line.cell(fit_ends(frame.setup.labels[event], name_width - 1), name_width, ink.text)
             line.cell(row.scope, scope_width, ink.muted, right=True)
-            if row.value is None:
+            if row.value is None and not (row.status is Status.IDLE and total_width):
                 self._add_status(line, row, width)
             else:
-                line.cell(
-                    _amount(row, row.value / frame.interval_s), _FIGURE, ink.strong, right=True
-                )
+                rate = "idle" if row.value is None else _amount(row, row.value / frame.interval_s)
+                line.cell(rate, _FIGURE, ink.muted if row.value is None else ink.strong, right=True)
                 if total_width:
                     total = known(self.view.totals.value[event, scope] * row.event.scale)
                     line.cell(
@@ -188,7 +191,7 @@ class CountersPane(Pane):
         row = frames[-1].counts.row(event, scope)
         points = 2 * (width - _FIGURE)
         rates = self._rates(np.array([[event, scope]]), points)[0] * row.event.scale
-        if np.isnan(rates).all() or not self.view.setup.timed:
+        if np.isnan(rates).all() or self.view.is_one_frame:
             return []
         unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
         top = graphs.round_up(graphs.peak(rates) * unit) / unit
@@ -219,7 +222,9 @@ def _amount(row: CounterRow, value: float) -> str:
         "msec": (0.001, "s"),
         "ns": (1e-9, "s"),
         "Joules": (1, "J"),
-    }.get(row.event.unit, (1, ""))
+    }.get(row.event.unit or row.event.implied_unit, (1, ""))
+    if unit == "s" and 0 < value * factor < 0.9995:
+        return f"{three_digits(value * factor * 1000)} ms"
     return si(value * factor, unit)
 
 

@@ -41,6 +41,8 @@ class Header(Canvas):
         if cell_len(" · ".join(filter(None, [scenario, *names, *more]))) <= room:
             names[1:1] = more
         tail = "".join(f" · {name}" for name in names if name)
+        if cell_len(scenario + tail) > room:  # the names come before the bars
+            room, heat = room + heat.width, Line()
         line.cell(scenario, min(cell_len(scenario), max(room - len(tail), 8)), ink.strong)
         line.text(tail if scenario else tail[3:], ink.text)
         right = clock

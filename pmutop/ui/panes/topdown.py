@@ -82,7 +82,7 @@ class TopDownPane(Pane):
 
     def body(self, width: int, height: int) -> list[Line]:
         rows, topdowns = self._rows(height), self.frame.topdown
-        if self.view.scope is not Scope.ALL:
+        if self._a_line_each(height):
             return self._by_scope(rows, width, height)
         spare = height - len(rows) - len(topdowns)
         lines: list[Line] = []
@@ -92,7 +92,8 @@ class TopDownPane(Pane):
             lines += [self._bar(each, width) for each in topdowns]
         # The history, which needs three lines, comes before the column heads.
         if headed := width >= 50 and height - len(lines) - len(rows) not in (0, 3) and spare > 0:
-            lines.append(Line().add(f"{'share':>29}{'true':>9}{'! above':>9}", self.ink.muted))
+            true = f"{'true':>9}" if self.view.setup.simulated else "  "
+            lines.append(Line().add(f"{'share':>29}{true}{'! above':>9}", self.ink.muted))
         figures = [(each.at(0), each.truth_at(0) or {}) for each in topdowns]
         for place in self.rows_in_view(len(rows), height - len(lines)):
             pmu, _, name = rows[place]
@@ -100,14 +101,19 @@ class TopDownPane(Pane):
             line = self._label(topdowns[pmu], name, last, min(20, width - 22))
             self._add_figures(line, topdowns[pmu].method, name, *figures[pmu], width, headed)
             self.add_row(lines, place, line, width)
-        if height - len(lines) >= 3:
+        if height - len(lines) >= 3 and not self.view.is_one_frame:
             lines += self._history(width, height - len(lines))
         return lines
+
+    def _a_line_each(self, height: int) -> bool:
+        """For each scope, or on a small screen for each kind of core."""
+        kinds = len(self.frame.topdown)
+        return self.view.scope is not Scope.ALL or (kinds > 1 and height < 5 * kinds)
 
     def _rows(self, height: int) -> list[Row]:
         """Level 2 is shown whole if there is room, else only its flagged nodes, else not."""
         frame = self.view.scoped[-1]
-        if self.view.scope is not Scope.ALL:
+        if self._a_line_each(height):
             present = [each.present for each in frame.topdown]
             return [(pmu, scope, "") for scope, pmu in np.argwhere(np.array(present).T).tolist()]
         room = height - len(frame.topdown)
@@ -160,7 +166,8 @@ class TopDownPane(Pane):
         true = f"{truth[name]:6.1%}" if name in truth else "     –"
         if headed:
             limit = method.threshold(name)
-            line.add(f" {true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)
+            true = f" {true}" * self.view.setup.simulated
+            line.add(f"{true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)
         elif truth:
             line.add(f" true{true}", ink.muted)
         if (room := width - line.width - 2) >= 4:
@@ -195,7 +202,9 @@ class TopDownPane(Pane):
             [frame.setup.short_tag(each.pmu) for each in frame.topdown],
         )
         names = [name for name in LEVEL1 if name in frame.topdown[0].shares]
-        label_width = min(frame.counts.scopes.width, width // 3) + 1 + len(tags[0])
+        label_width = (
+            min(frame.counts.scopes.width, width // 3) + 1 + len(tags[0]) - 4 * (scopes == ("all",))
+        )
         bar_width = max(width - label_width - 5 * len(names), 0)
         lines = [Line().add(" " * (label_width + bar_width), ink.text)]
         for name in names:
@@ -203,7 +212,9 @@ class TopDownPane(Pane):
         for place in self.rows_in_view(len(rows), height - 1):
             pmu, scope, _ = rows[place]
             shares = frame.topdown[pmu].at(scope)
-            line = Line().cell(f"{scopes[scope]} {tags[pmu]}", label_width, ink.muted)
+            line = Line().cell(
+                f"{scopes[scope]} {tags[pmu]}".removeprefix("all "), label_width, ink.muted
+            )
             line.extend(graphs.stacked_bar(shares, bar_width, ink))
             figures = (f"{shares[name]:5.0%}" if name in shares else "    –" for name in names)
             self.add_row(lines, place, line.add("".join(figures), ink.text), width)
