@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARKS ?= cost latency engine replay samples explain memory
 
-.PHONY: run test lint bench screenshots clean
+.PHONY: run test lint wheel bench screenshots clean
 
 run: $(VENV)/.run
 	@$(BIN)/pmutop $(ARGS)
@@ -17,11 +18,11 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.test
-	$(BIN)/python benchmarks/explain.py
-	$(BIN)/python benchmarks/samples.py
-	$(BIN)/python benchmarks/replay.py
-	$(BIN)/python benchmarks/cost.py live
-	$(BIN)/python benchmarks/cost.py
+	$(BIN)/python -m compileall -q pmutop  # as an install does
+	@status=0; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+
+wheel: $(VENV)/.test
+	PYTHONPATH=benchmarks $(BIN)/python .ci/check_wheel.py
 
 screenshots: $(VENV)/.dev
 	PYTHONPATH=benchmarks $(BIN)/python docs/screenshots.py

@@ -3,7 +3,9 @@
 Needs the DejaVu Sans Mono font (Debian: fonts-dejavu-core).
 """
 
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pyte
@@ -12,6 +14,7 @@ from tuicost import Terminal
 
 from pmutop.sim.scenarios.loader import load_scenario, scenario_files
 
+IMAGES = Path(__file__).parent / "images"
 CELL_WIDTH, CELL_HEIGHT = 9, 19
 FONTS = {
     False: ImageFont.truetype("DejaVuSansMono.ttf", 15),
@@ -58,12 +61,28 @@ def save(terminal: Terminal, path: Path) -> None:
 
 def shoot(name: str, size: tuple[int, int], seconds: float, *arguments: str) -> None:
     with Terminal([sys.executable, "-m", "pmutop", *arguments], *size) as terminal:
-        terminal.wait_for("SIMULATED", timeout=30)
+        terminal.wait_for("q quit", timeout=30)
         terminal.idle(seconds)
-        save(terminal, Path(__file__).parent / "images" / f"{name}.png")
+        save(terminal, IMAGES / f"{name}.png")
+
+
+def shoot_replay() -> None:
+    """A recording, rewound."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, pmutop = f"{folder}/tour.pmutop", [sys.executable, "-m", "pmutop"]
+        subprocess.run(
+            [*pmutop, "-n", "96", "--record", path], stdout=subprocess.DEVNULL, check=True
+        )
+        with Terminal([*pmutop, "replay", path], 160, 46) as terminal:
+            terminal.wait_for("q quit", timeout=30)
+            terminal.press("g", "Go to")
+            terminal.press("68\r", "PAUSED")
+            terminal.idle(1)
+            save(terminal, IMAGES / "replay.png")
 
 
 if __name__ == "__main__":
+    shoot_replay()
     shoot("tour", (160, 50), 54.4)
     for lab in scenario_files():
         if load_scenario(lab).run.lab:

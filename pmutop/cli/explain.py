@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from pmutop.chips import load_chip
+from pmutop.chips import chip_names, load_chip
 from pmutop.chips.host import host_chip
+from pmutop.cli.completion import one_of
 from pmutop.cli.options import catalog_option, events_option, machine_options, warn_of_catalog
 from pmutop.cli.stream import write_out
 from pmutop.explain.answer import explain
@@ -16,7 +17,13 @@ from pmutop.sim.settings import Settings
 
 
 @click.command("explain")
-@click.option("--chip", "name", metavar="CHIP", help="The CPU model; this machine's by default.")
+@click.option(
+    "--chip",
+    "name",
+    metavar="CHIP",
+    shell_complete=one_of(chip_names),
+    help="The CPU model; this machine's by default.",
+)
 @events_option
 @machine_options
 @catalog_option

@@ -7,7 +7,8 @@ import click
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.listing import Entry, search
 from pmutop.base.text import quoted
-from pmutop.chips import load_chip
+from pmutop.chips import chip_names, load_chip
+from pmutop.cli.completion import one_of
 from pmutop.cli.options import catalog_option, warn_of_catalog
 from pmutop.cli.stream import write_out
 from pmutop.output.record import json_text
@@ -19,10 +20,16 @@ _KINDS = ("scenarios", "chips", "events", "themes")
 
 
 @click.command("list")
-@click.argument("kind", metavar="|".join(_KINDS))
+@click.argument("kind", metavar="|".join(_KINDS), shell_complete=one_of(lambda: _KINDS))
 @click.argument("words", nargs=-1)
 @catalog_option
-@click.option("--chip", default="icelake-sp", metavar="CHIP", help="Whose events to list.")
+@click.option(
+    "--chip",
+    default="icelake-sp",
+    metavar="CHIP",
+    shell_complete=one_of(chip_names),
+    help="Whose events to list.",
+)
 @click.option("-j", "json", is_flag=True, help="One JSON array.")
 def list_command(
     kind: str, words: tuple[str, ...], catalog: Path | None, chip: str, json: bool

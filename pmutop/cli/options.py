@@ -13,11 +13,13 @@ from msgspec import Struct
 from pmutop.base.text import quoted
 from pmutop.chips.names import catalog_warning
 from pmutop.chips.spec import Chip
-from pmutop.palette import DEFAULT_THEME
+from pmutop.cli.completion import one_of
+from pmutop.palette import DEFAULT_THEME, theme_files
 from pmutop.readings.topology import Scope
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+FILE = click.Path(path_type=Path, readable=False)
 MIN_SPEED, MAX_SPEED = 0.001, 1e9
 
 
@@ -102,11 +104,11 @@ _OPTIONS = (
     click.option("-b", "batch", is_flag=True, help="Plain text, with no full screen."),
     click.option("-j", "json", is_flag=True, help="JSON, one frame a line."),
     click.option("-x", "separator", metavar="SEP", callback=_separator, help="CSV with a header."),
-    click.option("-o", "output", type=Path, metavar="FILE", help="Write that output to a file."),
+    click.option("-o", "output", type=FILE, metavar="FILE", help="Write that output to a file."),
     click.option("-A", "per_cpu", is_flag=True, help="A row for each CPU."),
     click.option("--per-core", is_flag=True, help="A row for each core."),
     click.option("--per-socket", is_flag=True, help="A row for each socket."),
-    click.option("--record", type=Path, metavar="FILE", help="Also keep the run, for replay."),
+    click.option("--record", type=FILE, metavar="FILE", help="Also keep the run, for replay."),
     click.option("--force", is_flag=True, help="Let --record replace a file."),
     click.option(
         "--prometheus",
@@ -114,7 +116,13 @@ _OPTIONS = (
         callback=_address,
         help="Serve /metrics, with no full screen.",
     ),
-    click.option("--theme", default=DEFAULT_THEME, metavar="NAME|FILE", help="The colours."),
+    click.option(
+        "--theme",
+        default=DEFAULT_THEME,
+        metavar="NAME|FILE",
+        shell_complete=one_of(theme_files),
+        help="The colours.",
+    ),
     click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII alone."),
 )
 
@@ -133,7 +141,7 @@ events_option = click.option(
 )
 catalog_option = click.option(
     "--catalog",
-    type=Path,
+    type=FILE,
     envvar="PMUTOP_CATALOG",
     metavar="PATH",
     help="More event names: a vendor's JSON table, or a folder of them.",

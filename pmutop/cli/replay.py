@@ -9,7 +9,8 @@ import click
 
 from pmutop.base.errors import InputError, unknown_variant
 from pmutop.base.text import clean
-from pmutop.chips import load_chip
+from pmutop.chips import chip_names, load_chip
+from pmutop.cli.completion import one_of
 from pmutop.cli.options import Presentation, presentation_options, speed_option
 from pmutop.cli.present import present
 from pmutop.cli.warnings import Warnings
@@ -22,7 +23,12 @@ from pmutop.readings.workbench import Launch
 
 @click.command()
 @click.argument("file", type=click.Path(allow_dash=True, readable=False), metavar="FILE|-")
-@click.option("--chip", metavar="CHIP", help="Where perf stat ran, if its events do not tell.")
+@click.option(
+    "--chip",
+    metavar="CHIP",
+    shell_complete=one_of(chip_names),
+    help="Where perf stat ran, if its events do not tell.",
+)
 @click.option("--variant", metavar="NAME", help="The driver to show, in a recorded lab.")
 @speed_option
 @presentation_options

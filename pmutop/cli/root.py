@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import click
+from click.shell_completion import CompletionItem
 
 from pmutop import __version__
 from pmutop.base.errors import InputError, RunFailed, did_you_mean
@@ -35,6 +36,13 @@ class _SimByDefault(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return _command(name) if name in _COMMANDS else None
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        return (
+            _command("sim").shell_complete(ctx, incomplete)
+            if incomplete.startswith("-")
+            else super().shell_complete(ctx, incomplete)
+        )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if (not args and not ctx.resilient_parsing) or (

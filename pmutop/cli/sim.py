@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from pmutop.base.units import parse_interval
+from pmutop.chips import chip_names
+from pmutop.cli.completion import one_of
 from pmutop.cli.options import (
     Presentation,
     catalog_option,
@@ -17,13 +19,24 @@ from pmutop.cli.options import (
 )
 from pmutop.cli.present import present
 from pmutop.sim.run import MAX_CPUS
-from pmutop.sim.scenarios.loader import DEFAULT_SCENARIO
+from pmutop.sim.scenarios.loader import DEFAULT_SCENARIO, scenario_files
 from pmutop.sim.workbench import Choices, SimWorkbench
 
 
 @click.command()
-@click.option("--scenario", default=DEFAULT_SCENARIO, metavar="NAME|FILE", help="What to simulate.")
-@click.option("--chip", metavar="CHIP", help="The CPU model, in place of the scenario's.")
+@click.option(
+    "--scenario",
+    default=DEFAULT_SCENARIO,
+    metavar="NAME|FILE",
+    shell_complete=one_of(scenario_files),
+    help="What to simulate.",
+)
+@click.option(
+    "--chip",
+    metavar="CHIP",
+    shell_complete=one_of(chip_names),
+    help="The CPU model, in place of the scenario's.",
+)
 @click.option("--cpus", type=click.IntRange(1, MAX_CPUS), metavar="N", help="How many CPUs.")
 @events_option
 @catalog_option

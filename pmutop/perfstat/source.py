@@ -169,7 +169,8 @@ class PerfStat:
         return self._latest
 
     def _story(self, block: Block) -> str:
-        story = f"perf stat {f'for {block.title}, ' * bool(block.title)}from {PurePath(self._lines.name).name}"
+        story = "perf stat" + f" for {block.title}," * bool(block.title)
+        story += f" from {PurePath(self._lines.name).name}"
         story += f", the mean of {block.runs:,} runs" * (block.runs > 1)
         if self._skipped:
             story += f". {plural(len(self._skipped), 'line')} could not be read"

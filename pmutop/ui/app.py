@@ -119,6 +119,8 @@ class PmutopApp(App[None]):
         self.action_monitor("jump", message.position_ns)
 
     def on_mount(self) -> None:
+        # After Ctrl+Z the terminal has none of the lines that a repaint takes to be there.
+        self.app_resume_signal.subscribe(self, lambda app: self.screen.refresh())
         self.call_after_refresh(self.run_worker, self._work, name="engine", thread=True)
 
     def on_unmount(self) -> None:

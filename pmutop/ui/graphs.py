@@ -39,7 +39,7 @@ def round_up(value: float) -> float:
 
 def stretch_of(frames: int, points: int) -> int:
     """Points a frame. A short history is drawn wider, so that a new run does not look empty."""
-    return -(-points // max(frames, _FEWEST_FRAMES))
+    return max(-(-points // max(frames, _FEWEST_FRAMES)), 1)
 
 
 def frames_shown(frames: int, points: int) -> float:

@@ -1,10 +1,15 @@
 """One line of a pane, built left to right."""
 
+import re
+
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 
 from pmutop.ui.plain import to_ascii
 from pmutop.ui.strip import FinishedStrip, Part
+
+_GRAPH = re.compile("[\u2580-\u259f\u2800-\u28ff]")
+_PMU_PREFIX = re.compile(r"(?:cpu_|uncore_)(\w+)/(.*?)/?$")
 
 
 def fit(text: str, width: int, right: bool = False) -> str:
@@ -19,6 +24,8 @@ def fit_ends(text: str, width: int) -> str:
     """As `fit`, but cuts the middle: event names often differ only at their ends."""
     if len(text) <= width or not text.isascii() or width < 8:
         return fit(text, width)
+    if match := _PMU_PREFIX.match(text):
+        return fit_ends(f"{match[1]} {match[2]}", width)
     return f"{text[: (width - 1) // 2]}…{text[-(width // 2) :]}"
 
 
@@ -64,7 +71,11 @@ class Line:
         return self
 
     def overlay(self, style: Style) -> "Line":
-        self.parts = [(text, own + style) for text, own in self.parts]
+        """In reverse video a graph would show the opposite of its values, so it is left alone."""
+        self.parts = [
+            (text, own if style.reverse and _GRAPH.search(text) else own + style)
+            for text, own in self.parts
+        ]
         return self
 
     def strip(self, ascii_only: bool) -> FinishedStrip:

@@ -34,6 +34,7 @@ class Pane(Canvas, can_focus=True):
         self.filter = ""
         self.sort_key = self.SORT_KEYS[0] if self.SORT_KEYS else ""
         self.reverse = False
+        self.inner_height = 0  # as last drawn
         self._first_shown = 0
         self._row_at_line: dict[int, int] = {}
 
@@ -64,12 +65,12 @@ class Pane(Canvas, can_focus=True):
 
     def draw(self, width: int, height: int) -> list[Line]:
         ink, inner = self.ink, width - 4
-        self._row_at_line = {}
-        if height == 1:  # a small screen has no more for a pane that is empty
+        self._row_at_line, self.inner_height = {}, height - 2
+        if height < 3:  # a small screen has no more for a pane that is empty
             line = Line().add("──", ink.accent if self.has_focus else ink.border)
             line.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
             words = fit(f"· {self._excuse()} ", width - line.width).rstrip()
-            return [line.text(f"{words} ", ink.muted).resize(width, ink.border, "─")]
+            return [line.text(f"{words} ", ink.muted).resize(width, ink.border, "─")] * height
         if excuse := self._excuse():
             lines = [
                 Line().text(each, ink.muted)
@@ -102,6 +103,7 @@ class Pane(Canvas, can_focus=True):
 
     def rows_in_view(self, count: int, room: int) -> range:
         """Scrolls as little as keeps the selected row in sight."""
+        room = max(room, 0)
         first = min(max(self._first_shown, self.selected - room + 1), self.selected)
         self._first_shown = max(min(first, count - room), 0)
         return range(self._first_shown, min(self._first_shown + room, count))

@@ -1,16 +1,19 @@
 """The engine's invariants, over event lists that hypothesis makes up."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from pmutop.base.arrays import ints
 from pmutop.base.units import MS
+from pmutop.frames.frame import Frame
 from pmutop.monitor.cursor import Monitor
 from pmutop.readings.registers import FREE
 from pmutop.sim.port import Reg
 from pmutop.sim.workload.cpus import Workload
-from tests.support import TOPDOWN, make_run, simulate
+from tests.support import TOPDOWN, make_run, record, records, simulate
 
 COUNTING = ["cycles", "instructions:u", "branches", "cache-misses:k", "{branches,branch-misses}"]
 CHOICES = {
@@ -157,3 +160,31 @@ def test_the_workloads_count_and_its_inverse_agree(time_ns, signal):
 
 _RUN = make_run(scenario="tour")
 TOUR = Workload(_RUN.program, _RUN.chip.cores[0], np.arange(2), 0)
+
+
+def test_thirty_days_pass_without_an_overflow():
+    events = f"cycles,instructions,{TOPDOWN}"
+    for frame in records(events, n=30, ms=24 * 3600 * 1000, cpus=1):
+        for row in (row for row in frame["counters"] if "topdown" not in row["event"]):
+            assert row["value"] == pytest.approx(row["truth"], rel=1e-6)
+        assert frame["topdown"][0]["shares"] == pytest.approx(
+            frame["topdown"][0]["truth"], abs=0.005
+        )
+    assert frame["time_s"] == 30 * 24 * 3600
+
+
+def test_the_tour_is_as_right_on_its_thirtieth_day():
+    late, early = (
+        record(scenario="tour", ms=1000, start_ns=days * 86400 * 10**9) for days in (30, 0)
+    )
+    # Thirty days are a whole number of laps.
+    assert [row["value"] for row in late["counters"]] == pytest.approx(
+        [row["value"] for row in early["counters"]], rel=1e-6, abs=0.001
+    )
+
+
+def test_a_month_of_the_largest_machine_adds_up():
+    month = np.full((1, 4096), 30 * 86400 * 3 * 10**9)
+    baseline = simulate("cycles", cpus=4096).baseline()
+    reading = replace(baseline, time_ns=1, counts=month, time_enabled=month, time_running=month)
+    assert Frame(baseline, reading).counts.value[0, 0] == pytest.approx(4096.0 * month[0, 0])

@@ -1,11 +1,11 @@
 """Pilot tests: press keys, read the screen."""
 
 import asyncio
-import random
 from contextlib import asynccontextmanager
 
 import pytest
 from rich.cells import cell_len
+from textual.events import MouseScrollDown
 
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import load_palette
@@ -164,6 +164,17 @@ async def test_every_scenario_draws_at_every_size_and_scope(scenario):
                     assert [line.width for line in pane.draw(*size)] == [size[0]] * size[1]
 
 
+@pytest.mark.parametrize("scenario", ["tour", "hybrid", "pebs-mask"])
+async def test_no_width_or_height_is_unlucky(scenario):
+    async with opened(scenario, size=(60, 20), cpus=4) as screen:
+        sizes = [(w, h) for w in range(24, 140) for h in (5, 14)] + [
+            (w, h) for w in (30, 90) for h in range(1, 40)
+        ]
+        for pane in screen.app.dashboard.panes:
+            for width, height in sizes:
+                assert [line.width for line in pane.draw(width, height)] == [width] * height
+
+
 async def test_outside_text_stays_text(tmp_path):
     (path := tmp_path / "[b]日本.toml").write_text(
         "events = \"cpu/event=0x3c,name='[/]x日本'/pp\"\ndescription = '[/]'\n"
@@ -184,23 +195,26 @@ async def test_overload_is_said_and_keys_still_work():
         await screen.press("N", see="ibs-l3miss", gone="tour")
 
 
-async def test_random_keys_and_sizes_never_crash():
-    keys = [
-        *"n12345fa<>RzTt. +-vw",
-        "tab",
-        "enter",
-        "escape",
-        "escape",
-        "down",
-        "pagedown",
-        "home",
-        "end",
-        "r",
-    ]
-    luck = random.Random(1)
-    async with opened(cpus=3, interval_ns=20_000_000) as screen:
-        for _ in range(8):
-            await screen.pilot.resize_terminal(luck.randint(50, 200), luck.randint(15, 60))
-            await screen.press(*luck.choices(keys, k=8))
-        await screen.pilot.resize_terminal(30, 8)
-        await screen.press("escape", see="too small")
+async def test_a_tiny_terminal_gets_a_message():
+    async with opened(size=(30, 8)) as screen:
+        assert "too small" in screen.text
+        await screen.pilot.resize_terminal(80, 24)
+        await screen.press(see="Backend bound", gone="too small")
+
+
+async def test_the_mouse_selects_rows():
+    async with opened() as screen:
+        await screen.pilot.click(offset=(20, 7))
+        await screen.press(see="4/36")
+        screen.app.post_message(MouseScrollDown(None, 20, 7, 0, 0, 0, False, False, False))
+        await screen.press(see="5/36")
+
+
+async def test_a_scenario_that_was_run_ahead_gives_the_same_first_frame():
+    workbench, ahead = SimWorkbench("tour", Choices()), SimWorkbench("tour", Choices())
+    launch = ahead.switch_scenario("tour")
+    launch.open()
+    assert launch.prepare_next(lambda: True)
+    first, second = (each.switch_scenario("compute").open() for each in (ahead, workbench))
+    assert first.machines[0].clusters[0].bus.now(0) > second.machines[0].clusters[0].bus.now(0)
+    assert (first.read().counts == second.read().counts).all()

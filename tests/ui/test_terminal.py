@@ -1,6 +1,8 @@
 """The real program in a real pseudo-terminal."""
 
+import random
 import re
+import shlex
 import signal
 import sys
 
@@ -28,7 +30,12 @@ main()
 
 @pytest.mark.parametrize(
     ("ending", "status", "arguments"),
-    [("q", 0, []), ("\x03", 0, BUSY), (signal.SIGTERM, 143, []), (signal.SIGHUP, 129, [])],
+    [
+        ("q" + "t?\x1b[B" * 50, 0, []),
+        ("\x03", 0, BUSY),
+        (signal.SIGTERM, 143, []),
+        (signal.SIGHUP, 129, []),
+    ],
 )
 def test_every_ending_restores_the_terminal(ending, status, arguments):
     with Terminal([*PMUTOP, *arguments]) as terminal:
@@ -63,6 +70,36 @@ def test_ascii_without_colour_and_a_frame_limit():
         assert b"Scenarios" in terminal.raw
         assert terminal.raw.isascii()
         assert not re.search(rb"[\[;][34]8;[25];", terminal.raw)
+
+
+def test_ctrl_z_gives_the_terminal_back_and_fg_takes_it_again():
+    with Terminal(
+        ["bash", "--norc", "-i"], 100, 30, env={"PS1": "prompt> ", "HISTFILE": ""}
+    ) as terminal:
+        terminal.send(f"{shlex.join(PMUTOP)} --speed 0.001\n")
+        terminal.wait_for("q quit", 30)
+        terminal.press("\x1a", re.compile(r"Stopped[^\n]*\n\s*prompt>"))
+        assert "alternate screen" not in terminal.unrestored()
+        terminal.press("clear\n", re.compile(r"(?s)\A(?!.*Backend)"))
+        terminal.press("fg\n", "q quit")
+        terminal.press("a", "by socket")
+
+
+def test_repainting_changed_lines_leaves_what_a_whole_repaint_would():
+    luck = random.Random(0)
+    with Terminal([*PMUTOP, "--cpus", "2", "--speed", "20"], 120, 36) as terminal:
+        terminal.wait_for("q quit", 30)
+        for key in luck.choices([*"12345aaf><Rz", "\x1b[B"], k=40):
+            terminal.send(key)
+            terminal.idle(0.02)
+        terminal.press(" ", "PAUSED")
+        terminal.idle(1)
+        painted = terminal.text().splitlines()[1:]
+        terminal.screen.reset()
+        terminal.press("?", "Help")
+        terminal.press("?", re.compile(r"(?s)\A(?!.*Help)"))
+        terminal.idle(1)
+        assert terminal.text().splitlines()[1:] == painted
 
 
 def test_esc_is_never_left_waiting_for_another_key():

@@ -35,14 +35,14 @@ class BandwidthPane(Pane):
 
     def footnote(self, width: int) -> Line:
         flow, ink = self.frame.flows[self.selected], self.ink
-        if self._rows_each(self.outer_size.height - 2) >= 3:
+        if self._rows_each(self.inner_height) >= 3:
             points = 2 * (width + 2 - _FACTS - _SCALE)
             seconds = graphs.frames_shown(len(self.view.history), points) * self.frame.interval_s
             return Line().add(
                 f"graphs over {span(seconds)}" * (points > 8 and not self.view.is_one_frame),
                 ink.muted,
             )
-        if self._has_room_below(self.outer_size.height - 2) and flow.events[0].raw is not None:
+        if self._has_room_below(self.inner_height) and flow.events[0].raw is not None:
             return Line().add(f"the register is that of {flow.kind}", ink.muted)
         raw, wrap = self._register(flow)
         return Line().add(f"{raw}  {wrap}" if len(raw + wrap) + 2 <= width else wrap, ink.muted)

@@ -99,7 +99,7 @@ class LabPane(Pane):
         lines = [Line().add(head + "  size of the error over time" * (width >= 66), self.ink.muted)]
         rows_each = (height - 1 - len(comparisons)) // (len(comparisons) * len(self.view.variants))
         for comparison in comparisons:
-            lines += self._block(comparison, width, min(max(rows_each, 1), 5))
+            lines += self._block(comparison, width, min(max(rows_each, 1), 9))
         return lines
 
     def _block(self, comparison: Comparison, width: int, rows_each: int) -> list[Line]:
@@ -169,7 +169,7 @@ class LabPane(Pane):
         if (truth := samples[0].true_sites) is None:
             return []
         stretch = max((width - _NAME - 10) // len(truth), 1)
-        rows_each = min(max((height - 1) // (len(samples) + 1), 1), 4)
+        rows_each = min(max((height - 1) // (len(samples) + 1), 1), 6)
         rows = [
             ("truth", "", truth),
             *(self._landed(place, each) for place, each in enumerate(samples)),

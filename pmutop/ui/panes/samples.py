@@ -58,12 +58,15 @@ class SamplesPane(Pane):
             self.add_row(lines, place, self._summary(self.frame.samples[place], width), width)
         room = height - len(lines)
         if not self._sampled.count:
-            return [*lines, Line().cell("No sample in this interval.", width, self.ink.muted)]
-        if room >= 9 and width >= 44:
+            lines.append(Line().cell("No sample in this interval.", width, self.ink.muted))
+            lines += [self.rule("earlier samples", width)] * (
+                len(self._sampled.latest) > 0 and room > 2
+            )
+        elif room >= 9 and width >= 44:
             lines += self._charts(width, min(max(room // 3, 5), 10))
             if sources := self._sources(width):
                 lines += [self.rule("data source", width), *sources]
-            lines.append(self.rule("latest samples", width))
+            lines += [self.rule("latest samples", width)] * (height - len(lines) > 1)
         else:
             lines += self._digest(width)[: max(room - 1, 1)]
         return lines + self._stream(width, height - len(lines))

@@ -28,7 +28,7 @@ class TopDownPane(Pane):
     @property
     def _topdown(self) -> TopDown:
         """On a hybrid chip, that of the selected row."""
-        return self.frame.topdown[self._rows(self.outer_size.height - 2)[self.selected][0]]
+        return self.frame.topdown[self._rows(self.inner_height)[self.selected][0]]
 
     def why_empty(self) -> str:
         setup = self.view.setup
@@ -46,7 +46,7 @@ class TopDownPane(Pane):
         return f"{setup.chip_title} has no events for TopDown."
 
     def row_count(self) -> int:
-        return len(self._rows(self.outer_size.height - 2))
+        return len(self._rows(self.inner_height))
 
     def subtitle(self) -> str:
         slots = known(self._topdown.slots[0])
@@ -74,7 +74,7 @@ class TopDownPane(Pane):
         )
 
     def explanation(self) -> tuple[str, Text]:
-        pmu, scope, name = self._rows(self.outer_size.height - 2)[self.selected]
+        pmu, scope, name = self._rows(self.inner_height)[self.selected]
         frame = self.view.scoped[-1]
         shares = frame.topdown[pmu].at(scope)
         name = name or max(LEVEL1, key=lambda name: shares.get(name, -1))

@@ -1,0 +1,66 @@
+"""The commands that the README and the docs show are run as they stand."""
+
+import os
+import re
+import shlex
+
+import pytest
+from tuicost import Terminal
+
+from tests.support import PMUTOP, ROOT, pmutop
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = re.findall(
+    r"(?m)^pmutop\b(.*)", PAGES[0].read_text("utf-8").partition("```sh")[2].partition("## ")[0]
+)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_readmes_commands_run(command, tmp_path):
+    (tmp_path / "perf.csv").write_text("5,,cycles,9,100.00,,\n")
+    with Terminal([*PMUTOP, *shlex.split(command, comments=True)], cwd=str(tmp_path)) as terminal:
+        terminal.wait_for(re.compile(r"\w"), 30)
+        terminal.idle(0.2)
+        if b"\x1b[?1049h" in terminal.raw:
+            terminal.wait_for("q quit")
+            terminal.send("q")
+        status = terminal.wait_exit(10)
+        if command.split()[:1] == ["live"] and b"none of the events" in terminal.raw:
+            pytest.skip("the kernel allows no event")
+        assert status == 0, terminal.text()
+
+
+def test_the_readme_shows_commands_and_make_targets_that_exist():
+    assert len(COMMANDS) >= 6
+    targets = re.findall(r"(?m)^([a-z]+):", (ROOT / "Makefile").read_text())
+    for page in PAGES:
+        assert set(re.findall(r"(?m)(?:^|`)make ([a-z]+)", page.read_text("utf-8"))) <= set(targets)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [
+                re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings
+            ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("re", "replay"),
+        ("--scen", "--scenario"),
+        ("--scenario topdown-r", "topdown-race"),
+        ("explain --chip zen4", "zen4"),
+        ("live --theme li", "light"),
+        ("list ch", "chips"),
+    ],
+)
+def test_shell_completion(typed, offered):
+    words = {"COMP_WORDS": f"pmutop {typed}", "COMP_CWORD": str(len(typed.split()))}
+    run = pmutop(env=os.environ | words | {"_PMUTOP_COMPLETE": "bash_complete"})
+    assert f"plain,{offered}" in run.stdout.splitlines()
