@@ -34,7 +34,9 @@ _KINDS = ("scenarios", "chips", "events", "themes")
 def list_command(
     kind: str, words: tuple[str, ...], catalog: Path | None, chip: str, json: bool
 ) -> None:
-    """List the scenarios, chips, events or themes that have all of WORDS."""
+    """List scenarios, chips, events or themes.
+
+    List the scenarios, chips, events or themes that have all of WORDS."""
     entries = search(_entries(kind, chip, catalog, bool(words)), " ".join(words))
     if json:
         keys = ("name", "description", "variants")[: 3 if kind == "scenarios" else 2]

@@ -11,7 +11,7 @@ from pmutop.base.errors import RunFailed
 from pmutop.base.units import parse_interval
 from pmutop.cli.options import Presentation, catalog_option, events_option, presentation_options
 from pmutop.cli.present import present
-from pmutop.cli.stream import check_writable, write_out
+from pmutop.cli.stream import write_out
 from pmutop.live.syscall import is_supported
 from pmutop.output.record import json_text
 
@@ -60,8 +60,6 @@ def live(
         raise click.UsageError("-F and -c are two ways to sample; give one.")
     if pid and (system or argv):
         raise click.UsageError("-p goes with none of -a, -C and a command.")
-    if argv and how.output:
-        check_writable(how.output)
     with ExitStack() as cleanup:
         command = (
             Command(

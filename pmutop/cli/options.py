@@ -14,6 +14,7 @@ from pmutop.base.text import quoted
 from pmutop.chips.names import catalog_warning
 from pmutop.chips.spec import Chip
 from pmutop.cli.completion import one_of
+from pmutop.cli.stream import check_writable
 from pmutop.palette import DEFAULT_THEME, theme_files
 from pmutop.readings.topology import Scope
 
@@ -48,6 +49,8 @@ class Presentation(Struct, frozen=True):
             raise click.UsageError("-j and -x are two formats; give one.")
         if len(self._scopes) > 1:
             raise click.UsageError("-A and each --per- option are different scopes; give one.")
+        if self.output:
+            check_writable(self.output)
         if self.record:
             from pmutop.history.recorder import check_new
 

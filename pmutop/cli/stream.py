@@ -10,7 +10,7 @@ from pmutop.base.text import clean
 
 
 def check_writable(path: Path) -> None:
-    """Without touching it, so that a command is not started only to be ended again."""
+    """Without touching it, so that no command is started and no recording replaced in vain."""
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"cannot write to {clean(str(path))}: no such folder, or no permission.")
 

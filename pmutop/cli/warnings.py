@@ -1,6 +1,5 @@
 """Warnings on stderr: each once, not too many, and never across the screen."""
 
-from types import TracebackType
 from typing import Self
 
 import click
@@ -22,9 +21,7 @@ class Warnings:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._unsaid:
             self._held.append(f"and {plural(self._unsaid, 'more warning')} of the same kinds.")
         self.release()

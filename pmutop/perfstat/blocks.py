@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct, field
 
 from pmutop.base.errors import InputError
-from pmutop.base.text import clean, quoted
+from pmutop.base.text import clean
+from pmutop.perfstat.complaints import Complaints
 from pmutop.perfstat.csvform import csv_forms
 from pmutop.perfstat.jsonform import JsonForm
 from pmutop.perfstat.names import is_event_like
@@ -26,15 +27,12 @@ from pmutop.perfstat.textform import FOOTER, HEADER, TEXT_FORMS
 from pmutop.readings.setup import Note
 
 MAX_ROWS = 1 << 20  # of one block
-RECORD_PROPERLY = "perf stat -I 1000 -x ';' -o perf.csv -e cycles,instructions -- COMMAND"
 
 _HAS_NUMBER = re.compile(r"\d|<not ")
 _DATA_MARKS = re.compile(
     rf'{TIMESTAMP.pattern}|<not (?:counted|supported)>|"counter-value"|([,;\t])\d+\1\d+[.,]\d\d\1'
 )
 _AFTER_FOOTER = re.compile(r"seconds (?:user|sys)")
-_METRICS_ONLY = re.compile(rf"\s*{TIMESTAMP.pattern}[^a-z<]*$|.*\"metric-value\"|\{{\"interval\"")
-_MOST_WITHOUT_COUNTS = 20  # lines of metrics alone, before a pipe is given up
 
 
 class Block(Struct):
@@ -68,14 +66,11 @@ class Blocks:
         self.ready: deque[Block] = deque()
         self.open: Block | None = None
         self._last: Block | None = None
-        self._name = name
-        self._warn = warn
+        self._complaints = Complaints(name, warn, numbered=from_start)
         self._from_start = from_start
         self._line = 0
-        self._notes: list[Note] = []
-        self._first_words = self._first_unread = ""
         self._first_unsure = "", 0
-        self._without_counts = 0
+        self._was_sure = False
         self._has_rows = False
         self._end_run()
 
@@ -93,7 +88,9 @@ class Blocks:
             time, rows = (self._time, self.open.rows) if self._sure and self.open else (None, [])
         self._line = first + len(lines) - 1
         if self.open and len(self.open.rows) > MAX_ROWS:
-            raise InputError(f"{self._name}: an interval has more than {MAX_ROWS:,} rows.")
+            raise InputError(
+                f"{self._complaints.name}: an interval has more than {MAX_ROWS:,} rows."
+            )
 
     def finish(self, last_line: str) -> None:
         """At the end of the input. `last_line` is one that has no newline."""
@@ -103,11 +100,11 @@ class Blocks:
             self.feed([last_line])
         self.close_block()
         if not self._has_rows and self._from_start:
-            raise self._no_counts()
+            raise self._complaints.no_counts()
 
     def close_block(self) -> None:
         if self.open:
-            self.open.notes, self._notes = self._notes, []
+            self.open.notes = self._complaints.take_notes()
             self.ready.append(self.open)
             self._has_rows, self._sure = True, True
             self._last, self.open = self.open, None
@@ -122,6 +119,8 @@ class Blocks:
         self._title, self._runs, self._shares_follow = "", 1, 0
 
     def _take(self, line: str, row: Row | None) -> None:
+        if not self._has_rows and not self.open and not row:
+            self._complaints.before_any_count(line[:LONGEST_ROW], self._line)
         if len(line) >= LONGEST_ROW:
             if _DATA_MARKS.search(line[:LONGEST_ROW]):
                 self._report("unreadable-line", "is too long to be a row", line)
@@ -165,7 +164,8 @@ class Blocks:
         if self._dialect and self._sure:
             return self._salvage(line)
         dialect, found, sure = self._detect(line)
-        if dialect and (sure or not self._dialect):
+        self._was_sure |= sure
+        if dialect and (sure or not (self._dialect or self._was_sure)):
             self._drop_unsure()
             self._dialect, self._sure, self._first_unsure = dialect, sure, (line, self._line)
             return found
@@ -190,8 +190,6 @@ class Blocks:
         if self._run_is_timed and not timed:  # --summary repeats the counts
             self._stray = self._stray or (self._line, line)
             self._time = None
-            return
-        if not timed and row[TIME]:
             return
         time_ns = nanoseconds(row[TIME]) if timed else None
         if self.open and self.open.time_ns != time_ns:
@@ -220,19 +218,10 @@ class Blocks:
 
     def _pass_over(self, line: str) -> None:
         """The measured program's output is passed over in silence; what looks like data is not."""
-        if not self._first_words and line.strip():
-            self._first_words = f"Line {self._line:,} is {quoted(line.strip())}."
-        if not self._has_rows and not self.open and _METRICS_ONLY.match(line):
-            self._without_counts += 1
-            if self._without_counts > _MOST_WITHOUT_COUNTS and self._from_start:
-                raise self._no_counts()
         dialect = self._dialect or (TEXT_FORMS[0] if self._in_body else None)
         if dialect in TEXT_FORMS and self._run_is_timed:
             dialect = None  # its rows begin with a time, and a program's lines often with a number
         if _DATA_MARKS.search(line) or (dialect and dialect.resembles_row(line)):
-            self._first_unread = (
-                self._first_unread or f"Line {self._line:,} is {quoted(line.strip())}."
-            )
             self._report("unreadable-line", "looks like data but cannot be read", line)
 
     def _is_cut(self, line: str) -> bool:
@@ -254,23 +243,4 @@ class Blocks:
         return False
 
     def _report(self, code: str, problem: str, line: str, number: int = 0) -> None:
-        place = f"line {number or self._line:,}" if self._from_start else "a line"
-        note = Note(code, f"{self._name}: {place} {problem}: {quoted(line.strip())}")
-        self._notes += [note] * (len(self._notes) < 10)
-        self._warn(note)
-
-    def _no_counts(self) -> InputError:
-        if not self._first_words and not self._in_body:
-            problem = (
-                "is empty. perf stat writes to stderr: give it -o FILE, or 2>&1 before a pipe."
-            )
-        elif self._without_counts:
-            problem = (
-                f"has metrics but no counts, as --metric-only and --topdown print. "
-                f"{self._first_unread}\nAdd --no-metric-only, or use -M TopdownL1."
-            )
-        else:
-            problem = f"has no counts of perf stat. {self._first_unread or self._first_words}"
-        return InputError(
-            f"{self._name} {problem}\nThis records what replay reads: {RECORD_PROPERLY}"
-        )
+        self._complaints.report(code, problem, line, number or self._line)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from pmutop.base.arrays import zeros
+from pmutop.base.arrays import Bools, zeros
 from pmutop.base.text import clean
+from pmutop.chips import load_chip
 from pmutop.chips.pmus import MIB
 from pmutop.chips.spec import Chip
-from pmutop.events.generic import CACHE_NAMES, SOFTWARE, traffic_signal
+from pmutop.events.generic import CACHE_NAMES, SIGNALS, SOFTWARE, traffic_signal
 from pmutop.events.pmu import NamedEvent
 from pmutop.perfstat.meanings import Tables, core_pmus, infer, is_code, signal_of
 from pmutop.perfstat.names import Name, take_apart
 from pmutop.perfstat.rows import CPU, PLACE
-from pmutop.readings.setup import FROM_PERF, CorePmuInfo, EventInfo, Note, Status
+from pmutop.readings.setup import FROM_PERF, CorePmuInfo, EventInfo, Note, Setup, Status
 from pmutop.readings.topology import Scope, Topology
 
 FINE = 10**6  # counts to a unit, where perf prints fractions
@@ -33,6 +34,12 @@ _KINDS = {
     r"S.*-C-?\d+": Scope.CORE,
 }
 _WITHIN = {Scope.SOCKET: re.compile(r"S-?\d+(?=-[A-Z]|$)"), Scope.DIE: re.compile(r"S-?\d+-D-?\d+")}
+_CAVEATS = {
+    "no-duration": "The file does not say how long the run took, so there are no rates."
+    " -I or -e duration_time records it.",
+    "no-running-share": "This perf does not print running shares, so any count may be an estimate.",
+    "cgroups-added": "`all` adds the cgroups up, a nested one twice. --per-cgroup parts them.",
+}
 _NEED_A_CHIP = ("zero_uop_cycles", "branch_misses+machine_clears", "load_stall_cycles")
 
 
@@ -73,7 +80,42 @@ def describe(seen: Sequence[Seen], given: Chip | None, printed_pmus: Sequence[st
     return Described(events, cores, chip, notes)
 
 
-def topology_of(columns: Sequence[tuple[str, str]]) -> Topology:
+def setup_of(
+    described: Described,
+    columns: Sequence[tuple[str, str]],
+    present: Bools,
+    start_ns: int,
+    timed: bool,
+    tells_running: bool,
+) -> Setup:
+    caveats = {
+        "no-duration": not timed,
+        "no-running-share": not tells_running,
+        "cgroups-added": len({cgroup for _, cgroup in columns}) > 1,
+    }
+    return Setup(
+        source="replay",
+        scenario=None,
+        chip=described.chip.name if described.chip else None,
+        variant=None,
+        chip_title="This file",
+        topology=_topology(columns),
+        core_pmus=described.core_pmus,
+        events=described.events,
+        present=present,
+        samplers=(),
+        warnings=(
+            *described.notes,
+            *(Note(code, _CAVEATS[code]) for code in caveats if caveats[code]),
+        ),
+        start_ns=start_ns,
+        prescaled=True,
+        tells_running=tells_running,
+        timed=timed,
+    )
+
+
+def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     """From each column's scope and cgroup."""
     places = [clean(scope) or "all" for scope, _ in columns]
     named = {}
@@ -101,6 +143,8 @@ def _groups(seen: Sequence[Seen], names: Sequence[Name]) -> Iterator[int]:
 
 def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> EventInfo:
     known = meaning or (SOFTWARE.events.get(name.alias) if name.pmu == "software" else None)
+    if not known and name.is_core and name.alias in SIGNALS:  # the same on every chip
+        known = Tables((load_chip("sapphirerapids"),)).meaning(name)
     unit, scale = clean(seen.unit), 1 / FINE if seen.fractional else 1.0
     signal = traffic_signal(name.pmu, name.alias) or signal_of(name, meaning)
     each_bytes = 0.0

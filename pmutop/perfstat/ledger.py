@@ -5,17 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints, ints, some, zeros
 from pmutop.base.errors import InputError
 from pmutop.base.text import plural, quoted
 from pmutop.chips.spec import Chip
 from pmutop.perfstat.blocks import Block
-from pmutop.perfstat.describe import FINE, Described, Seen, describe, topology_of
-from pmutop.perfstat.printed import printed_shares
+from pmutop.perfstat.describe import FINE, Described, Seen, describe, setup_of
+from pmutop.perfstat.printed import printed_shares, share_arrays
 from pmutop.perfstat.rows import LABEL, PERCENT, RUNTIME, SCOPE, VALUE, VARIANCE, Label
-from pmutop.readings.reading import TOPDOWN_NODES, Reading
+from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note, Setup
 from pmutop.readings.tallying import Tallier
 from pmutop.readings.topology import Scope
@@ -85,7 +84,10 @@ class Ledger:
             self._warn(note)
         start = None if self._setup is old else self._reading(start_ns)
         self._totals = self._totals + gains
-        printed = self._printed(block) if self._prints_shares else None
+        pmus = [pmu.name for pmu in self._setup.core_pmus]
+        printed = (
+            share_arrays(block, self.labels, self._columns, pmus) if self._prints_shares else None
+        )
         return self._reading(end_ns, start, (*block.notes, *notes), printed)
 
     def _reading(
@@ -154,7 +156,14 @@ class Ledger:
             or timed != self._setup.timed
             or not np.array_equal(old_present, self._present)
         ):
-            self._setup = self._new_setup(self._described, timed, bool(block.rows[0][PERCENT]))
+            self._setup = setup_of(
+                self._described,
+                list(self._columns),
+                self._present.copy(),
+                self._start_ns,
+                timed,
+                tells_running=bool(block.rows[0][PERCENT]),
+            )
 
     def _note_events(
         self, block: Block, values: Floats
@@ -197,57 +206,6 @@ class Ledger:
         for row, (was, seen) in enumerate(zip(were_fractional, self._seen.values(), strict=False)):
             totals[0, row] *= FINE if seen.fractional and not was else 1
         self._totals, self._present = totals, present
-
-    def _new_setup(self, described: Described, timed: bool, tells_running: bool) -> Setup:
-        chip, topology = described.chip, topology_of(list(self._columns))
-        setup = Setup(
-            source="replay",
-            scenario=None,
-            chip=chip.name if chip else None,
-            variant=None,
-            chip_title=chip.title if chip else "This file",
-            topology=topology,
-            core_pmus=described.core_pmus,
-            events=described.events,
-            present=self._present.copy(),
-            samplers=(),
-            warnings=described.notes,
-            start_ns=self._start_ns,
-            prescaled=True,
-            tells_running=tells_running,
-            timed=timed,
-        )
-        return replace(setup, warnings=(*described.notes, *_caveats(setup)))
-
-    def _printed(self, block: Block) -> dict[str, Floats]:
-        shares: dict[str, Floats] = {}
-        for pmu, scope, cgroup, node, share in printed_shares(block, self.labels):
-            if (column := self._columns.get((scope, cgroup))) is not None:
-                empty = np.full((len(TOPDOWN_NODES), len(self._columns)), np.nan)
-                shares.setdefault(pmu, empty)[node, column] = share
-        assert self._setup
-        empty = np.full((len(TOPDOWN_NODES), len(self._columns)), np.nan)
-        return {pmu.name: shares.get(pmu.name, empty) for pmu in self._setup.core_pmus}
-
-
-def _caveats(setup: Setup) -> list[Note]:
-    cgroups = set((setup.topology.named or {}).get(Scope.CGROUP, ()))
-    caveats = {
-        "no-duration": (
-            not setup.timed,
-            "The file does not say how long the run took, so there are no rates."
-            " -I or -e duration_time records it.",
-        ),
-        "no-running-share": (
-            not setup.tells_running,
-            "This perf does not print running shares, so any count may be an estimate.",
-        ),
-        "cgroups-added": (
-            len(cgroups) > 1,
-            "`all` adds the cgroups up, a nested one twice. --per-cgroup keeps them apart.",
-        ),
-    }
-    return [Note(code, text) for code, (applies, text) in caveats.items() if applies]
 
 
 def _numbers(texts: Sequence[str]) -> Floats:

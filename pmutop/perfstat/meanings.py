@@ -95,7 +95,9 @@ def core_pmus(
         elif method == "zen4" and not given:  # Zen 5 has the same names, and more slots
             width = _width(own, _ZEN_SLOTS) or width
         elif not (method and signals >= set(METHODS[method].inputs)):
-            if signals >= _LEVEL1:
+            if signals >= _LEVEL1 | set(METHODS["icelake"].corrections) and not given:
+                width, method = 5, "icelake"  # no later chip's formulas ask for the clears
+            elif signals >= _LEVEL1:
                 method = "metrics"
             elif signals >= set(METHODS["bubbles"].inputs):
                 width, method = width or 4, "bubbles"

@@ -1,8 +1,11 @@
 """The figures that perf worked out itself, where the counts behind them are not in the file."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
+from pmutop.base.arrays import Floats
 from pmutop.base.units import MS, SECOND
 from pmutop.perfstat.blocks import Block
 from pmutop.perfstat.names import take_apart
@@ -11,7 +14,7 @@ from pmutop.readings.reading import TOPDOWN_NODES
 
 _NODE = "|".join(TOPDOWN_NODES)
 _SHARE = re.compile(
-    rf"(?<![\d.])(\d{{1,3}}(?:[.,]\d+)?)[^\w%]*(%?) *(?:tma_)?({_NODE})\b", re.A | re.I
+    rf"(?<![\d.])(-?\d{{1,3}}(?:[.,]\d+)?)[^\w%]*(%?) *(?:tma_)?({_NODE})\b", re.A | re.I
 )
 _GROUP_PMU = re.compile(r"\((cpu\w*)\)")
 _CPUS_UTILIZED = re.compile(r"(\d{1,6}[.,]\d{3,6})\W+CPUs[ _]utilized", re.ASCII)
@@ -33,7 +36,23 @@ def printed_shares(
             pmu = group[1]
         if match := _SHARE.search(text):
             share = round(float(match[1].replace(",", ".")) / (100 if match[2] else 1), 9)
-            yield pmu, scope, label.cgroup, TOPDOWN_NODES.index(match[3].lower()), share
+            yield pmu, scope, label.cgroup, TOPDOWN_NODES.index(match[3].lower()), max(share, 0.0)
+
+
+def share_arrays(
+    block: Block,
+    labels: Mapping[str, Label],
+    columns: Mapping[tuple[str, str], int],
+    pmus: Sequence[str],
+) -> dict[str, Floats]:
+    """As a reading holds them. `columns` go by scope and cgroup."""
+    shares: dict[str, Floats] = {
+        pmu: np.full((len(TOPDOWN_NODES), len(columns)), np.nan) for pmu in pmus
+    }
+    for pmu, scope, cgroup, node, share in printed_shares(block, labels):
+        if pmu in shares and (scope, cgroup) in columns:
+            shares[pmu][node, columns[scope, cgroup]] = share
+    return shares
 
 
 def elapsed_ns(block: Block, labels: Mapping[str, Label]) -> tuple[int | None, bool]:

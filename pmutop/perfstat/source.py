@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from pmutop.base.text import plural
 from pmutop.base.units import SECOND
 from pmutop.chips.spec import Chip
+from pmutop.frames.scopes import scopes_of
 from pmutop.perfstat.blocks import Block, Blocks, dialects_of
 from pmutop.perfstat.ledger import Ledger
 from pmutop.perfstat.lines import CHUNK, Lines
 from pmutop.perfstat.printed import elapsed_ns
 from pmutop.perfstat.rows import LABEL, LONGEST_ROW, SCOPE, TIME, TIMESTAMP, nanoseconds
 from pmutop.readings.reading import Reading
-from pmutop.readings.setup import Note
+from pmutop.readings.setup import Note, Setup
 from pmutop.readings.topology import Scope
 
 _POLL_S = 0.05
@@ -164,14 +165,19 @@ class PerfStat:
             start = replace(latest, time_ns=start_ns, start=None)
         if start and latest and start.setup.warnings == latest.setup.warnings:
             start = replace(start, number=1)  # they have been said
-        self._latest = replace(reading, start=start, number=1, story=self._story(block))
+        self._latest = replace(
+            reading, start=start, number=1, story=self._story(block, reading.setup)
+        )
         self._rows_before, self._previous_ns, self._now_ns = len(block.rows), start_ns, end_ns
         return self._latest
 
-    def _story(self, block: Block) -> str:
+    def _story(self, block: Block, setup: Setup) -> str:
         story = "perf stat" + f" for {block.title}," * bool(block.title)
         story += f" from {PurePath(self._lines.name).name}"
         story += f", the mean of {block.runs:,} runs" * (block.runs > 1)
+        for scope in {Scope.CGROUP, Scope.THREAD}.intersection(setup.topology.scopes):
+            names = scopes_of(setup.topology, scope).names
+            story += f", {plural(len(names), scope)}" if names[1:] else f", {scope} {names[0]}"
         if self._skipped:
             story += f". {plural(len(self._skipped), 'line')} could not be read"
         return story + "."

@@ -28,7 +28,9 @@ class TextForm:
         scope = rf"({THREAD})\s+" if threads else f"(?:{_PLACE})?"
         head = rf"[\s>]*+(?:(\d{{1,9}}\.\d{{9}})\s+)?+{scope}"
         self._row = re.compile(rf"{head}{_VALUE}(\s+[^#]+)(#.*)?", re.ASCII).match
-        self._remark = re.compile(rf"{head}([A-Z]\w+(?: \(\w+\))?\s*)?(#.*|$)", re.ASCII).match
+        self._remark = re.compile(
+            rf"{head}((?:[A-Z]\w+|(?:[A-Z]\w+ )?\(\w+\))\s*)?(#.*|$)", re.ASCII
+        ).match
 
     def row(self, line: str) -> Row | None:
         rest, variance, percent = _ending(line)

@@ -60,9 +60,10 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
             NODES[name].label for name, rows in topdown.inputs.items() if event in rows.values()
         ]
     prose = Prose().section("Meaning", f"{info.description or 'Not in the built-in table'}.{rings}")
+    encoding = f"{info.pmu}, {encoding}" + f"; name from: {info.origin}" * (info.origin != "raw")
     prose.section(
         "Encoding",
-        f"{info.pmu}, {encoding}" + f"; name from: {info.origin}" * (info.origin != "raw"),
+        None if frame.setup.prescaled else encoding,
         f"May use {' '.join(info.counters)}" if info.counters else None,
     )
     prose.section(f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno), _why(row))

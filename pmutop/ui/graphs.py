@@ -8,6 +8,8 @@ import numpy as np
 from rich.style import Style
 
 from pmutop.base.arrays import Floats, Ints
+from pmutop.base.units import span
+from pmutop.frames.frame import Frame
 from pmutop.ui.ink import LEVEL1, Ink
 from pmutop.ui.line import Line
 
@@ -42,9 +44,11 @@ def stretch_of(frames: int, points: int) -> int:
     return max(-(-points // max(frames, _FEWEST_FRAMES)), 1)
 
 
-def frames_shown(frames: int, points: int) -> float:
-    """How many frames the full width of a graph stands for."""
-    return points / stretch_of(frames, points)
+def time_shown(frames: Sequence[Frame], points: int) -> str:
+    """What the full width of a graph stands for. Intervals need not be equal."""
+    shown = frames[-max(points, 1) :]
+    mean_s = sum(frame.interval_s for frame in shown) / len(shown)
+    return span(points / stretch_of(len(shown), points) * mean_s)
 
 
 def window(values: Floats, points: int) -> Floats:

@@ -148,3 +148,12 @@ def test_text_output_does_not_import_textual():
     )
     assert "numpy" in done.stderr
     assert "textual" not in done.stderr
+
+
+def test_names_from_a_file_stay_text():
+    names = '=cmd|"x",y', "@SUM(A1)\x1b]x\x07"
+    text = f"1.000000000;{names[0]}-7;5;;{names[1]};9;100.00;;\n"
+    [row] = csv.DictReader(
+        pmutop("replay", "-", "-x,", "--per-thread", input=text).stdout.splitlines()
+    )
+    assert (row["scope"], row["event"]) == ("'" + names[0] + "-7", "'@SUM(A1)?]x?")

@@ -161,6 +161,7 @@ def test_nothing_is_overwritten_unasked(tmp_path):
         ["-n", "1", "--record", path],
         ["replay", path, "--record", path, "--force"],
         ["replay", path, "-o", path],
+        ["-n", "1", "--record", path, "--force", "-o", tmp_path / "no" / "folder"],
     ):
         assert (pmutop(*command).returncode, path.read_text()) == (2, text)
     assert pmutop("-n", "1", "--record", path, "--force").returncode == 0

@@ -111,6 +111,13 @@ def test_any_thousands_separator(replay, count):
         ("     1.000100000,CPU0,20,cycles\n", [("cycles", 20, "")]),
         ("20::cycles:u:9:100.00::\n", [("cycles:u", 20, "")]),
         ("20, , cpu/a=1,b=2/u, 9, 100.00, , \n", [("cpu/a=1,b=2/u", 20, "")]),
+        ("         summary,20,,cycles,9,100.00,,\n", [("cycles", 20, "")]),
+        (text_run("32.00 'C   temp_cpu"), [("temp_cpu", 32, "'C")]),
+        (
+            text_run("1,234,567      task-clock:u   #  0.5 CPUs utilized"),
+            [("task-clock:u", 1234567, "")],
+        ),
+        ("20,,cycles,9,100.00,1.50%,,\n", [("cycles", 20, "")]),
         ("12,report.txt\n20,,cycles,9,100.00,,\n", [("cycles", 20, "")]),
     ],
 )
@@ -215,6 +222,16 @@ def test_topdown_by_slots_divides_by_the_sum_of_four(replay):
     ]
 
 
+def test_ice_lakes_corrections_apply_where_their_events_are_counted(replay):
+    names = ("topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound")
+    text = csv(
+        **dict(zip(names, (100, 200, 300, 400), strict=True)),
+        INT_MISC__CLEARS_COUNT=10,
+        INT_MISC__UOP_DROPPING=20,
+    )
+    assert shares(replay(text)) == [0.1, 0.17, 0.28, 0.45]
+
+
 @pytest.mark.parametrize(("cycles", "first"), [(200, 0.1), (125, 0.1), (300, None)])
 def test_a_small_cores_width_comes_from_its_counts_or_is_asked_for(replay, cycles, first):
     names = (
@@ -292,12 +309,15 @@ def test_perfs_own_topdown_is_shown_where_it_hides_the_counts(replay):
             "9      cpu_core/cycles/",
             "       TopdownL1 (cpu_core)    #     40.0 %  tma_backend_bound",
             "                               #     10.5 %  tma_retiring     (30.00%)",
-            "       TopdownL1 (cpu_atom)    #     25,0 %  tma_retiring",
+            "                 (software)    #   1253.1 faults/sec  page_faults   (20.00%)",
+            "       TopdownL1 (cpu_atom)    #     -0.1 %  tma_bad_speculation",
+            "                               #      nan %  tma_backend_bound",
+            "                               #     25,0 %  tma_retiring",
         )
     )
     assert {each["pmu"]: each["shares"] for each in frame["topdown"]} == {
         "cpu_core": {"retiring": 0.105, "backend_bound": 0.4},
-        "cpu_atom": {"retiring": 0.25},
+        "cpu_atom": {"retiring": 0.25, "bad_speculation": 0},
     }
     assert rows_of(frame, "running") == [(1,)]
 
@@ -379,6 +399,10 @@ def test_a_damaged_first_row_does_not_decide_the_form(replay, end):
 def test_what_fuzzing_found(tmp_path, text):
     source, _ = perf_stat(tmp_path / "f", text)
     assert all("REPLAY" in text_block(frame) for frame in frames(source, Scope.CPU))
+
+
+def test_a_listing_after_the_footer_is_not_a_run(replay):
+    assert totals(replay(text_run("5  cs") + "  12 notes.txt\n")) == {"cs": 5}
 
 
 def test_a_row_after_the_programs_unfinished_line_is_read(replay):

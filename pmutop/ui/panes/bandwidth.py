@@ -37,9 +37,9 @@ class BandwidthPane(Pane):
         flow, ink = self.frame.flows[self.selected], self.ink
         if self._rows_each(self.inner_height) >= 3:
             points = 2 * (width + 2 - _FACTS - _SCALE)
-            seconds = graphs.frames_shown(len(self.view.history), points) * self.frame.interval_s
+            shown = graphs.time_shown(self.view.history, points)
             return Line().add(
-                f"graphs over {span(seconds)}" * (points > 8 and not self.view.is_one_frame),
+                f"graphs over {shown}" * (points > 8 and not self.view.is_one_frame),
                 ink.muted,
             )
         if self._has_room_below(self.inner_height) and flow.events[0].raw is not None:
@@ -53,9 +53,10 @@ class BandwidthPane(Pane):
     def body(self, width: int, height: int) -> list[Line]:
         rows_each, lines = self._rows_each(height), list[Line]()
         for place in self.rows_in_view(len(self.frame.flows), height // rows_each):
-            facts = self._facts(self.frame.flows[place], place, rows_each, width)
+            rows = rows_each + (rows_each > 1 and place < height % len(self.frame.flows))
+            facts = self._facts(self.frame.flows[place], place, rows, width)
             left = _FACTS if rows_each > 1 and width >= _FACTS else facts[0].width + 1
-            for line, graph in zip(facts, self._graph(place, width - left, rows_each), strict=True):
+            for line, graph in zip(facts, self._graph(place, width - left, rows), strict=True):
                 line.resize(left, self.ink.text).extend(graph)
             self.add_row(lines, place, facts[0], width)
             lines += facts[1:]

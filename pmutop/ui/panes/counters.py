@@ -8,7 +8,7 @@ from rich.text import Text
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.text import key_of
-from pmutop.base.units import MS, clock, si, span, three_digits
+from pmutop.base.units import MS, SECOND, clock, si, three_digits
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import METRICS
@@ -37,7 +37,7 @@ class CountersPane(Pane):
         parts += [f"by {self.view.scope}"] * (self.view.scope is not Scope.ALL)
         parts += [f"filter '{self.filter}'"] * bool(self.filter)
         since = self.view.totals_from_ns
-        parts += [f"totals from {clock(since, since)}"] * (since >= self.view.interval_ns)
+        parts += [f"totals from {clock(since, since)}"] * (since >= SECOND)
         parts += ["reversed"] * (self.reverse and self.sort_key == "order")
         return " · ".join(parts)
 
@@ -195,8 +195,9 @@ class CountersPane(Pane):
             return []
         unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
         top = graphs.round_up(graphs.peak(rates) * unit) / unit
-        seconds = graphs.frames_shown(len(frames), points) * frames[-1].interval_s
-        lines = [self.rule(f"{row.event.name} a second, over {span(seconds)}", width)]
+        lines = [
+            self.rule(f"{row.event.name} a second, over {graphs.time_shown(frames, points)}", width)
+        ]
         for place, text in enumerate(graphs.braille(rates, top, height - 1)):
             scale = _amount(row, top) if place == 0 else "0" if place == height - 2 else ""
             line = Line().cell(f"{scale} ", _FIGURE, ink.muted, right=True)

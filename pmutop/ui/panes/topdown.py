@@ -3,7 +3,7 @@
 import numpy as np
 from rich.text import Text
 
-from pmutop.base.units import si, span
+from pmutop.base.units import si
 from pmutop.frames.counts import known
 from pmutop.frames.formulas import METHODS, PRINTED, Method
 from pmutop.frames.nodes import NODES
@@ -182,12 +182,8 @@ class TopDownPane(Pane):
         shares = np.array(
             [[frame.topdown[pmu].shares[name].item(0) for frame in frames] for name in names]
         )
-        seconds = graphs.frames_shown(len(frames), points) * self.frame.interval_s
-        lines = [
-            self.rule(
-                f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {span(seconds)}", width
-            )
-        ]
+        shown = graphs.time_shown(frames, points)
+        lines = [self.rule(f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {shown}", width)]
         for place, row in enumerate(
             graphs.stacked_history(graphs.window(shares, points), names, height - 1, ink)
         ):

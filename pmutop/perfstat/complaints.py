@@ -1,0 +1,62 @@
+"""What is said about lines that cannot be read, and about a file that has no counts."""
+
+import re
+from collections.abc import Callable
+
+from pmutop.base.errors import InputError
+from pmutop.base.text import quoted
+from pmutop.perfstat.rows import TIMESTAMP
+from pmutop.readings.setup import Note
+
+_RECORD_PROPERLY = "perf stat -I 1000 -x ';' -o perf.csv -e cycles,instructions -- COMMAND"
+_METRICS_ONLY = re.compile(rf"\s*{TIMESTAMP.pattern}[^a-z<]*$|.*\"metric-value\"|\{{\"interval\"")
+_MOST_WITHOUT_COUNTS = 20  # lines of metrics alone, before a pipe is given up
+_NOTES_A_FRAME = 10
+
+
+class Complaints:
+    def __init__(self, name: str, warn: Callable[[Note], None], numbered: bool) -> None:
+        """`numbered`: reading began at the start, so that lines have their true numbers."""
+        self.name = name
+        self._warn = warn
+        self._numbered = numbered
+        self._notes: list[Note] = []
+        self._first_words = self._first_unread = ""
+        self._without_counts = 0
+
+    def report(self, code: str, problem: str, line: str, number: int) -> None:
+        place = f"line {number:,}" if self._numbered else "a line"
+        note = Note(code, f"{self.name}: {place} {problem}: {quoted(line.strip())}")
+        self._first_unread = self._first_unread or _cited(line, number)
+        self._notes += [note] * (len(self._notes) < _NOTES_A_FRAME)
+        self._warn(note)
+
+    def take_notes(self) -> list[Note]:
+        notes, self._notes = self._notes, []
+        return notes
+
+    def before_any_count(self, line: str, number: int) -> None:
+        if not self._first_words and line.strip():
+            self._first_words = _cited(line, number)
+        self._without_counts += bool(_METRICS_ONLY.match(line))
+        if self._without_counts > _MOST_WITHOUT_COUNTS and self._numbered:
+            raise self.no_counts()
+
+    def no_counts(self) -> InputError:
+        cited = self._first_unread or self._first_words
+        if not cited:
+            problem = (
+                "is empty. perf stat writes to stderr: give it -o FILE, or 2>&1 before a pipe."
+            )
+        elif self._without_counts:
+            problem = f"has metrics but no counts, as --metric-only and --topdown print. {cited}"
+            problem += "\nAdd --no-metric-only, or use -M TopdownL1."
+        else:
+            problem = f"has no counts of perf stat. {cited}"
+        return InputError(
+            f"{self.name} {problem}\nThis records what replay reads: {_RECORD_PROPERLY}"
+        )
+
+
+def _cited(line: str, number: int) -> str:
+    return f"Line {number:,} is {quoted(line.strip())}."
