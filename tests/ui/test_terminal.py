@@ -116,7 +116,7 @@ def test_keys_work_while_stdin_is_a_pipe_that_stays_open():
     with Terminal(["sh", "-c", script, "sh", rows, *PMUTOP]) as terminal:
         terminal.wait_for("REPLAY", 30)
         terminal.press("\x1b[F", "30.0 s 1x")
-        terminal.press("a", "[b]=x-1")
+        terminal.press("a", re.compile(r"cycles +\[b\]=x-1"))
         terminal.press("g", "Go to")
         terminal.press("0:12\r", re.compile(r"12.0 s +PAUSED"))
         terminal.press("\x1b[<0;2;49M\x1b[<0;2;49m", re.compile(r" 1.0 s +PAUSED"))
