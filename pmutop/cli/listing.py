@@ -36,7 +36,7 @@ def list_command(
 ) -> None:
     """List scenarios, chips, events or themes.
 
-    With WORDS, only those that have all of WORDS."""
+    With WORDS, only those that have them all."""
     entries = search(_entries(kind, chip, catalog, bool(words)), " ".join(words))
     if json:
         keys = ("name", "description", "variants")[: 3 if kind == "scenarios" else 2]

@@ -61,7 +61,9 @@ class Recorder:
         with self._failing():
             for old in (path, Path(f"{path}-journal")):
                 old.unlink(missing_ok=True)
-            self._db = sqlite3.connect(path.absolute(), LOCK_PATIENCE_S, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path.absolute(), timeout=LOCK_PATIENCE_S, check_same_thread=False
+            )
             self._db.execute(f"PRAGMA synchronous = {'NORMAL' if durable else 'OFF'}")
             self._db.executescript(_SCHEMA)
             me = psutil.Process()

@@ -36,7 +36,9 @@ class Recording:
         with self._reading_file():
             # Not read-only: the half-written frame of a killed run has to be rolled back.
             uri = f"{path.absolute().as_uri()}?mode=rw"
-            self._db = sqlite3.connect(uri, LOCK_PATIENCE_S, uri=True, check_same_thread=False)
+            self._db = sqlite3.connect(
+                uri, timeout=LOCK_PATIENCE_S, uri=True, check_same_thread=False
+            )
             self._db.execute("PRAGMA trusted_schema = OFF")
             self._check_format()
             self._about = dict(self._db.execute("SELECT key, value FROM about"))

@@ -1,17 +1,18 @@
 """The application: starts the worker, and turns keys into commands for it."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.filter import LineFilter, NoColor
 from textual.message import Message
 from textual.screen import Screen
 
 from pmutop.base.errors import InputError
+from pmutop.base.listing import Entry
 from pmutop.base.units import clock, format_interval, parse_interval, parse_position
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette, load_palette, theme_entries
@@ -38,6 +39,7 @@ class Arrived(Message):
 class PmutopApp(App[None]):
     TITLE = "pmutop"
     CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # Textual's own crashes on PgDn while nothing matches
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "quit"),
         Binding("ctrl+c,f10", "quit", priority=True),
@@ -65,6 +67,7 @@ class PmutopApp(App[None]):
         Binding("a", "monitor('next_scope')"),
         Binding("z", "monitor('zero_totals')"),
         Binding("r", "registers"),
+        Binding("ctrl+p", "pick_command"),
     ]
 
     def __init__(
@@ -94,14 +97,6 @@ class PmutopApp(App[None]):
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return self._plain if self.no_color else [*super().get_line_filters(), *self._plain]
-
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        yield SystemCommand("Theme", "Pick the colours", self._pick_theme)
-        yield SystemCommand(
-            "Screenshot", "Save the screen as SVG in this folder", self._save_screenshot
-        )
-        yield SystemCommand("Help", "Keys, and what the columns mean", self.action_help)
-        yield SystemCommand("Quit", "Leave pmutop", self.exit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _NEED_A_WORKBENCH:
@@ -144,6 +139,20 @@ class PmutopApp(App[None]):
 
     def action_help(self) -> None:
         self.push_screen(help_page())
+
+    def action_pick_command(self) -> None:
+        commands: dict[str, tuple[str, Callable[[], object]]] = {
+            "Theme": ("Pick the colours", self._pick_theme),
+            "Screenshot": ("Save the screen as SVG in this folder", self._save_screenshot),
+            "Help": ("Keys, and what the columns mean", self.action_help),
+            "Quit": ("Leave pmutop", self.exit),
+        }
+
+        def accept(name: str) -> None:
+            self.call_later(commands[name][1])  # once the picker has closed
+
+        entries = [Entry(name, text) for name, (text, _) in commands.items()]
+        self.push_screen(Picker("Commands", entries, None, accept))
 
     def action_registers(self) -> None:
         if (history := self.dashboard.view.history) and history[-1].registers:
@@ -258,4 +267,4 @@ class PmutopApp(App[None]):
             except OSError as error:
                 self.notify(f"Not saved: {error.strerror}.", severity="error", markup=False)
 
-        self.set_timer(0.1, partial(self.call_after_refresh, save))  # once the palette has closed
+        self.set_timer(0.1, partial(self.call_after_refresh, save))  # once the panes are back

@@ -19,7 +19,6 @@ _LIKENESSES = {
     "v": "↓▼",
     "<": "←",
     ">": "→▶",
-    "/": "🔎",
     "~": "±",
 }
 _TABLE = {ord(char): likeness for likeness, chars in _LIKENESSES.items() for char in chars}

@@ -116,8 +116,13 @@ class BandwidthPane(Pane):
         frames = self.view.history[-points:]
         rates = np.array([frame.flows[place].total / frame.interval_s for frame in frames])
         top = graphs.round_up(graphs.peak(rates))
-        lines = []
-        for row, text in enumerate(graphs.braille(graphs.window(rates, points), top, height)):
+        # With no room beside it, the scale goes above.
+        lines = [Line().cell(si(top), width, ink.muted, right=True)] * (
+            height > 1 and not scale_width
+        )
+        for row, text in enumerate(
+            graphs.braille(graphs.window(rates, points), top, height - len(lines))
+        ):
             scale = si(top, "B/s") if row == 0 else "0" if row == height - 1 else ""
             lines.append(Line().add(text, colour).cell(f" {scale}", scale_width, ink.muted))
         return lines
