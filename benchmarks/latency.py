@@ -27,7 +27,8 @@ KEYS = (
     *(("+", " 2x"), ("-", " 1x"), (" ", "PAUSED"), ("T", "PAUSED -1"), ("\x1b[F", "PAUSED  ")),
     *((" ", " 1x"), ("f", "all panes"), ("f", "2 TopDown")),
 )
-DIALOGS = (("?", "Next driver variant"), ("r", "EVTSEL0"), ("\r", "Meaning"), ("s", "Scenarios"))
+PAGES = (("?", "Next driver variant"), ("r", "EVTSEL0"), ("\r", "Meaning"))
+FORMS = (("s", "Scenarios"), ("c", "Chips"), ("e", "Tab complete"), ("/", "Filter"))
 
 
 def start(command: list[str], ready: str) -> float:
@@ -63,9 +64,9 @@ def main() -> int:
         terminal.wait_for("q quit", 30)
         terminal.idle(3)
         keys = [press(terminal, *each) for _ in range(8) for each in KEYS]
-        dialogs = []
-        for each in DIALOGS * 5:
-            dialogs.append(press(terminal, *each))
+        forms = []
+        for each in (*PAGES, *FORMS) * 8:
+            (keys if each in PAGES else forms).append(press(terminal, *each))
             press(terminal, "\x1b", re.compile(rf"(?s)\A(?!.*{each[1]})"))
         switches, shown = [], "tour"
         while len(switches) < 21:
@@ -74,13 +75,11 @@ def main() -> int:
             shown = terminal.text().split()[2]
     for title, times, most in (
         ("Key to repaint", keys, 30),
-        ("Key to a dialog", dialogs, None),
+        ("Key to a picker or a form", forms, None),
         ("Scenario switch to its data", switches, 150),
     ):
         details = f"median {1000 * statistics.median(times):.0f} ms of {len(times)}"
         kept.append(report(f"{title}, p95", p95(times), " ms", details, most=most))
-        if "-v" in sys.argv:
-            print([round(1000 * each) for each in times])
     return int(not all(kept))
 
 

@@ -39,12 +39,14 @@ class Canvas(Widget):
         pairs = enumerate(zip(old, self._strips, strict=True))
         return [(y, new) for y, (was, new) in pairs if not new.looks_like(was)]
 
-    def render_lines(self, crop: Region) -> list[Strip]:
+    def strips(self) -> list[FinishedStrip]:
         width, height = self.outer_size
         if len(self._strips) != height or (height and self._strips[0].cell_length != width):
             self._strips = self._draw_strips()
-        strips = self._strips[crop.y : crop.bottom]
-        return [each if crop.width == width else each.crop(crop.x, crop.right) for each in strips]
+        return self._strips
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        return [each.crop(crop.x, crop.right) for each in self.strips()[crop.y : crop.bottom]]
 
     def _draw_strips(self) -> list[FinishedStrip]:
         width, height = self.outer_size

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from rich.console import Console
 from textual._compositor import CompositorUpdate
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.screen import Screen
 
 from pmutop.ui.canvas import Canvas
+from pmutop.ui.strip import FinishedStrip
 
 
 class _ChangedLines(CompositorUpdate):
@@ -37,3 +38,15 @@ def repaint(screen: Screen[None], placed: Mapping[Canvas, Region], moved: bool) 
     else:
         for canvas in placed:
             canvas.redraw()
+
+
+def backdrop(screen: Screen[object], size: Size) -> list[FinishedStrip] | None:
+    """The canvases of a screen as whole lines; None if a resize has left them unfit."""
+    rows: list[list[FinishedStrip]] = [[] for _ in range(size.height)]
+    for canvas in sorted(
+        (each for each in screen.query(Canvas) if each.display), key=lambda each: each.region.x
+    ):
+        for row, strip in zip(rows[canvas.region.y :], canvas.strips(), strict=False):
+            row.append(strip)
+    lines = [FinishedStrip.side_by_side(row) for row in rows]
+    return lines if all(line.cell_length == size.width for line in lines) else None

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from rich.console import COLOR_SYSTEMS, Console
 from rich.segment import Segment
@@ -33,12 +34,39 @@ class FinishedStrip(Strip):
     def cell_length(self) -> int:
         return self._width
 
+    @classmethod
+    def side_by_side(cls, strips: Sequence["FinishedStrip"]) -> "FinishedStrip":
+        return cls(
+            [part for strip in strips for part in strip._parts],
+            sum(strip._width for strip in strips),
+        )
+
     def looks_like(self, other: "FinishedStrip") -> bool:
         return self._parts == other._parts
 
     def divide(self, cuts: Iterable[int]) -> Sequence[Strip]:
         cuts = list(cuts)
-        return [self] if cuts == [self._width] else super().divide(cuts)
+        if cuts == [self._width]:
+            return [self]
+        return [self.between(*pair) for pair in pairwise([0, *cuts]) if pair[1] <= self._width]
+
+    def crop(self, start: int, end: int | None = None) -> Strip:
+        return self.between(start, self._width if end is None else min(end, self._width))
+
+    def between(self, start: int, end: int) -> "FinishedStrip":
+        if end <= start or end - start == self._width:
+            return self if end > start else FinishedStrip([], 0)
+        if sum(len(text) for text, _ in self._parts) != self._width:  # it has wide characters
+            segments = super().crop(start, end)
+            return FinishedStrip(
+                [(each.text, each.style or Style()) for each in segments], end - start
+            )
+        parts, at = [], 0
+        for text, style in self._parts:
+            if at < end and start < at + len(text):
+                parts.append((text[max(start - at, 0) : end - at], style))
+            at += len(text)
+        return FinishedStrip(parts, end - start)
 
     def render(self, console: Console) -> str:
         """Neighbours mostly differ in the colour of their text alone, and only that is sent."""

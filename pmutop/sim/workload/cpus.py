@@ -39,6 +39,7 @@ class Workload:
         self.symbols = Symbols(program)
         self._functions = program.functions
         self._rates = [rates_of(function.code, core) for function in self._functions]
+        self._op_levels = np.array([_op_level_shares(rates) for rates in self._rates])
         self._slices = Slices(program, seed)
         tracks, self._track = np.unique(cpus % TRACKS, return_inverse=True)
         self._function_at, self._cycles = _cycles(program, self._slices, tracks, core.ghz)
@@ -98,7 +99,9 @@ class Workload:
         tails = latency.share_slower_than(threshold)
         counted = [("k" if function.kernel else "u") in rings for function in self._functions]
         per_cycle = np.array([_rate(signal, rates, tails) for rates in self._rates]) * counted
-        levels = np.array([_level_shares(signal, rates, tails) for rates in self._rates])
+        levels = self._op_levels
+        if signal in (SLOW_LOADS, "fetches"):
+            levels = np.array([_level_shares(signal, rates, tails) for rates in self._rates])
         self._keys = np.append(self._keys, stream_key(self.seed, f"{signal}/{rings}/{threshold}"))
         self._per_cycle = np.concatenate([self._per_cycle, [per_cycle]])
         self._level_edges = np.concatenate([self._level_edges, [levels.cumsum(1)]])
@@ -144,13 +147,16 @@ def _rate(signal: str, rates: Rates, tails: Floats) -> float:
 
 
 def _level_shares(signal: str, rates: Rates, tails: Floats) -> Floats:
-    """Where the data of one such event comes from. What is left of 1 is not a load."""
+    """Where the data of a slow load or a fetch comes from."""
     if signal == SLOW_LOADS:
         slow = _loads_by_level(rates) * tails
         return slow / (slow.sum() or 1)
-    if signal == "fetches":
-        missing = rates["icache_misses"] / (rates["fetches"] or 1)
-        return np.array(
-            [1 - missing, *(missing * CODE_MISS_LEVELS.get(name, 0) for name in MEMORY_LEVELS[1:])]
-        )
+    missing = rates["icache_misses"] / (rates["fetches"] or 1)
+    return np.array(
+        [1 - missing, *(missing * CODE_MISS_LEVELS.get(name, 0) for name in MEMORY_LEVELS[1:])]
+    )
+
+
+def _op_level_shares(rates: Rates) -> Floats:
+    """The same for any other event. What is left of 1 is not a load."""
     return _loads_by_level(rates) / max(rates["slots.retiring"], rates["loads"], 1e-30)

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
 
 from pmutop.events.formats import Field
 from pmutop.frames.frame import Frame
@@ -38,9 +37,7 @@ class Registers(Page):
 
     def action_shift(self, cpus: int) -> None:
         self._cpu = (self._cpu + cpus) % self._frame.setup.topology.cpus
-        self.query_one("#text", Static).update(
-            registers_text(self._frame, self._cpu, self.size.width)
-        )
+        self.show(registers_text(self._frame, self._cpu, self.size.width))
 
 
 def registers_text(frame: Frame, cpu: int, columns: int) -> Text:
