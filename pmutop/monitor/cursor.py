@@ -17,8 +17,8 @@ SPEEDS = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 
 _GRAPH_FRAMES = 240
 _ROW_FRAMES = 60
 _ROW_CELLS = 1 << 18  # of events times CPUs, over all frames that a change of scope derives
-_LEAD_FRAMES = 40  # that are read before the goal of a jump, for the graphs
-_LEAD_CELLS = 1 << 15
+_LEAD_FRAMES = 24  # that are read before the goal of a jump, for the graphs
+_LEAD_CELLS = 1 << 14
 _LEAPS = 20  # from one end of the timeline to the other
 
 

@@ -3,13 +3,16 @@ import resource
 import sqlite3
 import subprocess
 import time
+import zlib
 from contextlib import closing
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from pmutop.base.units import MS
+from pmutop.history import codec
 from pmutop.history.recorder import Recorder
 from pmutop.history.recording import Recording
 from pmutop.monitor.cursor import Monitor
@@ -94,6 +97,27 @@ def test_a_version_1_recording_opens_whole():
         if each["variant"] == name
     ]
     assert _cut_to(wanted, found) == wanted
+
+
+def test_no_field_of_version_1_is_passed_over():
+    def plain(data):
+        return msgspec.msgpack.decode(
+            zlib.decompress(data), ext_hook=lambda code, data: bytes(data)
+        )
+
+    with closing(sqlite3.connect(HERE / "version-1.pmutop")) as db:
+        constants = dict(db.execute("SELECT id, data FROM segments"))
+        readings = db.execute("SELECT segment, data FROM readings").fetchall()
+    assert len(readings) == 9
+    for segment, data in readings:
+        reading = codec.unpack_reading(
+            data, codec.unpack_constants(constants[segment]), ("f",) * 99
+        )
+        for stored, again in (
+            (data, codec.pack_values),
+            (constants[segment], codec.pack_constants),
+        ):
+            assert _cut_to(plain(stored), plain(again(reading))) == plain(stored)
 
 
 def _cut_to(wanted, found):

@@ -17,7 +17,7 @@ _SECTIONS = {
         ("1-5  Tab  f", "Focus a pane, the next pane, fill the screen with it"),
         ("↑ ↓  Enter  Esc", "Select a row, explain it, back"),
         ("r", "Registers, field by field"),
-        ("a", "Scope: all, socket, core, CPU"),
+        ("a", "Scope: all, socket, core, CPU, or those that a file has"),
         ("/  <  >  R  z", "Filter, sort column, reverse, zero the totals"),
         ("Ctrl+P", "Command palette: themes, save a screenshot"),
     ),
