@@ -1,6 +1,8 @@
 """Pilot tests: press keys, read the screen."""
 
 import asyncio
+import gc
+import weakref
 from contextlib import asynccontextmanager
 
 import pytest
@@ -173,6 +175,14 @@ async def test_no_width_or_height_is_unlucky(scenario):
         for pane in screen.app.dashboard.panes:
             for width, height in sizes:
                 assert [line.width for line in pane.draw(width, height)] == [width] * height
+
+
+async def test_a_lab_keeps_no_frame_that_history_has_dropped():
+    async with opened("topdown-race", cpus=1) as screen:
+        frame = weakref.ref(screen.app.dashboard.view.history[0])
+        await screen.press("s", *"watchdog", "enter", see="watchdog ·", gone="Scenarios")
+        gc.collect()
+        assert frame() is None
 
 
 async def test_outside_text_stays_text(tmp_path):

@@ -194,10 +194,9 @@ class CountersPane(Pane):
         if np.isnan(rates).all() or self.view.is_one_frame:
             return []
         unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
+        name = fit_ends(row.event.name, max(width - 28, 8)).rstrip()
         top = graphs.round_up(graphs.peak(rates) * unit) / unit
-        lines = [
-            self.rule(f"{row.event.name} a second, over {graphs.time_shown(frames, points)}", width)
-        ]
+        lines = [self.rule(f"{name} a second, over {graphs.time_shown(frames, points)}", width)]
         for place, text in enumerate(graphs.braille(rates, top, height - 1)):
             scale = _amount(row, top) if place == 0 else "0" if place == height - 2 else ""
             line = Line().cell(f"{scale} ", _FIGURE, ink.muted, right=True)

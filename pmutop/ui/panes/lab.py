@@ -1,7 +1,7 @@
 """Pane 5: the truth and every driver variant side by side, and the lab's story."""
 
 import textwrap
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec.structs import replace
@@ -23,7 +23,15 @@ _NAME, _FIGURE, _SCALE = 18, 11, 8
 _SMALLEST_SCALE = 0.01
 _MOST_FRAMES = 120
 
-_compare = lru_cache(maxsize=4096)(compare)
+# Weakly, since a frame holds its readings.
+_COMPARED: WeakKeyDictionary[Frame, dict[Comparison, Compared]] = WeakKeyDictionary()
+
+
+def _compare(frame: Frame, comparison: Comparison) -> Compared:
+    known = _COMPARED.setdefault(frame, {})
+    if comparison not in known:
+        known[comparison] = compare(frame, comparison)
+    return known[comparison]
 
 
 class LabPane(Pane):
