@@ -230,7 +230,11 @@ class Blocks:
         if self._dialect and self._sure and not found:
             begun = line.lstrip()[:1] in tuple("0123456789{<") and not self._stray
             return begun and "seconds" not in line and not self._dialect.remark(line)
-        if not dialect or not row or dialect.is_whole(line):
+        if not dialect or not row:
+            return False
+        if dialect.is_whole(line):
+            if not line.rstrip().endswith(("}", ")", "]")):
+                self._complaints.no_newline(self._line + 1)
             return False
         # Nothing marks the end of this row. Is its name new, or its running share missing?
         if self._last and self._run_is_timed:

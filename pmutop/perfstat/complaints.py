@@ -31,6 +31,13 @@ class Complaints:
         self._notes += [note] * (len(self._notes) < _NOTES_A_FRAME)
         self._warn(note)
 
+    def no_newline(self, number: int) -> None:
+        """No note goes to the frame, which has lost nothing."""
+        text = (
+            f"{self.name} stops within line {number:,}, and may be cut short; that count is whole."
+        )
+        self._warn(Note("no-newline", text))
+
     def take_notes(self) -> list[Note]:
         notes, self._notes = self._notes, []
         return notes
