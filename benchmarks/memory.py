@@ -1,4 +1,4 @@
-"""The tour's memory on the screen, at the start and over 100,000 frames. It takes ten minutes."""
+"""The tour's memory on the screen, at the start and over 100,000 frames. It takes 20 minutes."""
 
 import re
 import sys

@@ -85,10 +85,15 @@ class Monitor:
         self._steps_owed += not self.at_end
 
     def back(self) -> None:
-        self.jump(self._timeline[max(self._cursor - 1, self._timeline.first - 1)].position_ns)
+        if self._is_on_its_way:
+            self.jump(self._heading_ns - self.source.interval_ns)
+        else:
+            self.jump(self._timeline[max(self._cursor, self._timeline.first) - 1].position_ns)
 
     def forward(self) -> None:
-        if self._cursor + 1 == self._timeline.last and not self._playback:
+        if self._is_on_its_way:
+            self.jump(self._heading_ns + self.source.interval_ns)
+        elif self._cursor + 1 == self._timeline.last and not self._playback:
             self.to_present()
         elif self._cursor < self._timeline.last or self._playback:
             self.jump(self._position_ns + 1)
@@ -96,7 +101,7 @@ class Monitor:
     def leap(self, direction: int) -> None:
         first, last = self._span_ns()
         length = max((last - first) // _LEAPS, self.source.interval_ns * 5 // 4)
-        self.jump(min(self._position_ns + direction * length, last))
+        self.jump(min(self._heading_ns + direction * length, last))
 
     def to_present(self) -> None:
         """This resumes a run that a rewind paused. A pipe is then shown as fast as it comes."""
@@ -184,6 +189,15 @@ class Monitor:
     @property
     def _position_ns(self) -> int:
         return self._timeline[self._cursor].position_ns
+
+    @property
+    def _is_on_its_way(self) -> bool:
+        """Keys may come faster than a jump is read."""
+        return bool(self._playback) and self._goal_ns not in (None, NEVER) and not self.at_end
+
+    @property
+    def _heading_ns(self) -> int:
+        return (self._goal_ns or 0) if self._is_on_its_way else self._position_ns
 
     @property
     def _in_real_time(self) -> bool:

@@ -232,18 +232,13 @@ class Blocks:
             return begun and "seconds" not in line and not self._dialect.remark(line)
         if not dialect or not row:
             return False
-        if dialect.is_whole(line):
-            if not line.rstrip().endswith(("}", ")", "]")):
-                self._complaints.no_newline(self._line + 1)
-            return False
-        # Nothing marks the end of this row. Is its name new, or its running share missing?
-        if self._last and self._run_is_timed:
+        # Where nothing marks the end of a row: is its name new, or its running share missing?
+        if not dialect.is_whole(line) and self._last and self._run_is_timed:
             same = [each for each in self._last.rows if each[LABEL] == row[LABEL]]
-            return not same or same[-1][PERCENT] != row[PERCENT]
-        rows = self.open.rows if self.open else []
-        shared = any(each[PERCENT] != row[PERCENT] for each in rows)
-        if shared or not ("#" in line or line[-1].isspace()):
-            self._report("cut-line", "has no end, so it may be cut short", line, self._line + 1)
+            if not same or same[-1][PERCENT] != row[PERCENT]:
+                return True
+        if not line.rstrip().endswith(("}", ")", "]")):
+            self._complaints.no_newline(self._line + 1)
         return False
 
     def _report(self, code: str, problem: str, line: str, number: int = 0) -> None:

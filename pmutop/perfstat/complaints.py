@@ -32,10 +32,8 @@ class Complaints:
         self._warn(note)
 
     def no_newline(self, number: int) -> None:
-        """No note goes to the frame, which has lost nothing."""
-        text = (
-            f"{self.name} stops within line {number:,}, and may be cut short; that count is whole."
-        )
+        """For a row that is kept: a pasted file often lacks only that."""
+        text = f"{self.name} stops within line {number:,}, which is kept but may be cut short."
         self._warn(Note("no-newline", text))
 
     def take_notes(self) -> list[Note]:

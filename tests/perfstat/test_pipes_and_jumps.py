@@ -66,3 +66,12 @@ def test_a_new_thread_does_not_cut_the_graphs_or_the_totals(tmp_path):
     monitor.to_present()
     view = settle(monitor)
     assert (len(view.history), view.totals.value[0, 0]) == (5, 15)
+
+
+def test_keys_that_come_faster_than_frames_are_read_all_count(tmp_path):
+    monitor = Monitor(perf_stat(tmp_path / "f", "".join(map(interval, range(1, 9000))))[0])
+    settle(monitor)
+    monitor.jump(5000 * SECOND)
+    for move in [monitor.back] * 70 + [monitor.forward] * 5:
+        move()
+    assert shown(monitor) == (4935, 4935)
