@@ -19,11 +19,13 @@ def main() -> int:
         terminal.send("+" * 10)
         while frame < FRAMES:
             terminal.idle(5)
+            assert terminal.process.poll() is None, terminal.raw[-500:]
             # Emulating every repaint would cost more than making it.
             frame = max(
                 [frame, *map(int, re.findall(rb"(\d+)\.0 s (?:\x1b\S*m)+5000x", terminal.raw))]
             )
             terminal.raw.clear()
+            terminal._pending.clear()
             sizes[frame] = process.memory_info().rss / 2**20
     full = next(size for at, size in sizes.items() if at >= HISTORY_IS_FULL)
     details = f"{start:.0f} MiB at the start, {full:.1f} after {HISTORY_IS_FULL:,} frames"

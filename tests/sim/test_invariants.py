@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import ints
 from pmutop.base.units import MS
+from pmutop.chips import load_chip
 from pmutop.frames.frame import Frame
 from pmutop.monitor.cursor import Monitor
 from pmutop.readings.registers import FREE
@@ -188,3 +189,16 @@ def test_a_month_of_the_largest_machine_adds_up():
     baseline = simulate("cycles", cpus=4096).baseline()
     reading = replace(baseline, time_ns=1, counts=month, time_enabled=month, time_running=month)
     assert Frame(baseline, reading).counts.value[0, 0] == pytest.approx(4096.0 * month[0, 0])
+
+
+@pytest.mark.parametrize("cpus", [1, 16])
+def test_a_rotating_counter_may_overflow_in_any_tick_of_a_sweep(cpus):
+    model = load_chip("skylake-sp")
+    narrow = replace(model, cores=(replace(model.cores[0], max_period_bits=26),))
+    events = "uops_issued.any,uops_retired.retire_slots,branches,branch-misses,l1d.replacement"
+    swept, stepped = (
+        simulate(events, chip=narrow, cpus=cpus, ms=400, settings={"sweep": sweep}).read()
+        for sweep in (True, False)
+    )
+    assert swept.counts.max() > 8 << 26
+    assert (swept.counts == stepped.counts).all()

@@ -70,7 +70,7 @@ class Multiplexer:
             cells = len(lanes) * int(self._changing.sum())
             most = _LOCKSTEP_TICKS if self._in_lockstep(lanes, ticks) else _SWEEP_CELLS // cells
             batch = np.minimum(ticks, max(most, _FEWEST_SWEPT_TICKS))
-            while not self._try_sweep(lanes, batch):
+            while some(batch > 0) and not self._try_sweep(lanes, batch):
                 # An overflow lies ahead. Stop short of it; single steps then take its interrupt.
                 ticks = batch = batch // 2
             ticks = ticks - batch
