@@ -3,9 +3,14 @@
 from string import ascii_uppercase
 
 
+def printable(text: str) -> str:
+    """Control characters become a mark."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+
+
 def clean(text: str) -> str:
     """One printable line: runs of white space become a blank, control characters a mark."""
-    return "".join(char if char.isprintable() else "?" for char in " ".join(text.split()))
+    return printable(" ".join(text.split()))
 
 
 def quoted(text: str, limit: int = 80) -> str:

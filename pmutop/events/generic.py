@@ -4,6 +4,8 @@ import re
 
 from pmutop.events.pmu import NamedEvent, Pmu
 
+RAW = re.compile(r"r(?:0x)?([0-9a-f]{1,16})")
+
 SYNONYMS = {
     "cpu-cycles": "cycles",
     "branch-instructions": "branches",

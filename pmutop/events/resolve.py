@@ -8,11 +8,10 @@ from msgspec.structs import replace
 from pmutop.base.errors import did_you_mean
 from pmutop.base.text import clean, quoted
 from pmutop.events.formats import WHOLE_WORDS, Field
-from pmutop.events.generic import HARDWARE_NAMES, SOFTWARE, SYNONYMS, TRACEPOINT
+from pmutop.events.generic import HARDWARE_NAMES, RAW, SOFTWARE, SYNONYMS, TRACEPOINT
 from pmutop.events.pmu import Attr, NamedEvent, Pmu, Request
 from pmutop.events.syntax import EventError, EventSpec, Term, parse_events
 
-_RAW = re.compile(r"r(?:0x)?([0-9a-f]{1,16})")
 _NUMBER = re.compile(r"0x[0-9a-f]{1,32}|[0-9]{1,32}")
 _OTHER_TERMS = ("name", "period", "freq", "call-graph", "metric-id", "percore")
 _MORE_NAMES = (
@@ -72,7 +71,7 @@ def _canonical(name: str) -> str:
 
 def _knows(pmu: Pmu, name: str) -> bool:
     return name in pmu.events or (
-        pmu.kind == "core" and (name in HARDWARE_NAMES or bool(_RAW.fullmatch(name)))
+        pmu.kind == "core" and (name in HARDWARE_NAMES or bool(RAW.fullmatch(name)))
     )
 
 
@@ -137,7 +136,7 @@ class _Resolver:
         generic = name if pmu.kind == "core" and name in HARDWARE_NAMES else ""
         if event:
             return Attr(pmu.name, event.config, event.config1, generic=generic), event
-        raw = _RAW.fullmatch(name)
+        raw = RAW.fullmatch(name)
         return Attr(pmu.name, int(raw[1], 16) if raw else None, generic=generic), None
 
     def _with_terms(self, attr: Attr, terms: list[Term], pmu: Pmu) -> Attr:

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
+from pmutop.base.text import printable
 from pmutop.readings.processes import ProcessRow
 from pmutop.readings.reading import Reading, Truth
 from pmutop.readings.registers import RegisterBank, RegisterInfo, Rotation
@@ -99,11 +100,6 @@ def unpack_reading(
     return replace(first, others=tuple(others)) if others else first
 
 
-def printable(text: str) -> str:
-    """A recording may come from anyone."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
-
-
 def _reading(values: Values, constants: Constants, symbols: tuple[str, ...]) -> Reading:
     setup = constants.setup
     arrays = (values.counts, values.time_enabled, values.time_running, setup.present)
@@ -154,6 +150,7 @@ def _decode_array(code: int, data: memoryview) -> object:
 
 
 def _made_printable(value: Any) -> Any:
+    """A recording may come from anyone."""
     if isinstance(value, str):
         return printable(value)
     if isinstance(value, dict):

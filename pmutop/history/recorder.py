@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from msgspec.structs import replace
 
 from pmutop import __version__
 from pmutop.base.errors import InputError, RunFailed
@@ -96,7 +95,7 @@ class Recorder:
         self._segment, self._symbols = self._segment + 1, 0
         row = self._segment, self._shift_ns, pack_constants(start)
         self._db.execute("INSERT INTO segments VALUES (?, ?, ?)", row)
-        self._insert(replace(start, start=None), is_start=True)
+        self._insert(start, is_start=True)
 
     def _insert(self, reading: Reading, is_start: bool) -> None:
         new = enumerate(reading.samples.symbols[self._symbols :], self._symbols)

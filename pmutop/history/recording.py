@@ -12,9 +12,9 @@ import psutil
 from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
-from pmutop.base.text import clean
+from pmutop.base.text import clean, printable
 from pmutop.base.units import SECOND
-from pmutop.history.codec import Constants, printable, unpack_constants, unpack_reading
+from pmutop.history.codec import Constants, unpack_constants, unpack_reading
 from pmutop.history.recorder import APPLICATION_ID, FORMAT_VERSION, LOCK_PATIENCE_S
 from pmutop.readings.reading import Reading
 
@@ -28,7 +28,6 @@ class Recording:
     real_time = False
 
     def __init__(self, path: Path) -> None:
-        self.interval_ns = SECOND
         self._name = clean(str(path))
         self._constants = lru_cache(maxsize=16)(self._load_constants)
         self._symbols: tuple[int, tuple[str, ...]] = 0, ()
@@ -41,8 +40,7 @@ class Recording:
             )
             self._db.execute("PRAGMA trusted_schema = OFF")
             self._check_format()
-            self._about = dict(self._db.execute("SELECT key, value FROM about"))
-        self.variant: str | None = self._about.get("variant")
+            self.variant: str | None = self._about().get("variant")
         if not (baseline := self._next(lambda: True)):
             raise InputError(f"{self._name} has no frame: the run ended before its first.")
         self._baseline = self._latest = baseline[0]
@@ -123,8 +121,11 @@ class Recording:
         self._symbols = segment, known + new
         return self._symbols[1]
 
+    def _about(self) -> dict[str, Any]:
+        return dict(self._query("SELECT key, value FROM about"))
+
     def _is_being_written(self) -> bool:
-        about = dict(self._query("SELECT key, value FROM about"))
+        about = self._about()
         with suppress(psutil.Error, KeyError, TypeError, ValueError):
             writer = psutil.Process(about["pid"])
             same = abs(writer.create_time() - about["since"]) < 2  # the clock may be adjusted

@@ -10,22 +10,15 @@ from pmutop.base.errors import InputError
 from pmutop.chips import chip_names, load_chip
 from pmutop.chips.pmus import Meanings, pmus_of
 from pmutop.chips.spec import Chip, Core
-from pmutop.events.generic import CACHE_NAMES, SIGNALS
+from pmutop.events.generic import CACHE_NAMES, RAW, SIGNALS
 from pmutop.events.pmu import NamedEvent
 from pmutop.events.resolve import resolve_events
 from pmutop.frames.formulas import METHODS
-from pmutop.perfstat.names import RAW, Name
+from pmutop.perfstat.names import Name
 from pmutop.readings.setup import CorePmuInfo, EventInfo
 
-_LEVEL1 = {
-    f"slots.{node}" for node in ("retiring", "bad_speculation", "frontend_bound", "backend_bound")
-}
-_ZEN_SLOTS = {
-    "slots.retiring+slots.bad_speculation",
-    "slots.frontend_bound",
-    "slots.backend_bound",
-    "slots.smt_contention",
-}
+_LEVEL1 = set(METHODS["metrics"].inputs)
+_ZEN_SLOTS = set(METHODS["zen4"].inputs) - {"cycles", "slots.retiring"}
 _WIDTH_TOLERANCE = 0.07
 
 

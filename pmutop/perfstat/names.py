@@ -4,9 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from pmutop.events.generic import HARDWARE_NAMES, SIGNALS, SOFTWARE, SYNONYMS
-
-RAW = re.compile(r"r(?:0x)?[0-9a-f]{1,16}")
+from pmutop.events.generic import HARDWARE_NAMES, RAW, SIGNALS, SOFTWARE, SYNONYMS
 
 _BOX = re.compile(r"(.*?) ?\[(\w+)\]")
 _WITH_PMU = re.compile(r"([\w.-]+)[/@]([^/@]*)[/@]:?(\w*)")
