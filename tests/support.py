@@ -20,7 +20,7 @@ from pmutop.perfstat.lines import Lines
 from pmutop.perfstat.source import PerfStat
 from pmutop.readings.reading import Reading
 from pmutop.readings.topology import Scope
-from pmutop.sim.driver.schedule import Schedule
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.scenarios.loader import load_scenario
 from pmutop.sim.source import Simulation
 

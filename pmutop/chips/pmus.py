@@ -18,6 +18,9 @@ IBS_FORMATS = {
     "ibs_op": {"cnt_ctl": "config:19", "l3missonly": "config:16"},
     "ibs_fetch": {"rand_en": "config:57", "l3missonly": "config:59"},
 }
+IBS_OP_COUNT_OPS = 1 << 19
+# An IBS period is stored in sixteens in the low 16 bits. These further bits of it stand in place.
+IBS_HIGH_COUNT = {"ibs_op": 0x7F00000, "ibs_fetch": 0}
 IBS_SKEW = Note(
     "ibs-period-skew",
     "With l3missonly=1, IBS throws away every tag that did not miss L3 and counts almost a whole"
@@ -26,7 +29,9 @@ IBS_SKEW = Note(
 _IBS_MEANINGS = {
     "ibs_op": (
         NamedEvent("", 0, "IBS tags an op every so many cycles", signal="cycles"),
-        NamedEvent("", 1 << 19, "IBS tags one in so many dispatched ops", signal=IBS_DISPATCHED),
+        NamedEvent(
+            "", IBS_OP_COUNT_OPS, "IBS tags one in so many dispatched ops", signal=IBS_DISPATCHED
+        ),
     ),
     "ibs_fetch": (NamedEvent("", 0, "IBS tags one in so many code fetches", signal="fetches"),),
 }

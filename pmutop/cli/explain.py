@@ -13,7 +13,7 @@ from pmutop.explain.answer import explain
 from pmutop.explain.target import Target
 from pmutop.explain.text import answer_text
 from pmutop.output.record import json_text
-from pmutop.sim.settings import Settings
+from pmutop.scheduling.settings import KernelSettings
 
 
 @click.command("explain")
@@ -41,6 +41,8 @@ def explain_command(
         raise click.UsageError("explain needs events: -e cycles,instructions")
     chip = host_chip() if name is None else load_chip(name)
     warn_of_catalog(catalog, chip)
-    target = Target(chip.without_smt() if no_smt else chip, Settings(watchdog), not no_smt, catalog)
+    target = Target(
+        chip.without_smt() if no_smt else chip, KernelSettings(watchdog), not no_smt, catalog
+    )
     answer = explain(target, ",".join(events))
     write_out([json_text(answer.as_json()) if json else answer_text(answer)])

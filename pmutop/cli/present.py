@@ -87,7 +87,7 @@ def _show(
         raise RunFailed(
             "\n".join(["none of the events can be counted.", *(n.text for n in setup.warnings)])
         )
-    for note in setup.warnings if setup.prescaled else ():
+    for note in () if setup.can.tell_chip else setup.warnings:  # a guess has to be said
         warnings.add(note)
     # Textual takes longer to import than a short run without it takes altogether.
     from pmutop.ui.launch import run_screen
@@ -112,7 +112,7 @@ def _frames(
     for note in setup.warnings:
         warnings.add(note)
     # -A is the finest that a file has.
-    if setup.prescaled and how.scope not in (*setup.topology.scopes, Scope.CPU):
+    if not setup.can.split_by_any_scope and how.scope not in (*setup.topology.scopes, Scope.CPU):
         nearest = setup.topology.nearest(how.scope)
         warnings.add(
             Note("scope", f"the file has no rows by {how.scope}, so they are by {nearest}.")

@@ -5,9 +5,9 @@ from msgspec import Struct
 from pmutop.explain.regroup import Regrouping, regroup
 from pmutop.explain.target import Target
 from pmutop.readings.setup import EventInfo, Status
-from pmutop.sim.describe import counter_names, describe_events
-from pmutop.sim.driver.assign import describe_mask
-from pmutop.sim.driver.schedule import Outcome, Schedule
+from pmutop.scheduling.assign import describe_mask
+from pmutop.scheduling.rows import counter_names, describe_rows
+from pmutop.scheduling.schedule import Outcome, Schedule
 
 JSON_VERSION = 1
 
@@ -57,7 +57,7 @@ class Answer(Struct, frozen=True):
 
 def explain(target: Target, events: str) -> Answer:
     schedule = target.schedule(events)
-    infos = describe_events(target.chip, schedule)
+    infos = describe_rows(target.chip, schedule)
     verdicts = [Verdict(info, boxes[0]) for info, boxes in zip(infos, schedule.rows, strict=True)]
     return Answer(target, schedule, verdicts, regroup(target, events, schedule))
 

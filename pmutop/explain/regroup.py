@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pmutop.base.errors import InputError
 from pmutop.events.syntax import EventSpec, parse_events, spell_events
 from pmutop.explain.target import Target
-from pmutop.sim.driver.schedule import Schedule
+from pmutop.scheduling.schedule import Schedule
 
 Group = list[EventSpec]
 

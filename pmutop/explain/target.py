@@ -5,14 +5,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from pmutop.chips.spec import Chip
-from pmutop.sim.driver.schedule import Schedule
-from pmutop.sim.requests import requests_for
-from pmutop.sim.settings import Settings
+from pmutop.scheduling.requests import requests_for
+from pmutop.scheduling.schedule import Schedule
+from pmutop.scheduling.settings import KernelSettings
 
 
 class Target(Struct, frozen=True):
     chip: Chip
-    settings: Settings
+    settings: KernelSettings
     smt: bool = True
     catalog: Path | None = None
 

@@ -9,8 +9,8 @@ from pmutop.base.text import key_of, plural
 from pmutop.base.units import MS
 from pmutop.explain.answer import Answer, Verdict
 from pmutop.readings.registers import FREE, WATCHDOG
-from pmutop.sim.describe import counter_names
-from pmutop.sim.driver.assign import counter_spans
+from pmutop.scheduling.assign import counter_spans
+from pmutop.scheduling.rows import counter_names
 
 _WIDTH = 96
 _MOST_TICKS = 24

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.text import printable
+from pmutop.readings.capabilities import PRINTED_COUNTS, SIMULATION, THIS_MACHINE
 from pmutop.readings.processes import ProcessRow
 from pmutop.readings.reading import Reading, Truth
 from pmutop.readings.registers import RegisterBank, RegisterInfo, Rotation
@@ -86,7 +87,17 @@ def pack_values(reading: Reading) -> bytes:
 
 
 def unpack_constants(data: bytes) -> list[Constants]:
-    return _unpack(data, list[Constants])
+    return [
+        replace(each, setup=_with_capabilities(each.setup))
+        for each in _unpack(data, list[Constants])
+    ]
+
+
+def _with_capabilities(setup: Setup) -> Setup:
+    """The first recordings hold none, and so get the default, which is a simulation's."""
+    if setup.simulated or setup.can != SIMULATION:
+        return setup
+    return replace(setup, can=PRINTED_COUNTS if setup.prescaled else THIS_MACHINE)
 
 
 def unpack_reading(

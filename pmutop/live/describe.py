@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import zeros
-from pmutop.chips.pmus import IBS_SKEW, MIB, Meanings
+from pmutop.chips.describe import Fate, describe_event
+from pmutop.chips.pmus import IBS_SKEW, Meanings
 from pmutop.events.generic import SIGNALS
-from pmutop.events.pmu import Request
+from pmutop.events.pmu import NamedEvent, Request
 from pmutop.live.catalogue import Hardware
-from pmutop.live.opening import Events, Failure
+from pmutop.live.opening import Events
 from pmutop.live.permissions import lower_paranoid
 from pmutop.live.sysfs import topology_of
 from pmutop.live.targets import Target
+from pmutop.readings.capabilities import THIS_MACHINE
 from pmutop.readings.setup import EventInfo, Note, SamplerInfo, Setup, failures
 from pmutop.readings.topology import Topology
 
@@ -54,44 +57,20 @@ def describe(hardware: Hardware, target: Target, asked: Sequence[Request], event
         present=present,
         samplers=tuple(_sampler(each, hardware) for each in samplers),
         warnings=(*failures(infos), *_notes(target, events, samplers, hardware)),
+        can=THIS_MACHINE,
         bandwidth_event=next(iter(hardware.bandwidth_events()), ""),
     )
 
 
-def _event(
-    boxes: list[Request], meanings: dict[str, Meanings], failure: Failure | None
-) -> EventInfo:
+def _event(boxes: list[Request], meanings: dict[str, Meanings], fate: Fate | None) -> EventInfo:
     request, attr = boxes[0], boxes[0].attr
-    software = attr.pmu == "software"
-    meaning = (
-        None
-        if software or attr.config is None
-        else meanings[attr.pmu].find(attr.config, attr.config1)
-    )
-    unit, scale = (meaning.unit, meaning.scale) if meaning else ("", 1.0)
+    meaning = NamedEvent("", 0, "")
     if _is_clock(request):
-        unit, scale = "msec", 1e-6
-    signal = (meaning.signal if meaning else "") or SIGNALS.get(attr.generic, "")
-    return EventInfo(
-        name=request.name,
-        pmu=attr.pmu,
-        group=request.group,
-        description=request.description,
-        origin=request.origin,
-        signal=signal,
-        generic=attr.generic,
-        rings=attr.rings,
-        config=attr.config,
-        config1=attr.config1,
-        unit=unit,
-        scale=scale,
-        bytes_per_count=round(scale * MIB) if unit == "MiB" and signal else 0,
-        boxes=tuple(each.attr.pmu for each in boxes),
-        samples=attr.sampling,
-        status=failure.status if failure else None,
-        errno=failure.errno if failure else None,
-        reason=failure.reason if failure else "",
-    )
+        meaning = replace(meaning, unit="msec", scale=1e-6)
+    elif attr.pmu != "software" and attr.config is not None:
+        meaning = meanings[attr.pmu].find(attr.config, attr.config1) or meaning
+    meaning = replace(meaning, signal=meaning.signal or SIGNALS.get(attr.generic, ""))
+    return describe_event(request, meaning, fate or Fate(), [each.attr.pmu for each in boxes])
 
 
 def _is_clock(request: Request) -> bool:

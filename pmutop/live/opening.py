@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pmutop.base.text import quoted
+from pmutop.chips.describe import Fate
 from pmutop.events.pmu import Attr, Request
 from pmutop.live import syscall
 from pmutop.live.catalogue import Hardware
@@ -24,12 +25,6 @@ WAKEUP_BYTES = 64 << 10
 _KERNEL_ONLY = (3, 4, 11)  # switches and migrations happen in the kernel; user mode would count 0
 _SPARE_DESCRIPTORS = 24
 _MOST_SAMPLING_PLACES = 4096
-
-
-class Failure(Struct, frozen=True):
-    status: Status
-    errno: str | None
-    reason: str
 
 
 class Instance(Struct):
@@ -84,7 +79,7 @@ class Events:
         self._hardware = hardware
         self._target = target
         self.groups: list[Group] = []
-        self.failures: dict[int, Failure] = {}  # by row
+        self.failures: dict[int, Fate] = {}  # by row
         self.user_only = False  # the kernel's part was asked for and denied
 
     def open(self, requests: Sequence[Request]) -> None:
@@ -171,14 +166,12 @@ class Events:
             reason = reason or rate_refusal(culprit.attr.freq)
         denied = number in (errno.EACCES, errno.EPERM, errno.EMFILE)
         status = Status.DENIED if denied else Status.NOT_SUPPORTED
-        own = Failure(
+        own = Fate(
             status,
             errno.errorcode.get(number),
             reason or reason_for(number, self._target.system_wide),
         )
-        blame = Failure(
-            Status.NOT_COUNTED, None, f"{quoted(culprit.name)} in its group was refused"
-        )
+        blame = Fate(Status.NOT_COUNTED, None, f"{quoted(culprit.name)} in its group was refused")
         for each in members:
             shares_it = denied or (reason == NO_PMU and each.attr.pmu == culprit.attr.pmu)
             self.failures[each.row] = own if each is culprit or shares_it else blame

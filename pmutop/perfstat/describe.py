@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.arrays import Bools, zeros
 from pmutop.base.text import clean
 from pmutop.chips import load_chip
+from pmutop.chips.describe import Fate, describe_event
 from pmutop.chips.pmus import MIB
 from pmutop.chips.spec import Chip
 from pmutop.events.generic import CACHE_NAMES, SIGNALS, SOFTWARE, traffic_signal
-from pmutop.events.pmu import NamedEvent
+from pmutop.events.pmu import Attr, NamedEvent, Request
 from pmutop.perfstat.meanings import Tables, core_pmus, infer, is_code, signal_of
 from pmutop.perfstat.names import Name, take_apart
 from pmutop.perfstat.rows import CPU, PLACE
+from pmutop.readings.capabilities import PRINTED_COUNTS
 from pmutop.readings.setup import FROM_PERF, CorePmuInfo, EventInfo, Note, Setup, Status
 from pmutop.readings.topology import Scope, Topology
 
@@ -23,7 +26,6 @@ FINE = 10**6  # counts to a unit, where perf prints fractions
 
 _CLOCKS = ("cpu-clock", "task-clock")
 _LINE_BYTES = 64
-_UNIT_BYTES = {"MiB": MIB, "MB": 10**6, "Bytes": 1, "bytes": 1}
 _KINDS = {
     CPU: Scope.CPU,
     r"N\d+": Scope.NODE,
@@ -109,6 +111,7 @@ def setup_of(
             *(Note(code, _CAVEATS[code]) for code in caveats if caveats[code]),
         ),
         start_ns=start_ns,
+        can=PRINTED_COUNTS,
         prescaled=True,
         tells_running=tells_running,
         timed=timed,
@@ -147,30 +150,29 @@ def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> Ev
         known = Tables((load_chip("sapphirerapids"),)).meaning(name)
     unit, scale = clean(seen.unit), 1 / FINE if seen.fractional else 1.0
     signal = traffic_signal(name.pmu, name.alias) or signal_of(name, meaning)
-    each_bytes = 0.0
-    if signal and not name.is_core:
-        bare = meaning.scale * MIB if meaning and meaning.unit == "MiB" else 0
-        each_bytes = _UNIT_BYTES.get(unit) or bare or _LINE_BYTES * signal.startswith("dram")
     description = known.description if known else ""
     if seen.variance:
         description += f"{'. ' * bool(description)}A mean of runs, ± {clean(seen.variance)}%"
-    return EventInfo(
-        name=clean(seen.name),
-        pmu=clean(name.pmu),
-        group=group,
-        description=description,
-        origin=FROM_PERF,
-        signal=signal,
+    attr = Attr(
+        clean(name.pmu),
+        None,
         generic=name.alias if name.alias in CACHE_NAMES else "",
-        rings=name.rings,
-        unit=unit,
-        implied_unit=("msec" if seen.fractional else "ns") * (name.alias in _CLOCKS and not unit),
-        scale=scale,
-        bytes_per_count=each_bytes * scale,
-        boxes=(clean(name.pmu),),
-        status=None if seen.supported else Status.NOT_SUPPORTED,
-        reason="" if seen.supported else "perf could not open it",
+        exclude_user="u" not in name.rings,
+        exclude_kernel="k" not in name.rings,
     )
+    is_bare_clock = name.alias in _CLOCKS and not unit
+    event = describe_event(
+        Request(clean(seen.name), attr, row=0, group=group, origin=FROM_PERF),
+        NamedEvent("", 0, description, signal=signal, unit=unit, scale=scale),
+        Fate() if seen.supported else Fate(Status.NOT_SUPPORTED, reason="perf could not open it"),
+        implied_unit=("msec" if seen.fractional else "ns") if is_bare_clock else "",
+    )
+    if not signal or name.is_core or event.bytes_per_count:
+        return event
+    # Traffic that perf printed with no unit is in the counter's own steps.
+    known_step = meaning.scale * MIB if meaning and meaning.unit == "MiB" else 0
+    step = known_step or _LINE_BYTES * signal.startswith("dram")
+    return replace(event, bytes_per_count=step * scale)
 
 
 def _chip_notes(

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from pmutop.base.arrays import Bools
+from pmutop.readings.capabilities import SIMULATION, Capabilities
 from pmutop.readings.lab import Lab
 from pmutop.readings.topology import Topology
 
@@ -103,6 +104,7 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
     lab: Lab | None = None
     start_ns: int = 0  # when its counts were zero
     shift_ns: int = 0  # from its own times to a recording's, which may hold many runs
+    can: Capabilities = SIMULATION
     # What perf prints is scaled already. Its two times are then only weights of the running share.
     prescaled: bool = False
     tells_running: bool = True  # the oldest CSV of perf does not

@@ -7,8 +7,8 @@ import numpy as np
 from pmutop.base.arrays import Ints, some
 from pmutop.chips.pmus import Meanings, core_pmu
 from pmutop.chips.spec import Core
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.driver.kernel import Kernel
-from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.hardware.bus import CoreBus
 from pmutop.sim.run import Run
 from pmutop.sim.variants import Variant

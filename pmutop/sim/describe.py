@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from pmutop.base.arrays import Bools, bits_of
-from pmutop.chips.pmus import IBS_FORMATS, IBS_SKEW, MIB, Meanings, pmus_of
-from pmutop.chips.spec import Chip, counter_name
+from pmutop.base.arrays import Bools
+from pmutop.chips.pmus import IBS_SKEW
 from pmutop.readings.setup import CorePmuInfo, EventInfo, SamplerInfo, Setup, Status, failures
+from pmutop.scheduling.rows import describe_rows
+from pmutop.scheduling.schedule import Outcome, Schedule
 from pmutop.sim.driver.pebs import Pebs
-from pmutop.sim.driver.schedule import Outcome, Schedule
 from pmutop.sim.port import IBS_CONTROLS
 from pmutop.sim.run import Run
 from pmutop.sim.variants import VARIANTS
@@ -17,7 +18,7 @@ from pmutop.sim.variants import VARIANTS
 
 def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
     outcomes = [boxes[0] for boxes in schedule.rows]
-    events = describe_events(run.chip, schedule)
+    events = tuple(map(_as_modelled, describe_rows(run.chip, schedule)))
     samplers = tuple(
         _sampler(run, outcome, outcomes, VARIANTS[variant].parts.pebs)
         for outcome, event in zip(outcomes, events, strict=True)
@@ -49,50 +50,11 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
     )
 
 
-def describe_events(chip: Chip, schedule: Schedule) -> tuple[EventInfo, ...]:
-    pmus, used = (
-        {pmu.name: pmu for pmu in pmus_of(chip)},
-        {each.attr.pmu for each in schedule.outcomes},
-    )
-    meanings = {name: Meanings(pmus[name]) for name in used}
-    return tuple(_event(boxes, meanings[boxes[0].attr.pmu]) for boxes in schedule.rows)
-
-
-def counter_names(pmu: str, mask: int) -> tuple[str, ...]:
-    return tuple("IBS" if pmu in IBS_FORMATS else counter_name(index) for index in bits_of(mask))
-
-
-def _event(boxes: Sequence[Outcome], meanings: Meanings) -> EventInfo:
-    outcome = boxes[0]
-    attr, claim = outcome.attr, outcome.claim
-    meaning = None if attr.config is None else meanings.find(attr.config, attr.config1)
-    status, reason = None, outcome.reason
-    if not outcome.share:
-        status = Status.NOT_SUPPORTED if outcome.errno else Status.NOT_COUNTED
-    elif not (meaning and meaning.signal):
-        status = Status.NOT_MODELLED
-        reason = "it is scheduled like any other, but the simulated workload has no rate for it"
-    return EventInfo(
-        name=outcome.request.name,
-        pmu=attr.pmu,
-        group=outcome.request.group,
-        description=outcome.request.description or (meaning.description if meaning else ""),
-        origin=outcome.request.origin,
-        signal=meaning.signal if meaning else "",
-        generic=attr.generic,
-        rings=attr.rings,
-        config=attr.config,
-        config1=attr.config1,
-        unit=meaning.unit if meaning else "",
-        scale=meaning.scale if meaning else 1.0,
-        bytes_per_count=round(meaning.scale * MIB) if meaning and meaning.unit == "MiB" else 0,
-        samples=attr.sampling,
-        boxes=tuple(each.attr.pmu for each in boxes),
-        counters=counter_names(attr.pmu, claim.mask if claim else 0),
-        status=status,
-        errno=outcome.errno,
-        reason=reason,
-    )
+def _as_modelled(event: EventInfo) -> EventInfo:
+    if event.status or event.signal:
+        return event
+    reason = "it is scheduled like any other, but the simulated workload has no rate for it"
+    return replace(event, status=Status.NOT_MODELLED, reason=reason)
 
 
 def _sampler(

@@ -10,9 +10,9 @@ from pmutop.readings.reading import Reading
 from pmutop.readings.registers import FREE, Rotation
 from pmutop.readings.samples import SampleTallies
 from pmutop.readings.setup import Setup
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.cluster import Cluster
 from pmutop.sim.driver.core import CoreDriver
-from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.dump import RegisterDump
 from pmutop.sim.profile import Profile
 from pmutop.sim.run import Run

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from pmutop.base.arrays import Ints
+from pmutop.chips.pmus import IBS_HIGH_COUNT
 
 
 class Reg(IntEnum):
@@ -51,7 +52,6 @@ STATUS_PEBS = 1 << 62
 PEBS_MEMORY = 1
 PEBS_REGISTERS = 2
 
-IBS_OP_COUNT_OPS = 1 << 19
 IBS_OP_LOAD = 1
 IBS_OP_L1_MISS = 1 << 7
 IBS_OP_L2_MISS = 1 << 20
@@ -88,10 +88,6 @@ class IbsControl(Struct, frozen=True):
     current_mask: int
 
     @property
-    def count_bits(self) -> int:
-        return 0xFFFF | self.high_count
-
-    @property
     def largest(self) -> int:
         return 0xFFFF0 | self.high_count
 
@@ -109,7 +105,9 @@ class IbsControl(Struct, frozen=True):
 
 
 IBS_CONTROLS = {
-    "ibs_op": IbsControl(Reg.IBS_OP_CONTROL, 1 << 17, 1 << 18, 1 << 16, 0x7F00000, 32, 0x7FFFFFF),
+    "ibs_op": IbsControl(
+        Reg.IBS_OP_CONTROL, 1 << 17, 1 << 18, 1 << 16, IBS_HIGH_COUNT["ibs_op"], 32, 0x7FFFFFF
+    ),
     # Bits 16-31 hold the current count in sixteens.
     "ibs_fetch": IbsControl(Reg.IBS_FETCH_CONTROL, 1 << 48, 1 << 49, 1 << 59, 0, 12, 0xFFFF0),
 }

@@ -12,7 +12,7 @@ from pmutop.events.pmu import Request
 from pmutop.readings.lab import Lab
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Topology
-from pmutop.sim.requests import requests_for
+from pmutop.scheduling.requests import requests_for
 from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Program
 

@@ -7,8 +7,8 @@ import numpy as np
 from pmutop.base.arrays import Ints
 from pmutop.base.units import NEVER
 from pmutop.readings.registers import RegisterBank, RegisterInfo
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.driver.parts import Parts
-from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.driver.uncore import BoxDriver, ProgrammableDriver
 from pmutop.sim.hardware.uncore import UncoreCounters
 from pmutop.sim.run import Run

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.reading import Reading
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.describe import describe
-from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.machine import Machine
 from pmutop.sim.run import Run
 from pmutop.sim.truth import GroundTruth

@@ -13,8 +13,8 @@ from pmutop.base.tomlfile import find_file
 from pmutop.chips import load_chip
 from pmutop.readings.setup import Note, failures
 from pmutop.readings.workbench import Launch
-from pmutop.sim.describe import describe_events
-from pmutop.sim.driver.schedule import Schedule
+from pmutop.scheduling.rows import describe_rows
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.headstart import HeadStart
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
@@ -70,7 +70,7 @@ class SimWorkbench:
     def check_events(self, text: str) -> list[str]:
         run = replace(self.run, events=text.strip() or None)
         schedule = Schedule(run.chip, run.requests(), run.settings)
-        return [note.text for note in failures(describe_events(run.chip, schedule))]
+        return [note.text for note in failures(describe_rows(run.chip, schedule))]
 
     def start(self) -> Launch:
         return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)

@@ -80,7 +80,7 @@ class Dashboard(Screen[None]):
     @property
     def _pane_count(self) -> int:
         setup = self.view.setup
-        return FIFTH + (bool(setup.lab) if setup.simulated else not setup.prescaled)
+        return FIFTH + (bool(setup.lab) if setup.simulated else setup.can.list_processes)
 
     @property
     def _table(self) -> Pane:

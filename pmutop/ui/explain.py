@@ -63,7 +63,7 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
     encoding = f"{info.pmu}, {encoding}" + f"; name from: {info.origin}" * (info.origin != "raw")
     prose.section(
         "Encoding",
-        None if frame.setup.prescaled else encoding,
+        encoding if frame.setup.can.tell_encodings else None,
         f"May use {' '.join(info.counters)}" if info.counters else None,
     )
     prose.section(f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno), _why(row))
@@ -163,7 +163,7 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
         f" x {first.event.bytes_per_count:g}",
         "A whole wrap between two reads would be invisible, so Linux also reads it every 60 s.",
     ]
-    if frame.setup.prescaled:
+    if not frame.setup.can.tell_encodings:
         formula = ["bytes = perf's count, in its unit or else in lines of 64 bytes"]
     prose.section("Formula", *formula)
     prose.section("Inputs", *lines)

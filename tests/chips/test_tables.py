@@ -4,7 +4,7 @@ import pytest
 
 from pmutop.chips import chip_names, load_chip
 from pmutop.chips.pmus import SLOW_LOADS, core_pmu
-from pmutop.sim.requests import requests_for
+from pmutop.scheduling.requests import requests_for
 from pmutop.sim.scenarios.phases import builtin_code
 from pmutop.sim.workload.signals import rates_of
 from tests.support import shared

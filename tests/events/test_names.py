@@ -9,8 +9,8 @@ from pmutop.chips import load_chip
 from pmutop.chips.host import host_chip
 from pmutop.chips.names import catalog_warning
 from pmutop.events import libpfm
+from pmutop.scheduling.requests import requests_for
 from pmutop.sim.listings import event_entries
-from pmutop.sim.requests import requests_for
 from tests.support import record
 
 INTEL = {

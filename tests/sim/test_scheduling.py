@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pmutop.chips import load_chip
 from pmutop.events.pmu import Attr
-from pmutop.sim.driver.rules import Refusal, Rules
+from pmutop.scheduling.rules import Refusal, Rules
 from pmutop.sim.settings import Settings
 from tests.support import errnos, placed, record, schedule, shares
 

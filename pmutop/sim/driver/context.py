@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, ints, zeros
-from pmutop.sim.driver.rotation import Plan
-from pmutop.sim.driver.schedule import Event
+from pmutop.scheduling.rotation import Plan
+from pmutop.scheduling.schedule import Event
 
 
 class Held(NamedTuple):

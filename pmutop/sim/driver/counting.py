@@ -4,10 +4,10 @@ import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, distinct, some, zeros
 from pmutop.chips.spec import FIXED_BASE, Core
+from pmutop.scheduling.claims import min_period
+from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
-from pmutop.sim.driver.claims import min_period
 from pmutop.sim.driver.context import Context, Held
-from pmutop.sim.driver.schedule import Event
 from pmutop.sim.port import Bus, Reg
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pmutop.base.arrays import Ints, some
+from pmutop.chips.pmus import IBS_OP_COUNT_OPS
 from pmutop.chips.spec import Ibs
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim import port
@@ -67,7 +68,7 @@ class IbsDriver:
         if some(~running):
             self._bus.write(held.lanes[~running], layout.register, 0)
         # When ops are counted, hardware's random low bits keep the period from locking to a loop.
-        carried = (layout.current(control) & _RANDOM_BITS) * (control & port.IBS_OP_COUNT_OPS != 0)
+        carried = (layout.current(control) & _RANDOM_BITS) * (control & IBS_OP_COUNT_OPS != 0)
         self._arm(held.where(running), layout.pack_current(carried[running]) * self._is_op)
 
     def _add(self, held: Held, counted: Ints) -> None:

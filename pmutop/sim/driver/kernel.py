@@ -7,12 +7,12 @@ import numpy as np
 from pmutop.base.arrays import Ints, some
 from pmutop.base.units import NEVER
 from pmutop.chips.spec import Core
+from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.driver.context import Context
 from pmutop.sim.driver.core import CoreDriver
 from pmutop.sim.driver.ibs import IbsDriver
 from pmutop.sim.driver.multiplexer import Multiplexer
 from pmutop.sim.driver.parts import Parts
-from pmutop.sim.driver.schedule import Schedule
 from pmutop.sim.port import IBS_CONTROLS, Bus
 from pmutop.sim.settings import Settings
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from pmutop.scheduling.rules import Rules
 from pmutop.sim.driver.pebs import Pebs
-from pmutop.sim.driver.rules import Rules
 from pmutop.sim.driver.topdown import TopDown
 from pmutop.sim.driver.uncore import FreeRunningDriver
 

@@ -9,11 +9,11 @@ from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
 from pmutop.readings.registers import FREE
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
+from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.driver.counting import Counting
 from pmutop.sim.driver.sampling import Samples, Sampling
-from pmutop.sim.driver.schedule import Event
 from pmutop.sim.port import Bus, PebsRecords, Reg
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pmutop.base.arrays import Ints
 from pmutop.chips.spec import METRIC_BASE, SLOTS_COUNTER, Core
-from pmutop.sim.driver.claims import metric_number
+from pmutop.scheduling.claims import metric_number
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.driver.gate import Gate
 from pmutop.sim.port import Bus, Reg

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.base.units import NEVER, SECOND
+from pmutop.scheduling.rotation import Plan
+from pmutop.scheduling.schedule import Event
 from pmutop.sim.driver.counting import wrapped_delta
-from pmutop.sim.driver.rotation import Plan
-from pmutop.sim.driver.schedule import Event
 from pmutop.sim.port import SELECT_ENABLE, UncoreBus
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pmutop.base.arrays import Bools, Floats, Ints, ints, some, zeros
 from pmutop.base.units import NEVER
-from pmutop.chips.pmus import IBS_DISPATCHED
+from pmutop.chips.pmus import IBS_DISPATCHED, IBS_OP_COUNT_OPS
 from pmutop.chips.spec import Core
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim import port
@@ -140,12 +140,12 @@ class IbsOp(IbsUnit):
     data_registers = (Reg.IBS_OP_IP, Reg.IBS_OP_DATA2, Reg.IBS_OP_DATA3)
 
     def _columns(self, control: Ints) -> Ints:
-        by_ops = control & port.IBS_OP_COUNT_OPS != 0
+        by_ops = control & IBS_OP_COUNT_OPS != 0
         column = self._workload.column
         return np.where(by_ops, column(IBS_DISPATCHED), column("cycles"))
 
     def _restart(self, control: Ints, luck: Floats) -> Ints:
-        randomised = control & (port.IBS_OP_COUNT_OPS | self._layout.l3_only) != 0
+        randomised = control & (IBS_OP_COUNT_OPS | self._layout.l3_only) != 0
         restart: Ints = (1 + 127 * luck).astype(np.int64) * randomised
         return restart
 

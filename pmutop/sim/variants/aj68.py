@@ -6,9 +6,9 @@ from pmutop.base.arrays import Bools, Ints
 from pmutop.base.units import NEVER
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
+from pmutop.scheduling.rules import Rules
 from pmutop.sim.driver.context import Held
 from pmutop.sim.driver.pebs import Pebs
-from pmutop.sim.driver.rules import Rules
 from pmutop.sim.hardware.pebs import PebsUnit
 from pmutop.sim.port import PebsRecords
 from pmutop.sim.workload.keyed import stream_key, uniforms

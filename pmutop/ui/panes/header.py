@@ -113,7 +113,7 @@ class Header(Canvas):
         line, ink = Line(), self.ink
         if (
             not self.view.history
-            or self.view.setup.prescaled
+            or not self.view.setup.can.tell_load
             or np.isnan(each := self.view.history[-1].load).all()
         ):
             return line

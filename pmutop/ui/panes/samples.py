@@ -27,7 +27,7 @@ class SamplesPane(Pane):
             return f"{refused[0].errno or refused[0].status}: {refused[0].reason}."
         if self.view.playback:
             return (
-                "perf stat takes no samples." if self.view.setup.prescaled else "No event sampled."
+                "No event sampled." if self.view.setup.can.sample else "perf stat takes no samples."
             )
         return "No event samples. Press e to add one, such as cycles:P."
 

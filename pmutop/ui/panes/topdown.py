@@ -35,9 +35,8 @@ class TopDownPane(Pane):
         if self.frame.topdown:
             return ""
         if self.view.playback:
-            return (
-                "No TopDown events in this file."
-                + " perf stat -M TopdownL1 counts them." * setup.prescaled
+            return "No TopDown events in this file." + " perf stat -M TopdownL1 counts them." * (
+                not setup.can.tell_encodings
             )
         if not setup.core_pmus:
             return "No hardware PMU here: see pmutop doctor."

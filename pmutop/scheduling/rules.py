@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pmutop.chips.pmus import IBS_FORMATS, pmus_of
+from pmutop.chips.pmus import IBS_FORMATS, IBS_HIGH_COUNT, IBS_OP_COUNT_OPS, pmus_of
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Attr
-from pmutop.sim.driver.assign import assign, why_not
-from pmutop.sim.driver.claims import Claim, claim_of, is_slots, metric_number, min_period
-from pmutop.sim.port import IBS_CONTROLS, IBS_OP_COUNT_OPS
-from pmutop.sim.settings import Settings
+from pmutop.scheduling.assign import assign, why_not
+from pmutop.scheduling.claims import Claim, claim_of, is_slots, metric_number, min_period
+from pmutop.scheduling.settings import KernelSettings
 
 _IBS_OP_CONFIGS = {0x76: 0, 0xC1: IBS_OP_COUNT_OPS}  # of the core events that IBS stands in for
 _IBS_STEP = 16
@@ -36,7 +35,7 @@ class Accepted(Struct, frozen=True):
 
 
 class Rules:
-    def __init__(self, chip: Chip, settings: Settings) -> None:
+    def __init__(self, chip: Chip, settings: KernelSettings) -> None:
         self._chip = chip
         self._settings = settings
         self._pmus = {pmu.name: pmu for pmu in pmus_of(chip)}
@@ -127,13 +126,13 @@ class Rules:
         return Accepted(attr, claim)
 
     def _ibs_event(self, attr: Attr) -> Accepted:
-        config, control = attr.config or 0, IBS_CONTROLS[attr.pmu]
+        config, high_count = attr.config or 0, IBS_HIGH_COUNT[attr.pmu]
         if attr.filtered:
             raise Refusal("EINVAL", "IBS cannot tell user from kernel mode; drop the modifier")
         terms = self._pmus[attr.pmu].config_mask
-        if config & ~(terms | control.count_bits):
+        if config & ~(terms | 0xFFFF | high_count):
             raise Refusal("EINVAL", f"config has bits that {attr.pmu} does not know")
-        raw_period = (config & 0xFFFF) << 4 | config & control.high_count
+        raw_period = ((config & 0xFFFF) << 4) | (config & high_count)
         if bool(raw_period) == attr.sampling:
             raise Refusal("EINVAL", "IBS needs a period or raw count bits: one, not both")
         period = max((raw_period or attr.period) & -_IBS_STEP, _IBS_STEP) * (not attr.freq)

@@ -10,11 +10,11 @@ from pmutop.base.units import SECOND
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Attr, Request
 from pmutop.readings.registers import WATCHDOG
-from pmutop.sim.driver.assign import assign, why_not
-from pmutop.sim.driver.claims import Claim, is_slots, metric_number
-from pmutop.sim.driver.rotation import Group, Plan, plan_rotation
-from pmutop.sim.driver.rules import Accepted, Refusal, Rules
-from pmutop.sim.settings import Settings
+from pmutop.scheduling.assign import assign, why_not
+from pmutop.scheduling.claims import Claim, is_slots, metric_number
+from pmutop.scheduling.rotation import Group, Plan, plan_rotation
+from pmutop.scheduling.rules import Accepted, Refusal, Rules
+from pmutop.scheduling.settings import KernelSettings
 
 _WATCHDOG_SECONDS = 10
 
@@ -72,7 +72,7 @@ class Schedule:
         self,
         chip: Chip,
         requests: Sequence[Request],
-        settings: Settings,
+        settings: KernelSettings,
         rules: type[Rules] = Rules,
     ) -> None:
         self._chip = chip

@@ -1,14 +1,14 @@
-"""What a tool asks the simulated kernel for."""
+"""What a tool asks the kernel of a described chip for."""
 
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pmutop.chips.names import named_pmus
+from pmutop.chips.pmus import IBS_HIGH_COUNT
 from pmutop.chips.spec import Chip
 from pmutop.events.pmu import Request
 from pmutop.events.resolve import resolve_events
-from pmutop.sim.port import IBS_CONTROLS
 
 # For events that sample with no period given. Large PEBS is cheap; an interrupt each is not.
 _PEBS_PERIOD = 1_000_003
@@ -24,10 +24,10 @@ def requests_for(events: str, chip: Chip, catalog: Path | None = None) -> list[R
 
 def _with_period(request: Request, chip: Chip, is_leader: bool) -> Request:
     """`:p`, `:S` and IBS make sense only when sampling, so they imply it."""
-    attr, control = request.attr, IBS_CONTROLS.get(request.attr.pmu)
+    attr, is_ibs = request.attr, request.attr.pmu in IBS_HIGH_COUNT
     precise = attr.precise or request.highest_precise
-    raw_period = control and (attr.config or 0) & control.count_bits
-    if attr.sampling or raw_period or not (precise or control or (attr.sample_read and is_leader)):
+    raw_period = is_ibs and (attr.config or 0) & (0xFFFF | IBS_HIGH_COUNT[attr.pmu])
+    if attr.sampling or raw_period or not (precise or is_ibs or (attr.sample_read and is_leader)):
         return request
     pebs = chip.cores[0].pebs
     period = _PEBS_PERIOD if precise and pebs and pebs.format >= 3 else _INTERRUPT_PERIOD

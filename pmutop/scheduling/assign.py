@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pmutop.base.arrays import bits_of
 from pmutop.base.text import plural
 from pmutop.chips.spec import FIXED_BASE, counter_name
-from pmutop.sim.driver.claims import Claim
+from pmutop.scheduling.claims import Claim
 
 
 def assign(claims: Sequence[Claim]) -> list[int] | None:

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.readings.registers import FREE
-from pmutop.sim.driver.assign import assign, keep
-from pmutop.sim.driver.claims import Claim
+from pmutop.scheduling.assign import assign, keep
+from pmutop.scheduling.claims import Claim
 
 # Counters can take very long to repeat after the order has. The cycle is closed after this
 # many turns of the order, which at worst moves an event to another counter at the seam.

@@ -1,0 +1,40 @@
+"""The rows of a schedule: what each event is, where it may run, and whether it ever does."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pmutop.base.arrays import bits_of
+from pmutop.chips.describe import Fate, describe_event
+from pmutop.chips.pmus import IBS_FORMATS, Meanings, pmus_of
+from pmutop.chips.spec import Chip, counter_name
+from pmutop.readings.setup import EventInfo, Status
+from pmutop.scheduling.schedule import Outcome, Schedule
+
+
+def describe_rows(chip: Chip, schedule: Schedule) -> tuple[EventInfo, ...]:
+    used = {each.attr.pmu for each in schedule.outcomes}
+    meanings = {pmu.name: Meanings(pmu) for pmu in pmus_of(chip) if pmu.name in used}
+    return tuple(_row(boxes, meanings.get(boxes[0].attr.pmu)) for boxes in schedule.rows)
+
+
+def counter_names(pmu: str, mask: int) -> tuple[str, ...]:
+    return tuple("IBS" if pmu in IBS_FORMATS else counter_name(index) for index in bits_of(mask))
+
+
+def _row(boxes: Sequence[Outcome], meanings: Meanings | None) -> EventInfo:
+    outcome = boxes[0]
+    attr, claim = outcome.attr, outcome.claim
+    meaning = None
+    if meanings and attr.config is not None and attr.pmu != "software":
+        meaning = meanings.find(attr.config, attr.config1)
+    status = None
+    if not outcome.share:
+        status = Status.NOT_SUPPORTED if outcome.errno else Status.NOT_COUNTED
+    return describe_event(
+        replace(outcome.request, attr=attr),
+        meaning,
+        Fate(status, outcome.errno, outcome.reason),
+        boxes=[each.attr.pmu for each in boxes],
+        counters=counter_names(attr.pmu, claim.mask if claim else 0),
+    )
