@@ -18,8 +18,10 @@ from pmutop.monitor.stream import frames
 from pmutop.output.record import record_of
 from pmutop.perfstat.lines import Lines
 from pmutop.perfstat.source import PerfStat
+from pmutop.planning.library import words_in
 from pmutop.readings.reading import Reading
 from pmutop.readings.topology import Scope
+from pmutop.replay.opening import ReplayedFile
 from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.scenarios.loader import load_scenario
 from pmutop.sim.source import Simulation
@@ -106,6 +108,12 @@ def perf_stat(path, text=None, chip=None):
     warnings = []
     lines = Lines(os.open(path, os.O_RDONLY), path.name)
     return PerfStat(lines, chip and load_chip(chip), warnings.append), warnings
+
+
+def replayed(path, metrics="", chip=None, scope=Scope.ALL):
+    """The frames of any file, as their JSON objects."""
+    model, words = chip and load_chip(chip), words_in([metrics])
+    return all_records(ReplayedFile(str(path), model, None, words, lambda note: None).source, scope)
 
 
 def all_records(source, scope=Scope.ALL, **options):

@@ -48,6 +48,7 @@ def describe_event(
         bytes_per_count=_whole_if_near(unit_bytes * meaning.scale),
         boxes=tuple(boxes) or (attr.pmu,),
         samples=attr.sampling,
+        pinned=attr.pinned,
         counters=counters,
         status=fate.status,
         errno=fate.errno,

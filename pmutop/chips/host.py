@@ -1,28 +1,69 @@
-"""Which of our chips this machine has."""
+"""Which chip this machine has."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from pmutop.base.errors import InputError
-from pmutop.chips import chip_names, load_chip
+from pmutop.catalog.store import INSTALL, installed_index
+from pmutop.chips import described_chips, load_chip, with_tables
 from pmutop.chips.spec import Chip
 
+CPUINFO = Path("/proc/cpuinfo")
+
 _VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd"}
+_MIDR_VERSION = 0x00F0000F  # the variant and the revision
+_APPLE = 0x61
+_ARM_ARCHITECTURE = 0xF << 16  # the same in every MIDR since Armv7
 
 
-def host_chip(cpuinfo: Path = Path("/proc/cpuinfo")) -> Chip:
-    first_cpu = cpuinfo.read_text(errors="replace").partition("\n\n")[0] if cpuinfo.exists() else ""
-    fields = dict(re.findall(r"^(vendor_id|cpu family|model)\s*: (\w+)$", first_cpu, re.MULTILINE))
-    family, model = (int(fields.get(key, "-1")) for key in ("cpu family", "model"))
-    for chip in map(load_chip, chip_names()):
-        for cpuid in chip.cpuids:
-            own_family, *models = (int(part, 16) for part in re.split("[-:]", cpuid))
-            same_family = (
-                chip.vendor == _VENDORS.get(fields.get("vendor_id", "")) and family == own_family
+def host_cpuid(cpuinfo: Path = CPUINFO) -> str:
+    """As perf spells it: `GenuineIntel-6-8F-8`, or on Arm the MIDR. Empty if it is neither."""
+    fields: dict[str, str] = {}
+    with suppress(OSError), cpuinfo.open(errors="replace") as file:
+        first_cpu = file.read(1 << 14).partition("\n\n")[0]
+        fields = dict(re.findall(r"^(.*?)\s*: (\w+)$", first_cpu, re.MULTILINE))
+    with suppress(KeyError, ValueError):
+        if "CPU part" in fields:
+            maker, variant, part, revision = (
+                int(fields[f"CPU {key}"], 0)
+                for key in ("implementer", "variant", "part", "revision")
             )
-            if same_family and models[0] <= model <= models[-1]:
-                return chip
+            midr = (maker << 24) | (variant << 20) | _ARM_ARCHITECTURE | (part << 4) | revision
+            return f"{midr:#018x}"
+        stepping = int(fields["stepping"]) if fields.get("stepping", "").isdigit() else 0
+        family, model = int(fields["cpu family"]), int(fields["model"])
+        return f"{fields['vendor_id']}-{family}-{model:X}-{stepping:X}"
+    return ""
+
+
+def vendor_of(cpuid: str) -> str:
+    """Empty for a vendor of which pmutop has no table. Apple's cores number their events anew."""
+    if cpuid.startswith("0x"):
+        return "" if int(cpuid, 16) >> 24 == _APPLE else "arm"
+    return _VENDORS.get(cpuid.partition("-")[0], "")
+
+
+def host_chip(cpuinfo: Path = CPUINFO) -> Chip:
+    cpuid, index = host_cpuid(cpuinfo), installed_index()
+    tables = index.chip_with(cpuid) if index and cpuid else None
+    for chip in described_chips() if cpuid else ():
+        if any(_is_model(chip, models, cpuid) for models in chip.cpuids):
+            return with_tables(chip, tables) if tables else chip
+    if tables:
+        return load_chip(tables)
     raise InputError(
-        "this machine's CPU is not one that pmutop knows.\n"
-        f"Give --chip with one of {', '.join(chip_names())}."
+        f"this machine's CPU{f' ({cpuid})' * bool(cpuid)} is not one that pmutop knows.\n"
+        "Give --chip with one that `pmutop list chips` shows"
+        + ("." if index else f", or run `{INSTALL}`, which adds more.")
     )
+
+
+def _is_model(chip: Chip, models: str, cpuid: str) -> bool:
+    if cpuid.startswith("0x"):
+        return chip.vendor == "arm" and int(models, 16) == (int(cpuid, 16) & ~_MIDR_VERSION)
+    vendor, family, model, _ = cpuid.split("-")
+    if chip.vendor != _VENDORS.get(vendor):
+        return False
+    own_family, *ends = (int(part, 16) for part in re.split("[-:]", models))
+    return int(family) == own_family and ends[0] <= int(model, 16) <= ends[-1]

@@ -1,76 +1,88 @@
-"""A chip's PMUs with every source of names: a catalogue, the built-in table, then libpfm4."""
+"""A chip's PMUs with every source of names: --catalog, pmutop's own, the installed, libpfm4."""
 
-import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from pmutop.base.text import clean
-from pmutop.base.tomlfile import file_error
-from pmutop.chips import chip_names, load_chip
+from pmutop.catalog.encoding import EncodedEvents
+from pmutop.catalog.store import installed_tables
+from pmutop.catalog.tables import TableEvent, Tables
+from pmutop.chips.given import given_tables
 from pmutop.chips.pmus import pmus_of
-from pmutop.chips.spec import Chip, Core
-from pmutop.events.catalog import entries_in, events_in
+from pmutop.chips.spec import Chip
 from pmutop.events.libpfm import Libpfm
-from pmutop.events.pmu import Pmu
-
-_MOST_ENTRIES = 20_000  # in a catalogue's folder
+from pmutop.events.pmu import Pmu, family_of
 
 
-@lru_cache(maxsize=16)
+class VendorTables:
+    """All that the vendor says of one chip, or of a machine whose chip is unknown."""
+
+    def __init__(
+        self, chip: Chip | None, given: Sequence[Tables], installed: Tables | None
+    ) -> None:
+        self.chip = chip
+        self.given = given
+        self.installed = [installed] if installed else []
+        self._given, self._installed = _by_pmu(given), _by_pmu(self.installed)
+
+    def __bool__(self) -> bool:
+        return bool(self.given or self.installed)
+
+    def with_names(self, pmu: Pmu) -> Pmu:
+        core = self.chip.core_named(pmu.name) if self.chip and pmu.kind == "core" else None
+        units = {pmu.name, family_of(pmu.name)}
+        if pmu.kind == "core":
+            units |= {"", core.pmu if core else ""}
+        given = EncodedEvents(_events_of(self._given, units), pmu)
+        return replace(
+            pmu,
+            # A mistake in a table of the user's own is reported at once.
+            given_table=dict(given) if core else given,
+            installed_table=EncodedEvents(_events_of(self._installed, units), pmu),
+            last_resort=Libpfm(core.libpfm, pmu.config_mask) if core and core.libpfm else None,
+        )
+
+    def other_pmus(self, described: Sequence[Pmu]) -> Iterator[Pmu]:
+        """Those that only the tables tell of."""
+        known = {name for pmu in described for name in (pmu.name, family_of(pmu.name))}
+        for unit in {**self._given, **self._installed}:
+            if unit and unit not in known and not unit.startswith("cpu"):
+                yield self.with_names(Pmu(unit, "other", {}, {}))
+
+
+def vendor_tables(chip: Chip | None, catalog: Path | None = None) -> VendorTables:
+    return _vendor_tables(chip, catalog, installed_tables(chip.catalog_names) if chip else None)
+
+
 def named_pmus(chip: Chip, catalog: Path | None = None) -> list[Pmu]:
-    cores = {core.pmu: core for core in chip.cores}
-    files = catalog_files(catalog, chip) if catalog else []
-    return [
-        _with_names(pmu, chip, cores[pmu.name], files) if pmu.name in cores else pmu
-        for pmu in pmus_of(chip)
-    ]
+    return _named_pmus(chip, vendor_tables(chip, catalog))
 
 
 @lru_cache(maxsize=16)
-def catalog_files(catalog: Path, chip: Chip) -> list[Path]:
-    """The tables for this chip. Their names, and those of their folders, tell whose they are."""
-    if catalog.is_dir():
-        everything = list(islice(catalog.rglob("*"), _MOST_ENTRIES + 1))
-        if len(everything) > _MOST_ENTRIES:
-            raise file_error(catalog, f"holds more than the limit of {_MOST_ENTRIES:,} files")
-        files = sorted(
-            path for path in everything if path.suffix.lower() == ".json" and path.is_file()
-        )
-    else:
-        files = [catalog]
-    words = {path: _words(path, catalog) for path in files}
-    if own := [path for path in files if words[path] & set(chip.catalog_names)]:
-        return own
-    others = {name for each in chip_names() for name in load_chip(each).catalog_names}
-    unnamed = [
-        path for path in files if catalog in (path, path.parent) and not words[path] & others
-    ]
-    if not any(map(entries_in, unnamed)) and not any(each & others for each in words.values()):
-        raise file_error(
-            catalog, "holds no events. Give Intel's perfmon JSON or the kernel's pmu-events"
-        )
-    return unnamed
+def _vendor_tables(
+    chip: Chip | None, catalog: Path | None, installed: Tables | None
+) -> VendorTables:
+    return VendorTables(chip, given_tables(catalog, chip) if catalog else (), installed)
 
 
-def catalog_warning(catalog: Path | None, chip: Chip) -> str:
-    if not catalog or catalog_files(catalog, chip):
-        return ""
-    return f"{clean(str(catalog))} is for other chips than {chip.name}, and is not used."
+@lru_cache(maxsize=16)
+def _named_pmus(chip: Chip, tables: VendorTables) -> list[Pmu]:
+    described = pmus_of(chip)
+    return [*map(tables.with_names, described), *tables.other_pmus(described)]
 
 
-def _words(path: Path, catalog: Path) -> set[str]:
-    base = catalog.absolute().parent if catalog != path else catalog.absolute().parent.parent
-    return set(re.split(r"[^a-z0-9]+", str(path.absolute().relative_to(base)).lower()))
+_ByPmu = dict[str, list[tuple[TableEvent, str]]]
 
 
-def _with_names(pmu: Pmu, chip: Chip, core: Core, files: list[Path]) -> Pmu:
-    siblings = {each.catalog_name for each in chip.cores} - {core.catalog_name}
-    events = dict(pmu.events)
-    for path in files:
-        if not _words(path, path) & siblings:
-            events |= {event.name: event for event in events_in(path, pmu.name, pmu.formats)}
-    last_resort = Libpfm(core.libpfm, pmu.config_mask) if core.libpfm else None
-    return replace(pmu, events=events, last_resort=last_resort)
+def _by_pmu(tables: Sequence[Tables]) -> _ByPmu:
+    found: _ByPmu = {}
+    for table in tables:
+        for event in table.events:
+            found.setdefault(event.pmu, []).append((event, table.origin))
+    return found
+
+
+def _events_of(by_pmu: _ByPmu, units: set[str]) -> Iterator[tuple[TableEvent, str]]:
+    return (each for unit in sorted(units) for each in by_pmu.get(unit, ()))

@@ -1,6 +1,7 @@
 """A chip's PMUs as a tool would find them in sysfs, and what each encoding means."""
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
 from pmutop.chips import DATA
@@ -13,6 +14,13 @@ from pmutop.readings.setup import Note
 MIB = 1 << 20
 SLOW_LOADS = "slow_loads"  # the one signal that takes an argument from config1: the threshold
 IBS_DISPATCHED = "slots.retiring+slots.bad_speculation"
+
+# Signals that formulas take from real machines and files, and that the workload has no rate for.
+UNMODELLED_SIGNALS = (
+    "either_thread_cycles",
+    "either_thread_recovery_cycles",
+    "lone_crystal_cycles",
+)
 
 IBS_FORMATS = {
     "ibs_op": {"cnt_ctl": "config:19", "l3missonly": "config:16"},
@@ -38,6 +46,7 @@ _IBS_MEANINGS = {
 # Fields that leave what an event counts unchanged.
 _NEUTRAL_FIELDS = ("pc", "l3missonly", "rand_en")
 _UNCORE_FORMATS = {"event": "config:0-7", "umask": "config:8-15"}
+_COUNTER_FORMATS = {"edge": "config:18", "inv": "config:23", "thresh": "config:24-31"}
 
 
 @lru_cache(maxsize=16)
@@ -50,8 +59,13 @@ def pmus_of(chip: Chip) -> list[Pmu]:
 
 
 def core_pmu(chip: Chip, core: Core) -> Pmu:
-    table = _event_table(chip.vendor, core.table)
+    table = _event_table(chip.vendor, core.table, core.lacks)
     return Pmu(core.pmu, "core", _fields(core.formats), *_named_and_not(table))
+
+
+def vendors_events(vendor: str) -> Mapping[str, NamedEvent]:
+    """Those that all of a vendor's chips have."""
+    return _event_table(vendor, "", ())
 
 
 class Meanings:
@@ -76,13 +90,14 @@ def _fields(formats: Mapping[str, str]) -> dict[str, Field]:
 
 
 @cache
-def _event_table(vendor: str, tag: str) -> dict[str, NamedEvent]:
-    events = {}
+def _event_table(vendor: str, own_tags: str, lacks: tuple[str, ...]) -> dict[str, NamedEvent]:
+    """Of two lines for one name, the later holds."""
+    events, wanted = {}, {"*", *own_tags.split()}
     for line in (DATA / f"{vendor}-events.txt").read_text("utf-8").splitlines():
         if not line or line.startswith("#"):
             continue
         name, tags, encoding, signal, description = line.split(maxsplit=4)
-        if tag in tags.split(",") or tags == "*":
+        if wanted.intersection(tags.split(",")) and not any(fnmatchcase(name, x) for x in lacks):
             config, _, config1 = encoding.partition(":")
             events[name] = NamedEvent(
                 name, int(config, 16), description, int(config1 or "0", 16), signal.strip("-")
@@ -109,7 +124,9 @@ def _uncore_pmus(uncore: Uncore) -> list[Pmu]:
         )
         for event in uncore.by_config.values()
     }
-    formats = _fields(_UNCORE_FORMATS | uncore.formats)
+    formats = _fields(
+        _UNCORE_FORMATS | (_COUNTER_FORMATS if uncore.counters else {}) | uncore.formats
+    )
     return [Pmu(name, "uncore", formats, *_named_and_not(events)) for name in uncore.pmu_names]
 
 

@@ -8,13 +8,17 @@ from msgspec import Struct, field, structs
 # Counter indices, as in the global control register: GP n is n.
 FIXED_BASE = 32
 SLOTS_COUNTER = FIXED_BASE + 3
+CYCLE_COUNTER = FIXED_BASE + 15  # Arm's
 METRIC_BASE = 48
 
+ARM_CYCLES = 0x11
 SLOTS_CODE = 0x0400
 METRIC_CODE = 0x8000  # metric n is METRIC_CODE + (n << 8)
 
 
 def counter_name(index: int) -> str:
+    if index == CYCLE_COUNTER:
+        return "CYC"
     if index >= METRIC_BASE:
         return f"M{index - METRIC_BASE}"
     return f"F{index - FIXED_BASE}" if index >= FIXED_BASE else f"GP{index}"
@@ -72,34 +76,38 @@ class Core(_Data, frozen=True):
     """One kind of core and its PMU."""
 
     pmu: str
-    table: str  # its tag in the vendor's table of event names
-    width: int  # slots a cycle
-    ghz: float
-    ref_ghz: float
-    dram_gbps: float  # one CPU's share of what its socket can move
+    table: str  # its tags in the vendor's table of event names, with blanks between them
+    width: int  # slots a cycle; 0 if that is unknown
     gp_mask: int
     formats: dict[str, str]
-    topdown: str  # the name of its formulas; empty if it has none
-    default_events: tuple[str, ...]
+    topdown: str = ""  # the name of its method in metrics/builtin.toml
+    lacks: tuple[str, ...] = ()  # patterns of the names under its tags that it does not have
     libpfm: str = ""  # its name in libpfm4
     catalog_name: str = ""  # on a hybrid chip, in the names of its vendor's event tables
     gp_mask_no_smt: int | None = None
     threads: int = 2
-    pace: float = 1.0  # a small core fills fewer of its slots with the same code
-    global_registers: bool = True  # a control and a status register for all counters
-    aliased_registers: bool = False  # at the addresses of perfmon version 6
-    bits: int = 48
-    max_period_bits: int = 47
     min_period: int = 1
     max_precise: int = 0
     fixed: dict[int, tuple[int, ...]] = field(default_factory=dict)  # the codes that each counts
     metrics: int = 0  # bytes of PERF_METRICS
-    smt_contention: bool = False  # TopDown has a share for slots given to the sibling
     constraints: tuple[Constraint, ...] = ()
     pair_events: tuple[int, ...] = ()  # these also take the next odd counter
     extra_registers: tuple[ExtraRegister, ...] = ()
     pebs: Pebs | None = None
     ibs: Ibs | None = None
+    chains: bool = False  # on Arm: its counters have 32 bits, so a `long` event takes two
+
+    # The rest is for the simulator, which runs the cores that have a clock.
+    ghz: float = 0.0
+    ref_ghz: float = 0.0
+    dram_gbps: float = 0.0  # one CPU's share of what its socket can move
+    default_events: tuple[str, ...] = ()
+    pace: float = 1.0  # a small core fills fewer of its slots with the same code
+    global_registers: bool = True  # a control and a status register for all counters
+    aliased_registers: bool = False  # at the addresses of perfmon version 6
+    bits: int = 48
+    max_period_bits: int = 47
+    smt_contention: bool = False  # TopDown has a share for slots given to the sibling
 
     @property
     def fixed_mask(self) -> int:
@@ -167,14 +175,25 @@ class Chip(_Data, frozen=True):
     name: str
     title: str
     description: str
-    vendor: Literal["intel", "amd"]
+    vendor: Literal["intel", "amd", "arm"]
     cores: tuple[Core, ...]
-    cpuids: tuple[str, ...] = ()  # family and models, in hex: "6-55", "19-10:1f"
+    cpuids: tuple[str, ...] = ()  # family and models, in hex: "6-55", "19-10:1f"; on Arm a MIDR
     catalog_names: tuple[str, ...] = ()  # in the names of its vendor's event tables
+    aliases: tuple[str, ...] = ()
+    tables_of_alias: dict[str, str] = {}  # for the models that have tables of their own
+    from_tables: bool = False  # it has no data file
     invented: bool = False
     one_socket: bool = False
     uncore: tuple[Uncore, ...] = ()
     default_uncore_events: tuple[str, ...] = ()
+
+    @property
+    def can_be_simulated(self) -> bool:
+        return all(core.ghz for core in self.cores)
+
+    def core_named(self, pmu: str) -> Core:
+        """A machine or a file may have another name for the only kind, or for the large one."""
+        return next((core for core in self.cores if core.pmu == pmu), self.cores[0])
 
     def without_smt(self) -> "Chip":
         cores = tuple(

@@ -7,34 +7,30 @@ import click
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.listing import Entry, search
 from pmutop.base.text import quoted
-from pmutop.chips import chip_names, load_chip
+from pmutop.chips import load_chip
+from pmutop.chips.names import vendor_tables
 from pmutop.cli.completion import one_of
-from pmutop.cli.options import catalog_option, warn_of_catalog
+from pmutop.cli.options import catalog_option, chip_option, warn_of_catalog
 from pmutop.cli.stream import write_out
 from pmutop.output.record import json_text
 from pmutop.palette import theme_entries
+from pmutop.planning.library import MachineMetrics, cores_of
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.scenarios.loader import scenario_files
 
-_KINDS = ("scenarios", "chips", "events", "themes")
+_KINDS = ("scenarios", "chips", "events", "metrics", "themes")
 
 
 @click.command("list")
 @click.argument("kind", metavar="|".join(_KINDS), shell_complete=one_of(lambda: _KINDS))
 @click.argument("words", nargs=-1)
 @catalog_option
-@click.option(
-    "--chip",
-    default="icelake-sp",
-    metavar="CHIP",
-    shell_complete=one_of(chip_names),
-    help="Whose events to list.",
-)
+@chip_option("Whose events or metrics to list.", default="icelake-sp")
 @click.option("-j", "json", is_flag=True, help="One JSON array.")
 def list_command(
     kind: str, words: tuple[str, ...], catalog: Path | None, chip: str, json: bool
 ) -> None:
-    """List scenarios, chips, events or themes.
+    """List scenarios, chips, events, metrics or themes.
 
     With WORDS, only those that have them all."""
     entries = search(_entries(kind, chip, catalog, bool(words)), " ".join(words))
@@ -56,6 +52,12 @@ def _entries(kind: str, chip_name: str, catalog: Path | None, searching: bool) -
     if kind == "events":
         warn_of_catalog(catalog, chip)
         return event_entries(chip, catalog, with_libpfm=searching)
+    if kind == "metrics":
+        warn_of_catalog(catalog, chip)
+        machine = MachineMetrics(vendor_tables(chip, catalog), cores_of(chip), [])
+        if machine.missing_tables:
+            click.echo(f"pmutop: these are built in. {machine.missing_tables}", err=True)
+        return machine.entries()
     if kind == "themes":
         return theme_entries()
     raise InputError(

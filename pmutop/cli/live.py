@@ -9,7 +9,13 @@ from msgspec.structs import asdict
 
 from pmutop.base.errors import RunFailed
 from pmutop.base.units import parse_interval
-from pmutop.cli.options import Presentation, catalog_option, events_option, presentation_options
+from pmutop.cli.options import (
+    Presentation,
+    catalog_option,
+    events_option,
+    metrics_option,
+    presentation_options,
+)
 from pmutop.cli.present import present
 from pmutop.cli.stream import write_out
 from pmutop.live.syscall import is_supported
@@ -20,7 +26,9 @@ from pmutop.output.record import json_text
 @click.option("-a", "everything", is_flag=True, help="The whole system.")
 @click.option("-C", "cpus", metavar="CPUS", help="Only these CPUs: 0-3,8.")
 @click.option("-p", "pid", type=click.IntRange(1, 2**22), metavar="PID", help="One process.")
+@click.option("--per-thread", is_flag=True, help="A row for each thread.")
 @events_option
+@metrics_option
 @catalog_option
 @click.option("-F", "freq", type=click.IntRange(1, 10**9), metavar="HZ", help="Samples a second.")
 @click.option(
@@ -36,6 +44,7 @@ def live(
     cpus: str | None,
     pid: int | None,
     events: tuple[str, ...],
+    metrics: tuple[str, ...],
     catalog: Path | None,
     freq: int | None,
     period: int | None,
@@ -46,9 +55,10 @@ def live(
     """Watch this machine's real counters."""
     _need_linux()
     from pmutop.live import targets
-    from pmutop.live.catalogue import Hardware, known_chip
     from pmutop.live.command import Command
-    from pmutop.live.requests import Rate
+    from pmutop.live.hardware import this_machine
+    from pmutop.live.rates import Rate
+    from pmutop.live.requests import Wishes
     from pmutop.live.workbench import LiveWorkbench
 
     how, interval_ns, system = (
@@ -82,10 +92,9 @@ def live(
         else:
             target = targets.process_target(pid) if pid else targets.default_target()
         workbench = LiveWorkbench(
-            Hardware(known_chip(), catalog),
-            target,
-            ",".join(events) if events else None,
-            Rate(freq or 0, period or 0),
+            this_machine(catalog),
+            targets.by_thread(target) if how.per_thread else target,
+            Wishes(",".join(events) if events else None, metrics, Rate(freq or 0, period or 0)),
             interval_ns,
             command,
             with_processes=how.wants_screen or bool(how.record),

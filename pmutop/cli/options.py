@@ -11,11 +11,13 @@ import click
 from msgspec import Struct
 
 from pmutop.base.text import quoted
-from pmutop.chips.names import catalog_warning
+from pmutop.chips import all_chip_names
+from pmutop.chips.given import catalog_warning
 from pmutop.chips.spec import Chip
 from pmutop.cli.completion import one_of
 from pmutop.cli.stream import check_writable
 from pmutop.palette import DEFAULT_THEME, theme_files
+from pmutop.planning.library import words_in
 from pmutop.readings.topology import Scope
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -142,13 +144,28 @@ speed_option = click.option(
 events_option = click.option(
     "-e", "--event", "events", multiple=True, metavar="EVENTS", help="As perf spells them."
 )
+metrics_option = click.option(
+    "-M",
+    "--metrics",
+    multiple=True,
+    callback=lambda context, parameter, lists: words_in(lists),
+    metavar="METRICS",
+    help="Metrics or groups of them, by perf's names.",
+)
 catalog_option = click.option(
     "--catalog",
     type=FILE,
     envvar="PMUTOP_CATALOG",
     metavar="PATH",
-    help="More event names: a vendor's JSON table, or a folder of them.",
+    help="More events and metrics: a vendor's JSON table, or a folder of them.",
 )
+
+
+def chip_option(help: str, default: str | None = None) -> Callable[[Command], Command]:
+    complete = one_of(all_chip_names)
+    return click.option(
+        "--chip", default=default, metavar="CHIP", shell_complete=complete, help=help
+    )
 
 
 def machine_options(command: Command) -> Command:

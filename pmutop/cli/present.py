@@ -24,13 +24,13 @@ from pmutop.palette import Palette, load_palette
 from pmutop.readings.reading import Playback, Source
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
-from pmutop.readings.workbench import Launch, Workbench
+from pmutop.readings.workbench import Launch, PicksMetrics
 
 
 def present(
     launch: Launch,
     how: Presentation,
-    workbench: Workbench | None,
+    workbench: PicksMetrics | None,
     text_speed: float | None = None,
     variant: str | None = None,
     warnings: Warnings | None = None,
@@ -76,7 +76,7 @@ def present(
 
 def _show(
     monitor: Monitor,
-    workbench: Workbench | None,
+    workbench: PicksMetrics | None,
     palette: Palette,
     how: Presentation,
     warnings: Warnings,

@@ -20,6 +20,7 @@ _COMMANDS = {
     "replay": ("replay", "replay"),
     "explain": ("explain", "explain_command"),
     "doctor": ("live", "doctor"),
+    "catalog": ("catalog", "catalog"),
     "list": ("listing", "list_command"),
 }
 

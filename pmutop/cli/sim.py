@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from pmutop.base.units import parse_interval
-from pmutop.chips import chip_names
 from pmutop.cli.completion import one_of
 from pmutop.cli.options import (
     Presentation,
     catalog_option,
+    chip_option,
     events_option,
     machine_options,
+    metrics_option,
     presentation_options,
     speed_option,
     warn_of_catalog,
@@ -31,14 +32,10 @@ from pmutop.sim.workbench import Choices, SimWorkbench
     shell_complete=one_of(scenario_files),
     help="What to simulate.",
 )
-@click.option(
-    "--chip",
-    metavar="CHIP",
-    shell_complete=one_of(chip_names),
-    help="The CPU model, in place of the scenario's.",
-)
+@chip_option("The CPU model, in place of the scenario's.")
 @click.option("--cpus", type=click.IntRange(1, MAX_CPUS), metavar="N", help="How many CPUs.")
 @events_option
+@metrics_option
 @catalog_option
 @click.option("--variant", metavar="NAME", help="The driver to show.")
 @machine_options
@@ -51,6 +48,7 @@ def sim(
     chip: str | None,
     cpus: int | None,
     events: tuple[str, ...],
+    metrics: tuple[str, ...],
     catalog: Path | None,
     variant: str | None,
     watchdog: bool,
@@ -72,6 +70,7 @@ def sim(
         speed=speed,
         seed=seed,
         catalog=catalog,
+        metrics=metrics,
     )
     workbench = SimWorkbench(scenario, choices)
     warn_of_catalog(catalog, workbench.run.model)

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Field(Struct, frozen=True):
-    word: str  # config, config1 or config2
+    word: str  # config, or config1 to config3
     ranges: tuple[tuple[int, int], ...]  # lowest bit and width; the value's low bits come first
 
     @classmethod
@@ -36,4 +36,6 @@ class Field(Struct, frozen=True):
         return value
 
 
-WHOLE_WORDS = {word: Field(word, ((0, 64),)) for word in ("config", "config1", "config2")}
+WHOLE_WORDS = {
+    word: Field(word, ((0, 64),)) for word in ("config", "config1", "config2", "config3")
+}

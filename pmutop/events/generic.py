@@ -33,6 +33,28 @@ CACHE_NAMES = tuple(
     for name in (f"{access}{'es' if access == 'prefetch' else 's'}", f"{access}-misses")
 )
 
+# perf takes a cache under any of these names, with an access, a result or both, in any order.
+_CACHE_SPELLINGS = {
+    "l1-dcache": "l1-dcache|l1-data|l1-d|l1d",
+    "l1-icache": "l1-icache|l1-instruction|l1-i|l1i",
+    "llc": "llc|l2",
+    "dtlb": "dtlb|d-tlb|data-tlb",
+    "itlb": "itlb|i-tlb|instruction-tlb",
+    "branch": "branches|branch|bpu|btb|bpc",
+    "node": "node",
+}
+_ACCESS_SPELLINGS = {
+    "prefetch": "prefetches|prefetch|speculative-read|speculative-load",
+    "load": "loads|load|read",
+    "store": "stores|store|write",
+}
+_ACCESS = "|".join(_ACCESS_SPELLINGS.values())
+_RESULT = "refs|reference|ops|access|misses|miss"
+_CACHE_EVENT = re.compile(
+    rf"(?P<cache>{'|'.join(_CACHE_SPELLINGS.values())})"
+    rf"(?P<rest>(?:-(?:{_ACCESS}))?(?:-(?:{_RESULT}))?|-(?:{_RESULT})-(?:{_ACCESS}))"
+)
+
 # These always parse. A chip that has no code for one refuses to open it.
 HARDWARE_NAMES = (
     "cycles",
@@ -54,8 +76,11 @@ SIGNALS = {
     "instructions": "instructions",
     "branches": "branches",
     "branch-misses": "branch_misses",
-    "cache-references": "llc_references",
-    "cache-misses": "llc_misses",
+    # Which cache these two count depends on the vendor, whose table then knows better.
+    "cache-references": "unknown_cache_references",
+    "cache-misses": "unknown_cache_misses",
+    "cpu_cycles": "cycles",
+    "inst_retired": "instructions",
     "slots": "slots",
     "topdown-retiring": "slots.retiring",
     "topdown-bad-spec": "slots.bad_speculation",
@@ -75,11 +100,27 @@ SIGNALS = {
 
 _TRAFFIC = {
     r"(data_|cas_count_)?reads?|unc_m_cas_count\.rd": "dram_read",
+    r"cas_count_read_sch(?P<half>\d)": r"dram_read.\g<half>",
+    r"cas_count_write_sch(?P<half>\d)": r"dram_write.\g<half>",
     r"(data_|cas_count_)?writes?|unc_m_cas_count\.wr": "dram_write",
     r"data_total|unc_m_cas_count\.all": "dram_read+dram_write",
     r"bw_in_port(?P<port>\d)": r"pcie_in.\g<port>",
     r"bw_out_port(?P<port>\d)": r"pcie_out.\g<port>",
 }
+
+
+def canonical_name(name: str) -> str:
+    """The one spelling that pmutop's tables have of a name that perf takes in several."""
+    name = name.lower()
+    name = SYNONYMS.get(name, name)
+    if name in HARDWARE_NAMES or not (match := _CACHE_EVENT.fullmatch(name)):
+        return name
+    cache = next(c for c, each in _CACHE_SPELLINGS.items() if match["cache"] in each.split("|"))
+    accesses = (a for a, each in _ACCESS_SPELLINGS.items() if re.search(each, match["rest"]))
+    access = next(accesses, "load")
+    ending = "-misses" if "miss" in match["rest"] else "es" if access == "prefetch" else "s"
+    spelled = f"{cache}-{access}{ending}"
+    return spelled if spelled in CACHE_NAMES else name
 
 
 def traffic_signal(pmu: str, name: str) -> str:
@@ -113,13 +154,15 @@ _SOFTWARE_EVENTS = (
     ("cgroup-switches", "Switches to a task of another cgroup"),
 )
 
-# perf works these out itself, so they have no code.
+# perf works these out itself, so their codes mean nothing to the kernel.
 _TOOL_EVENTS = {
     "duration_time": "Time by the wall clock",
     "user_time": "The command's time in user mode",
     "system_time": "The command's time in the kernel",
 }
+TOOL_ORIGIN = "perf itself"
 TRACEPOINT = NamedEvent("", 0, "A tracepoint, if the kernel has it", origin="tracepoint")
+BREAKPOINT = NamedEvent("", 0, "Accesses to one address, by a debug register", origin="breakpoint")
 
 SOFTWARE = Pmu(
     "software",
@@ -130,6 +173,7 @@ SOFTWARE = Pmu(
         for code, (name, text) in enumerate(_SOFTWARE_EVENTS)
     }
     | {
-        name: NamedEvent(name, 0, text, origin="perf itself") for name, text in _TOOL_EVENTS.items()
+        name: NamedEvent(name, code, text, origin=TOOL_ORIGIN)
+        for code, (name, text) in enumerate(_TOOL_EVENTS.items())
     },
 )

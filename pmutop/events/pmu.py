@@ -1,15 +1,17 @@
 """What a PMU tells a tool about itself, and what a tool asks of it."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
 from pmutop.events.formats import Field
 
-PmuKind = Literal["core", "ibs", "uncore", "software"]
+# Of an "other" PMU, pmutop knows neither the fields nor the rules.
+PmuKind = Literal["core", "ibs", "uncore", "software", "other"]
 
 
 class NamedEvent(Struct, frozen=True):
@@ -21,6 +23,7 @@ class NamedEvent(Struct, frozen=True):
     unit: str = ""
     scale: float = 1.0
     origin: str = "built-in"
+    counters: int = 0  # the mask of those that its vendor's table allows
 
 
 class NameSource(Protocol):
@@ -35,6 +38,14 @@ class Pmu(Struct, frozen=True, dict=True):
     events: Mapping[str, NamedEvent]  # by lower-case name
     unnamed: tuple[NamedEvent, ...] = ()  # encodings with a known meaning and no name
     last_resort: NameSource | None = None
+    given_table: Mapping[str, NamedEvent] = {}  # from --catalog
+    installed_table: Mapping[str, NamedEvent] = {}
+
+    @cached_property
+    def names(self) -> Mapping[str, NamedEvent]:
+        """All that it knows by name. Only `events` have signals."""
+        tables: list[Any] = [self.given_table, self.events, self.installed_table]
+        return ChainMap(*tables)
 
     @cached_property
     def config_mask(self) -> int:
@@ -43,12 +54,18 @@ class Pmu(Struct, frozen=True, dict=True):
     @cached_property
     def spellings(self) -> set[str]:
         """As in perf, `uncore_` and a box's number may be left out."""
-        names = {self.name, re.sub(r"_\d+$", "", self.name)}
+        names = {self.name, family_of(self.name)}
         return names | {name.removeprefix("uncore_") for name in names}
 
     def spell(self, event: NamedEvent) -> str:
         """As `-e` takes it."""
-        return f"{self.name}/{event.name}/" if self.kind == "uncore" else event.name
+        needs_pmu = self.kind == "uncore" and event.name in self.events
+        return f"{self.name}/{event.name}/" if needs_pmu else event.name
+
+
+def family_of(pmu: str) -> str:
+    """A PMU's name without the number of its box."""
+    return re.sub(r"_\d+$", "", pmu)
 
 
 class Attr(Struct, frozen=True):
@@ -58,6 +75,8 @@ class Attr(Struct, frozen=True):
     config: int | None  # None: a generic event that has no code on this chip
     config1: int = 0
     config2: int = 0
+    config3: int = 0
+    cpus: tuple[int, ...] = ()  # the only ones to count on, from the term cpu=
     generic: str = ""  # its name, if a real kernel is to choose the code
     exclude_user: bool = False
     exclude_kernel: bool = False
@@ -107,3 +126,5 @@ class Request(Struct, frozen=True):
     description: str = ""
     weak: bool = False
     highest_precise: bool = False
+    counters: int = 0  # that its vendor's table allows
+    alias: NamedEvent | None = None  # the named event that it is, unless its terms changed that

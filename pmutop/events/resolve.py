@@ -1,28 +1,30 @@
 """From an event list to the attributes that perf would open."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from pmutop.base.errors import did_you_mean
 from pmutop.base.text import clean, quoted
-from pmutop.events.formats import WHOLE_WORDS, Field
-from pmutop.events.generic import HARDWARE_NAMES, RAW, SOFTWARE, SYNONYMS, TRACEPOINT
+from pmutop.events import generic
+from pmutop.events.generic import HARDWARE_NAMES, RAW, SOFTWARE, canonical_name
 from pmutop.events.pmu import Attr, NamedEvent, Pmu, Request
-from pmutop.events.syntax import EventError, EventSpec, Term, parse_events
+from pmutop.events.syntax import BREAKPOINT, EventError, EventSpec, Term, parse_events
+from pmutop.events.terms import OTHER_TERMS, breakpoint_attr, with_modifiers, with_terms
 
-_NUMBER = re.compile(r"0x[0-9a-f]{1,32}|[0-9]{1,32}")
-_OTHER_TERMS = ("name", "period", "freq", "call-graph", "metric-id", "percore")
+_SEARCH = "`pmutop list events --chip CHIP WORD` searches the names."
 _MORE_NAMES = (
-    "`pmutop list events --chip CHIP WORD` searches the names. For more, give --catalog Intel's\n"
-    "tables (github.com/intel/perfmon) or Linux's tools/perf/pmu-events folder."
+    "\nFor all of the vendor's, run `pmutop catalog install`, or give --catalog a table of"
+    " your own."
 )
+_CORE_PMUS = ("cpu", "cpu_core", "cpu_atom")
 
 
-def resolve_events(text: str, pmus: Sequence[Pmu]) -> list[Request]:
-    """One request for each event and each PMU that it opens on, in the order given."""
-    resolver = _Resolver(text, pmus)
+def resolve_events(text: str, pmus: Sequence[Pmu], any_pmu: bool = False) -> list[Request]:
+    """One request for each event and each PMU that it opens on, in the order given.
+
+    With `any_pmu`, an event outside the core is taken on trust if these PMUs do not know it.
+    """
+    resolver = _Resolver(text, pmus, any_pmu)
     requests: list[Request] = []
     rows: dict[tuple[int, str], int] = {}
     groups: dict[tuple[int, str], int] = {}
@@ -39,18 +41,16 @@ def resolve_events(text: str, pmus: Sequence[Pmu]) -> list[Request]:
                 requests.append(
                     Request(
                         name=_row_name(spec),
-                        attr=attr,
+                        attr=with_modifiers(attr, spec.modifiers),
                         column=spec.column,
-                        origin=named.origin
-                        if named
-                        else "raw"
-                        if attr.config is not None
-                        else "generic",
+                        origin=named.origin if named else "generic" if attr.generic else "raw",
                         description=named.description if named else "",
                         row=rows.setdefault((spec.column, core), len(rows)),
                         group=groups.setdefault((place, pmu.name if split else ""), len(groups)),
                         weak="W" in spec.modifiers,
                         highest_precise="P" in spec.modifiers,
+                        counters=named.counters if named else 0,
+                        alias=named if named and named.config == attr.config else None,
                     )
                 )
     return requests
@@ -65,139 +65,107 @@ def _row_name(spec: EventSpec) -> str:
     return names[-1] if names and names[-1] else spec.spelling
 
 
-def _canonical(name: str) -> str:
-    return SYNONYMS.get(name.lower(), name.lower())
-
-
 def _knows(pmu: Pmu, name: str) -> bool:
-    return name in pmu.events or (
-        pmu.kind == "core" and (name in HARDWARE_NAMES or bool(RAW.fullmatch(name)))
-    )
+    is_generic = pmu.kind == "core" and (name in HARDWARE_NAMES or bool(RAW.fullmatch(name)))
+    return is_generic or name in pmu.names
 
 
 def _last_resort(pmu: Pmu, name: str) -> NamedEvent | None:
     return pmu.last_resort.find(name) if pmu.last_resort and name not in pmu.formats else None
 
 
+def _is_event(term: Term, pmu: Pmu) -> bool:
+    name = canonical_name(term.name)
+    return term.value is None and (_knows(pmu, name) or bool(_last_resort(pmu, name)))
+
+
+def _named(name: str, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
+    event = pmu.names.get(name) if _knows(pmu, name) else _last_resort(pmu, name)
+    generic_name = name if pmu.kind == "core" and name in HARDWARE_NAMES else ""
+    if event:
+        return Attr(pmu.name, event.config, event.config1, generic=generic_name), event
+    raw = RAW.fullmatch(name)
+    return Attr(pmu.name, int(raw[1], 16) if raw else None, generic=generic_name), None
+
+
+def _on_trust(name: str) -> Pmu:
+    return Pmu(clean(name), "other", {}, {})
+
+
 class _Resolver:
-    def __init__(self, text: str, pmus: Sequence[Pmu]) -> None:
-        self.text = text
-        self.pmus = pmus
+    def __init__(self, text: str, pmus: Sequence[Pmu], any_pmu: bool) -> None:
+        self._text = text
+        self._pmus = pmus
+        self._any_pmu = any_pmu
 
     def targets(self, spec: EventSpec) -> list[Pmu]:
-        name, _, tracepoint = _canonical(spec.head).partition(":")
-        found = self._named_pmus(spec) or [pmu for pmu in self.pmus if _knows(pmu, name)]
+        if BREAKPOINT.fullmatch(spec.head):
+            return [SOFTWARE]
+        if named := self._named_pmus(spec):
+            return self._or_on_trust(spec, named)
+        head, _, tracepoint = spec.head.partition(":")
+        name = canonical_name(head)
+        found = [pmu for pmu in self._pmus if _knows(pmu, name)]
+        found = [pmu for pmu in found if pmu.kind == "core"] or found  # many PMUs have a `cycles`
         if tracepoint and (found or "." in name):
             problem = f"{quoted(tracepoint)} is not a list of modifiers"
-            raise EventError(problem, self.text, spec.column + len(name) + 1)
+            raise EventError(problem, self._text, spec.column + len(head) + 1)
         if tracepoint:
             return [SOFTWARE]
-        if found := found or [pmu for pmu in self.pmus if _last_resort(pmu, name)]:
+        if found := found or [pmu for pmu in self._pmus if _last_resort(pmu, name)]:
             return found
-        names = [*dict.fromkeys(name for pmu in self.pmus for name in pmu.events)]
-        names += [e.name for pmu in self.pmus if pmu.last_resort for e in pmu.last_resort.events()]
-        kind = "event"
-        if spec.terms is not None:
-            kind, names = "PMU or event", [pmu.name for pmu in self.pmus] + names
-        problem = (
-            f"unknown {kind} {quoted(spec.head)}.{did_you_mean(spec.head, dict.fromkeys(names))}"
-        )
-        raise EventError(problem, self.text, spec.column, _MORE_NAMES)
+        if self._any_pmu and name.startswith("unc_"):
+            return [_on_trust("uncore")]
+        if self._any_pmu and spec.terms is not None and "." not in name and name not in _CORE_PMUS:
+            return [_on_trust(name)]
+        raise self._unknown(spec)
 
     def attr(self, spec: EventSpec, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
         """Also the named event that it was made from, if any."""
+        if match := BREAKPOINT.fullmatch(spec.head):
+            return with_terms(breakpoint_attr(match), spec.terms or (), pmu, self._text), (
+                generic.BREAKPOINT
+            )
         if ":" in spec.head:
-            return _with_modifiers(Attr(pmu.name, 0), spec.modifiers), TRACEPOINT
+            attr = with_terms(Attr(pmu.name, 0), spec.terms or (), pmu, self._text)
+            return attr, generic.TRACEPOINT
         terms = list(spec.terms or ())
         if not self._named_pmus(spec):
             terms.insert(0, Term(spec.head, None, spec.column))
-        events = [term for term in terms if self._is_event(term, pmu)]
+        events = [term for term in terms if _is_event(term, pmu)]
         if len(events) > 1:
-            raise EventError("two event names in one event", self.text, events[1].column)
-        attr, named = (
-            self._named(_canonical(events[0].name), pmu) if events else (Attr(pmu.name, 0), None)
-        )
-        attr = self._with_terms(attr, [term for term in terms if term not in events], pmu)
-        return _with_modifiers(attr, spec.modifiers), named
+            raise EventError("two event names in one event", self._text, events[1].column)
+        attr, named = Attr(pmu.name, 0), None
+        if events:
+            attr, named = _named(canonical_name(events[0].name), pmu)
+        if pmu.kind == "other":
+            return Attr(pmu.name, None), named
+        others = [term for term in terms if term not in events]
+        return with_terms(attr, others, pmu, self._text), named
 
     def _named_pmus(self, spec: EventSpec) -> list[Pmu]:
         if spec.terms is None:
             return []
-        return [pmu for pmu in self.pmus if spec.head.lower() in pmu.spellings]
+        wanted = spec.head.lower()
+        return [p for p in self._pmus if any(fnmatchcase(each, wanted) for each in p.spellings)]
 
-    @staticmethod
-    def _is_event(term: Term, pmu: Pmu) -> bool:
-        name = _canonical(term.name)
-        return term.value is None and (_knows(pmu, name) or bool(_last_resort(pmu, name)))
+    def _or_on_trust(self, spec: EventSpec, pmus: list[Pmu]) -> list[Pmu]:
+        """The kernel names more uncore events and fields than pmutop's tables do."""
+        pmu = pmus[0]
+        known = (*pmu.formats, *OTHER_TERMS, "config")
+        is_known = all(term.name in known or _is_event(term, pmu) for term in spec.terms or ())
+        trusted = self._any_pmu and pmu.kind == "uncore" and not is_known
+        return [_on_trust(spec.head)] if trusted else pmus
 
-    @staticmethod
-    def _named(name: str, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
-        event = pmu.events.get(name) if _knows(pmu, name) else _last_resort(pmu, name)
-        generic = name if pmu.kind == "core" and name in HARDWARE_NAMES else ""
-        if event:
-            return Attr(pmu.name, event.config, event.config1, generic=generic), event
-        raw = RAW.fullmatch(name)
-        return Attr(pmu.name, int(raw[1], 16) if raw else None, generic=generic), None
-
-    def _with_terms(self, attr: Attr, terms: list[Term], pmu: Pmu) -> Attr:
-        words = {"config": attr.config or 0, "config1": attr.config1, "config2": attr.config2}
-        fields = list(self._fields(terms, pmu))
-        # A term replaces what an alias put in its field, but repeated terms are ORed.
-        for field, _ in fields:
-            words[field.word] &= ~field.mask
-        for field, value in fields:
-            words[field.word] |= field.pack(value)
-        for term in terms:
-            if term.name == "period":
-                attr = replace(attr, period=self._number(term, 2**64 - 1), freq=0)
-            elif term.name == "freq":
-                attr = replace(attr, freq=self._number(term, 2**64 - 1), period=0)
-            elif term.name == "call-graph":
-                attr = replace(attr, call_graph=term.value != "no")
-        if fields:
-            attr = replace(attr, generic="")
-        config = None if attr.config is None else words["config"]
-        return replace(attr, config=config, config1=words["config1"], config2=words["config2"])
-
-    def _fields(self, terms: list[Term], pmu: Pmu) -> Iterator[tuple[Field, int]]:
-        known = {**pmu.formats, **WHOLE_WORDS}
-        for term in terms:
-            if field := known.get(term.name):
-                yield field, self._number(term, field.maximum)
-            elif term.name not in _OTHER_TERMS:
-                near = did_you_mean(term.name, [*known, *_OTHER_TERMS, *pmu.events])
-                raise EventError(
-                    f"unknown term {quoted(term.name)} for {pmu.name}.{near}",
-                    self.text,
-                    term.column,
-                    f"Its terms are {', '.join([*known, *_OTHER_TERMS])}.",
-                )
-
-    def _number(self, term: Term, maximum: int) -> int:
-        digits = "1" if term.value is None else term.value.lower()
-        if not _NUMBER.fullmatch(digits):
-            problem = f"{term.name} takes a decimal or 0x number, not {quoted(digits)}"
-            raise EventError(problem, self.text, term.column)
-        value = int(digits, 16 if digits.startswith("0x") else 10)
-        if value > maximum:
-            problem = f"the value of {term.name} is too large: its maximum is {maximum}"
-            raise EventError(problem, self.text, term.column)
-        return value
-
-
-def _with_modifiers(attr: Attr, modifiers: str) -> Attr:
-    # Naming one privilege level, or one side of virtualisation, excludes the unnamed ones.
-    rings, sides = set(modifiers) & set("ukh"), set(modifiers) & set("GH")
-    return replace(
-        attr,
-        exclude_user=bool(rings) and "u" not in rings,
-        exclude_kernel=bool(rings) and "k" not in rings,
-        exclude_hv=bool(rings) and "h" not in rings,
-        exclude_idle="I" in modifiers,
-        exclude_guest=sides == {"H"},
-        exclude_host=sides == {"G"},
-        precise=modifiers.count("p"),
-        sample_read="S" in modifiers,
-        pinned="D" in modifiers,
-        exclusive="e" in modifiers,
-    )
+    def _unknown(self, spec: EventSpec) -> EventError:
+        pmus = self._pmus
+        names = [name for pmu in pmus for name in pmu.names]
+        names += [e.name for pmu in pmus if pmu.last_resort for e in pmu.last_resort.events()]
+        kind = "event"
+        if spec.terms is not None:
+            kind, names = "PMU or event", [pmu.name for pmu in pmus] + names
+        near = did_you_mean(spec.head, dict.fromkeys(names))
+        has_tables = any(pmu.installed_table for pmu in pmus)
+        remedy = _SEARCH if has_tables else _SEARCH + _MORE_NAMES
+        problem = f"unknown {kind} {quoted(spec.head)}.{near}"
+        return EventError(problem, self._text, spec.column, remedy)

@@ -16,7 +16,13 @@ _MODIFIERS = "ukhGHIpPSDeWbR"
 _NAME = re.compile(r"\w[\w.\-]*", re.ASCII)
 _LETTERS = re.compile(r"\w*", re.ASCII)
 _VALUE = re.compile(r"""'([^']*)'|"([^"]*)"|([^,/{}\s'"]+)""")
-_TRACEPOINT = re.compile(r":[\w*]{5,}", re.ASCII)
+_HEAD = re.compile(r"[\w*?][\w.*?\-]*(?:\[[\w\-]+\][\w.*?\-]*)*", re.ASCII)  # a PMU may be a glob
+_GROUP_NAME = re.compile(r"\w[\w.\-]*(?=\s*\{)", re.ASCII)
+_TRACEPOINT = re.compile(r":(?:[\w*?]{5,}|\w*[*?][\w*?]*)", re.ASCII)
+BREAKPOINT = re.compile(
+    r"mem:(?P<address>0x[0-9a-fA-F]{1,16}|\d{1,19})(?:/(?P<length>\d))?(?::(?P<access>[rwx]{1,3})\b)?",
+    re.ASCII,
+)
 _BLANKS = re.compile(r"\s*")
 
 
@@ -113,11 +119,10 @@ class _Parser:
         return groups
 
     def _group(self) -> list[EventSpec]:
+        self._match(_BLANKS)
+        self._match(_GROUP_NAME)  # which only perf report shows
         if not self._take("{"):
-            event = self._event()
-            if "W" in event.modifiers:
-                raise self._error("the modifier W is for groups: {a,b}:W", event.column)
-            return [event]
+            return [self._event()]
         members = [self._event()]
         while self._take(","):
             members.append(self._event())
@@ -142,10 +147,10 @@ class _Parser:
             raise self._error(f"more than the limit of {MAX_EVENTS} events")
         self._match(_BLANKS)
         start = self.at
-        head = self._match(_NAME)
-        if not head:
-            raise self._error("expected an event's name")
-        head += self._tracepoint()
+        if not (head := self._match(BREAKPOINT)):
+            if not (head := self._match(_HEAD)):
+                raise self._error("expected an event's name")
+            head += self._tracepoint()
         terms = self._terms() if self._take("/") else None
         has_colon = self._take(":")
         modifiers = self._modifiers() if has_colon or terms is not None else ""

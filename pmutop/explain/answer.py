@@ -1,15 +1,25 @@
 """What `explain` says of each event."""
 
-from msgspec import Struct
+import shlex
+from collections.abc import Sequence
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pmutop.base.errors import InputError
+from pmutop.explain.passes import Passes, passes_of
+from pmutop.explain.question import Question
 from pmutop.explain.regroup import Regrouping, regroup
-from pmutop.explain.target import Target
+from pmutop.metrics.definition import BUILT_IN
+from pmutop.planning.grouping import spell_bundle
 from pmutop.readings.setup import EventInfo, Status
 from pmutop.scheduling.assign import describe_mask
 from pmutop.scheduling.rows import counter_names, describe_rows
 from pmutop.scheduling.schedule import Outcome, Schedule
 
 JSON_VERSION = 1
+
+_ADD_EVENTS = ("M", "d", "topdown", "td-level")
 
 
 class Verdict(Struct, frozen=True):
@@ -19,7 +29,7 @@ class Verdict(Struct, frozen=True):
     @property
     def status(self) -> Status:
         """On real hardware, where no event is `not-modelled`."""
-        if not self.outcome.share:
+        if not self.outcome.share or not self.outcome.checked:
             return self.event.status or Status.NOT_COUNTED
         return Status.EXACT if self.outcome.share == 1 else Status.SCALED
 
@@ -39,27 +49,109 @@ class Verdict(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True):
-    target: Target
+    question: Question
     schedule: Schedule
     verdicts: list[Verdict]
     regrouping: Regrouping | None
+    ungroups_metrics: bool  # a group of perf's for -M never runs, and --metric-no-group mends that
+    passes: Passes | None
+
+    @property
+    def command(self) -> str:
+        """The one to run: the user's own, corrected, or else one for the whole system."""
+        question, better = self.question, self.regrouping
+        events = better.events if better else question.events
+        more = ["-" + "d" * question.detail] * bool(question.detail)
+        more += ["--metric-no-group"] * self.ungroups_metrics
+        if pasted := question.pasted:
+            more += ["-M", ",".join(question.more_metrics)] * bool(question.more_metrics)
+            return pasted.spell(events if better or question.events_differ else None, more)
+        # pmutop's own ratios are no metrics of perf's, which is given their events instead.
+        ratios = [n for n in question.needs if n.metric.origin == BUILT_IN and not n.metric.groups]
+        events = ",".join(filter(None, [events, *(spell_bundle(each.events) for each in ratios)]))
+        own = {each.metric.name for each in ratios}
+        if metrics := [word for word in question.metrics if word.lower() not in own]:
+            more += ["-M", ",".join(metrics)]
+        return self.command_for(events, more, better.schedule if better else self.schedule)
+
+    def command_for(self, events: str, more: Sequence[str], schedule: Schedule) -> str:
+        if pasted := self.question.pasted:
+            kept = tuple(each for each in pasted.options if each.name not in _ADD_EVENTS)
+            return replace(pasted, options=kept).spell(events, more)
+        tool = "record" if any(each.attr.sampling for each in schedule.outcomes) else "stat"
+        words = ["perf", tool, "-a", *["-e", events] * bool(events), *more, "--", "sleep", "1"]
+        return shlex.join(words)
 
     def as_json(self) -> dict[str, object]:
+        target = self.question.target
         return {
             "version": JSON_VERSION,
-            "chip": self.target.chip.name,
-            "watchdog": self.target.settings.watchdog,
-            "smt": self.target.smt,
+            "chip": target.chip.name,
+            "watchdog": target.settings.watchdog,
+            "smt": target.smt,
             "events": [_as_json(each) for each in self.verdicts],
             "suggestion": self.regrouping and self.regrouping.events,
+            "command": self.command,
+            "notes": self.notes,
+            **({"passes": self.passes.event_lists} if self.passes else {}),
         }
 
+    @property
+    def notes(self) -> list[str]:
+        question, machine, notes = self.question, self.question.machine, []
+        if question.target.chip.from_tables:
+            notes.append(
+                "The counters are worked out from the vendor's tables; the kernel's own rules for"
+                " this chip, and those for precise events, are not known."
+            )
+        if question.metrics:
+            planned = {each.metric.name for each in question.needs}
+            asked = (each for own in machine.select(question.metrics).values() for each in own)
+            if lacking := list(dict.fromkeys(m.name for m in asked if m.name not in planned)):
+                notes.append(f"This chip cannot count the inputs of: {', '.join(lacking)}.")
+            if machine.missing_tables:
+                notes.append(
+                    f"The events are those of pmutop's own formulas. {machine.missing_tables}"
+                )
+        if self.passes and self.passes.split_metrics:
+            notes.append(f"No one run holds all inputs of: {', '.join(self.passes.split_metrics)}.")
+        if self.passes and self.passes.left_out:
+            notes.append(f"No run can count: {', '.join(self.passes.left_out)}.")
+        return notes
 
-def explain(target: Target, events: str) -> Answer:
+
+def explain(question: Question, in_passes: bool = False) -> Answer:
+    target, passes = question.target, None
+    if in_passes:
+        own = ",".join(filter(None, [question.events, question.implied_events]))
+        passes = passes_of(target, own, question.needs)
+    try:
+        events = question.as_opened(question.events)
+    except InputError:  # too many for one run, which is what passes are for
+        if not passes:
+            raise
+        events = passes.event_lists[0]
+    if not events:
+        raise InputError("this chip counts no event for these metrics.")
     schedule = target.schedule(events)
     infos = describe_rows(target.chip, schedule)
     verdicts = [Verdict(info, boxes[0]) for info, boxes in zip(infos, schedule.rows, strict=True)]
-    return Answer(target, schedule, verdicts, regroup(target, events, schedule))
+    better = None
+    if question.events:
+        alone = schedule if events == question.events else target.schedule(question.events)
+        better = regroup(target, question.events, alone)
+    ungroups = bool(question.needs) and not in_passes and _ungrouping_helps(question, better)
+    return Answer(question, schedule, verdicts, better, ungroups, passes)
+
+
+def _ungrouping_helps(question: Question, better: Regrouping | None) -> bool:
+    events = better.events if better else question.events
+
+    def never_running(group_metrics: bool) -> int:
+        outcomes = question.target.schedule(question.as_opened(events, group_metrics)).outcomes
+        return sum(not (each.share or each.errno) for each in outcomes)
+
+    return (grouped := never_running(True)) > 0 and never_running(False) < grouped
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:
@@ -72,7 +164,7 @@ def _as_json(verdict: Verdict) -> dict[str, object]:
         "origin": event.origin,
         "group": event.group,
         "status": verdict.status.value,
-        "running": None if event.errno else verdict.outcome.share,
+        "running": None if event.errno or not verdict.outcome.checked else verdict.outcome.share,
         "counters": event.counters,
         "uses": verdict.uses,
         "errno": event.errno,

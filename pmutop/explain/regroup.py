@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.events.syntax import EventSpec, parse_events, spell_events
-from pmutop.explain.target import Target
+from pmutop.explain.machine import ConfiguredChip
 from pmutop.scheduling.schedule import Schedule
 
 Group = list[EventSpec]
@@ -22,12 +22,12 @@ class Regrouping(Struct, frozen=True):
     left_out: list[str] = field(default_factory=list)
 
 
-def regroup(target: Target, events: str, schedule: Schedule) -> Regrouping | None:
+def regroup(target: ConfiguredChip, events: str, schedule: Schedule) -> Regrouping | None:
     """None if nothing that goes uncounted could be counted."""
-    uncounted = _uncounted(schedule)
+    uncounted = uncounted_columns(schedule)
     if not uncounted:
         return None
-    groups, mender = parse_events(events), _Mender(target)
+    groups, mender = parse_events(events), Mender(target)
     for group in groups:
         mender.add(group, broken=any(spec.column in uncounted for spec in group))
     if {spec.column for spec in mender.left_out} == uncounted:
@@ -37,14 +37,14 @@ def regroup(target: Target, events: str, schedule: Schedule) -> Regrouping | Non
     for dropped in ("", "e", "eD"):
         text = spell_events([[spec.without(dropped) for spec in group] for group in mended])
         try:
-            if not _uncounted(proof := target.schedule(text)):
+            if not uncounted_columns(proof := target.schedule(text)):
                 return Regrouping(text, proof, [spec.spelling for spec in mender.left_out])
         except InputError:  # the added leaders have taken it past the limit
             break
     return None
 
 
-def _uncounted(schedule: Schedule) -> set[int]:
+def uncounted_columns(schedule: Schedule) -> set[int]:
     """Where the events stand that run on none of their PMUs, or not on all that have a code."""
     columns = {each.request.column for each in schedule.outcomes}
     running = {each.request.column for each in schedule.outcomes if each.share}
@@ -60,23 +60,26 @@ def _rings(spec: EventSpec) -> str:
     return "".join(letter for letter in "ukh" if letter in spec.modifiers)
 
 
-class _Mender:
-    def __init__(self, target: Target) -> None:
+class Mender:
+    def __init__(self, target: ConfiguredChip) -> None:
         self._target = target
         self.groups: list[Group] = []
         self._verdicts: dict[str, bool] = {}
+        self._added_leaders: set[tuple[str, str]] = set()
         self.left_out: list[EventSpec] = []
 
     def add(self, group: Group, broken: bool) -> None:
+        if self._leads_already(group):
+            return
         if not broken:
             self.groups.append(group)
             return
         start = len(self.groups)
         for spec in (each.without("WDe") for each in group):
             latest = self.groups[-1] if len(self.groups) > start else None
-            if latest and not spec.mentions("slots") and self._runs([*latest, spec]):
+            if latest and not spec.mentions("slots") and self.runs([*latest, spec]):
                 latest.append(spec)
-            elif self._runs([spec]):
+            elif self.runs([spec]):
                 self.groups.append([spec])
             elif not self._add_with_leader(spec):
                 self.left_out.append(spec)
@@ -85,22 +88,31 @@ class _Mender:
         for name in _LEADERS:
             for group in self.groups:
                 alike = group[0].mentions(name) and _rings(group[0]) == _rings(spec)
-                if alike and self._runs([*group, spec]):
+                if alike and self.runs([*group, spec]):
                     group.append(spec)
                     return True
             leader = replace(parse_events(name)[0][0], own=_rings(spec))
             for member in (spec, spec.without("S")):
-                if self._runs(group := [leader, member]):
+                if self.runs(group := [leader, member]):
                     self.groups.append(group)
+                    self._added_leaders.add((name, _rings(leader)))
                     return True
         return False
 
-    def _runs(self, group: Sequence[EventSpec]) -> bool:
+    def _leads_already(self, group: Group) -> bool:
+        """Whether it is a lone leader that came too late, after one was added in its place."""
+        stand_ins = {(name, _rings(group[0])) for name in _LEADERS if group[0].mentions(name)}
+        if group[1:] or not stand_ins & self._added_leaders:
+            return False
+        self._added_leaders -= stand_ins
+        return True
+
+    def runs(self, group: Sequence[EventSpec]) -> bool:
         """By itself, beside the watchdog if that is on. A flexible group then has its turn."""
         text = spell_events([[spec.without("W") for spec in group]])
         if text not in self._verdicts:
             try:
-                self._verdicts[text] = not _uncounted(self._target.schedule(text))
+                self._verdicts[text] = not uncounted_columns(self._target.schedule(text))
             except InputError:  # a leader that this chip does not have
                 self._verdicts[text] = False
         return self._verdicts[text]

@@ -18,7 +18,7 @@ _WIDEST_NAME = 48
 
 
 def answer_text(answer: Answer) -> str:
-    target = answer.target
+    target = answer.question.target
     on_off = ("off", "on")
     title = (
         f"{target.chip.name}{' (an invented chip)' * target.chip.invented},"
@@ -30,7 +30,8 @@ def answer_text(answer: Answer) -> str:
         _table(answer.verdicts),
         _reasons(answer.verdicts),
         _rotation(answer),
-        _advice(answer),
+        (line for note in answer.notes for line in textwrap.wrap(note, _WIDTH)),
+        _passes(answer) if answer.passes else _advice(answer),
     ]
     blocks = ("\n".join(line.rstrip() for line in section) for section in sections)
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -43,7 +44,12 @@ def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for row, verdict in enumerate(verdicts):
         event, outcome = verdict.event, verdict.outcome
         config = "-" if event.config is None else hex(event.config)
-        masks = (outcome.claim.mask if outcome.claim else 0, outcome.used)
+        masks = (
+            outcome.claim.mask
+            if outcome.claim
+            else outcome.request.counters * (not outcome.checked),
+            outcome.used,
+        )
         rows.append(
             (
                 key_of(row),
@@ -56,7 +62,7 @@ def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
                     "IBS" if mask and event.counters == ("IBS",) else counter_spans(mask) or "-"
                     for mask in masks
                 ),
-                "-" if event.errno else f"{outcome.share:.1%}",
+                "-" if event.errno or not outcome.checked else f"{outcome.share:.1%}",
                 f"{verdict.status} {event.errno or ''}",
             )
         )
@@ -84,7 +90,9 @@ def _rotation(answer: Answer) -> Iterator[str]:
         drawn.add(holders.tobytes())
         cycle = len(holders) - plan.loop_start
         ticks = min(max(len(holders), 8), _MOST_TICKS) if plan.rotates else 1
-        pace = f"ticks of {answer.target.settings.tick_ns / MS:g} ms, repeating every {cycle}"
+        pace = (
+            f"ticks of {answer.question.target.settings.tick_ns / MS:g} ms, repeating every {cycle}"
+        )
         yield f"{pmu}: {pace if plan.rotates else 'no rotation'}"
         if plan.rotates:
             yield "  tick  " + "".join(f"{tick:<3}" for tick in range(ticks))
@@ -97,22 +105,40 @@ def _rotation(answer: Answer) -> Iterator[str]:
 
 
 def _advice(answer: Answer) -> Iterator[str]:
-    if not (better := answer.regrouping):
-        counted = [each for each in answer.verdicts if each.outcome.share]
-        if len(counted) < len(answer.verdicts):
-            yield "No regrouping counts more of these events."
-        else:
-            yield (
-                "Every event is counted"
-                + ", some by turns" * any(each.outcome.share < 1 for each in counted)
-                + "."
-            )
-        return
-    least = min(each.share for each in better.schedule.outcomes if each.share)
-    how_long = f"at least {least:.1%} of the time" if least < 1 else "all the time"
-    yield f"Regrouped like this, every event runs {how_long}:"
-    samples = any(each.attr.sampling for each in better.schedule.outcomes)
-    yield f"  perf {'record' if samples else 'stat'} -a -e {shlex.quote(better.events)} -- sleep 1"
-    if better.left_out:
+    question, better = answer.question, answer.regrouping
+    if better:
+        least = min(each.share for each in better.schedule.outcomes if each.share)
+        how_long = f"at least {least:.1%} of the time" if least < 1 else "all the time"
+        alone = not (question.needs or question.implied_events)
+        yield f"Regrouped like this, every event runs{f' {how_long}' * alone}:"
+    elif answer.ungroups_metrics:
+        yield "Some of perf's groups for these metrics never fit. Without groups they take turns:"
+    else:
+        yield _summary(answer)
+    if better or answer.ungroups_metrics or question.pasted or question.metrics or question.detail:
+        yield f"  {answer.command}"
+    if better and better.left_out:
         left_out = f"It leaves out {plural(len(better.left_out), 'event')} that no group can count"
         yield f"{left_out}: {', '.join(better.left_out)}"
+
+
+def _summary(answer: Answer) -> str:
+    checked = [each.outcome for each in answer.verdicts if each.outcome.checked]
+    if not all(each.share for each in checked):
+        return "No regrouping counts more of these events."
+    unchecked = len(answer.verdicts) - len(checked)
+    text = f"Every event{' that was checked' * bool(unchecked)} is counted"
+    if any(each.share < 1 for each in checked):
+        return f"{text}, some by turns. --passes splits them into runs without."
+    return f"{text}."
+
+
+def _passes(answer: Answer) -> Iterator[str]:
+    assert answer.passes
+    lists, target = answer.passes.event_lists, answer.question.target
+    yield f"In {plural(len(lists), 'run')}, no event takes turns:"
+    for events in lists:
+        yield f"  {answer.command_for(events, (), target.schedule(events))}"
+    if answer.question.metrics:
+        metrics = shlex.quote(",".join(answer.question.metrics))
+        yield f"`pmutop replay --chip {target.chip.name} -M {metrics} FILE` works them out."

@@ -12,6 +12,7 @@ from pmutop.readings.reading import Reading
 from pmutop.readings.setup import FROM_PERF, EventInfo, Setup, Status
 
 _NEVER_RAN = "its turn on a counter did not come in this interval"
+_PIN_FAILED = "it is pinned and found no free counter, so the kernel has stopped it for good"
 _PERF_SAYS = "perf has no count: it never had a counter, or its task did not run"
 _ALL_THE_TIME = 0.99999  # perf prints a share to four places; a sleeper's weight is far less
 
@@ -49,6 +50,8 @@ class CounterRow(NamedTuple):
     @property
     def reason(self) -> str:
         waited = self.status is Status.NOT_COUNTED and not self.event.status
+        if waited and self.event.pinned:
+            return _PIN_FAILED
         if waited:
             return _PERF_SAYS if self.event.origin == FROM_PERF else _NEVER_RAN
         return self.event.reason
@@ -63,11 +66,6 @@ class Counts(Struct, frozen=True, eq=False):
     running: Floats
     truth: Floats | None
     present: Bools
-
-    def amount(self, event: int) -> Floats:
-        """In the event's unit, by scope: what a formula takes."""
-        amounts: Floats = self.value[event] * self.setup.events[event].scale
-        return amounts
 
     def row(self, event: int, scope: int) -> CounterRow:
         info = self.setup.events[event]

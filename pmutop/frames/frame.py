@@ -9,12 +9,15 @@ from pmutop.base.arrays import Floats
 from pmutop.base.text import plural
 from pmutop.base.units import SECOND
 from pmutop.frames.bandwidth import Bandwidth, Flow, bandwidth_of, flows_of
+from pmutop.frames.bottleneck import Bottleneck, bottleneck_of
+from pmutop.frames.bound import bound_metrics
 from pmutop.frames.counts import Counts, counts_between, ratio
-from pmutop.frames.inputs import find_inputs
-from pmutop.frames.metrics import MetricValues, metrics_of
+from pmutop.frames.doubts import impossible_values, mixed_groups
+from pmutop.frames.inputs import row_counting
+from pmutop.frames.metrics import Evaluation, MetricValues, metrics_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import scopes_of
-from pmutop.frames.topdown import TopDown, topdown_of
+from pmutop.frames.topdown import TopDown, printed_shares, topdown_of
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
@@ -25,7 +28,9 @@ _LOAD_SIGNALS = ("cycles", "slots")
 class Frame:
     """Each part is worked out when it is first asked for: a graph needs little of an old frame."""
 
-    def __init__(self, before: Reading, after: Reading, scope: Scope = Scope.ALL) -> None:
+    def __init__(
+        self, before: Reading, after: Reading, scope: Scope = Scope.ALL, is_summary: bool = False
+    ) -> None:
         self._before, self._after, self._scope = before, after, scope
         self.setup = after.setup
         self.time_s = after.time_ns / SECOND
@@ -35,6 +40,8 @@ class Frame:
         self.known_interval_s = self.interval_s if self.setup.timed else None
         self.story = after.story
         self.processes = after.processes
+        self.system = after.system
+        self.is_summary = is_summary
         self.symbols = after.samples.symbols
         self.buffer_fill = after.samples.buffer_fill
         self.registers = after.registers
@@ -48,11 +55,39 @@ class Frame:
 
     @cached_property
     def metrics(self) -> tuple[MetricValues, ...]:
-        return metrics_of(self.counts)
+        return metrics_of(self._evaluations)
+
+    @cached_property
+    def metrics_by_name(self) -> dict[tuple[str, str], MetricValues]:
+        """By PMU and name."""
+        return {(each.pmu, each.metric.name): each for each in self.metrics}
 
     @cached_property
     def topdown(self) -> tuple[TopDown, ...]:
-        return topdown_of(self._before, self._after, self.counts)
+        return topdown_of(self._before, self._after, self._evaluations)
+
+    @cached_property
+    def bottleneck(self) -> Bottleneck | None:
+        """Of the whole machine, whatever the frame's scope."""
+        if self._scope is not Scope.ALL:
+            return Frame(self._before, self._after).bottleneck
+        return bottleneck_of(self.topdown)
+
+    def parent_name(self, figure: MetricValues) -> str | None:
+        """perf's name for the node above a metric, if it is a node below level 1."""
+        trees = (each.nodes for each in self.topdown if each.pmu == figure.pmu)
+        parent = next(trees, {}).get(figure.metric.parent)
+        return parent.metric.name if parent else None
+
+    @cached_property
+    def _evaluations(self) -> tuple[Evaluation, ...]:
+        evaluations = tuple(
+            Evaluation(bound, self.counts, self.known_interval_s)
+            for bound in bound_metrics(self.setup)
+        )
+        for each in evaluations:
+            each.printed = printed_shares(self._before, self._after, self.counts, each.bound.pmu)
+        return evaluations
 
     @cached_property
     def bandwidth(self) -> tuple[Bandwidth, ...]:
@@ -69,7 +104,13 @@ class Frame:
     @property
     def notes(self) -> tuple[Note, ...]:
         warnings = self.setup.warnings if self._before.number == 0 else ()
-        return (*warnings, *self._after.notes, *_notes(self.counts, self.samples))
+        return (
+            *warnings,
+            *self._after.notes,
+            *_notes(self.counts, self.samples),
+            *impossible_values(self.setup, self.metrics, self.topdown),
+            *mixed_groups(self.setup, self.metrics),
+        )
 
     @cached_property
     def ghz(self) -> Floats:
@@ -87,9 +128,9 @@ class Frame:
 def _ghz(before: Reading, after: Reading) -> Floats:
     ghz = np.full(after.setup.topology.cpus, np.nan)
     for pmu in after.setup.core_pmus if after.setup.timed else ():
-        rows = find_inputs(after.setup, pmu.name, (), _LOAD_SIGNALS, "uk") or {}
-        if signal := next(filter(rows.__contains__, _LOAD_SIGNALS), None):
-            row = rows[signal]
+        for signal in _LOAD_SIGNALS:
+            if (row := row_counting(after.setup, pmu.name, signal, "uk")) is None:
+                continue
             ran = after.time_running[row] - before.time_running[row]
             if after.setup.prescaled:
                 ran = (ran > 0) * (after.time_ns - before.time_ns)
@@ -97,6 +138,7 @@ def _ghz(before: Reading, after: Reading) -> Floats:
                 ratio(after.counts[row] - before.counts[row], ran) * after.setup.events[row].scale
             )
             ghz = np.fmax(ghz, rate / (pmu.width or np.nan if signal == "slots" else 1))
+            break
     return ghz
 
 

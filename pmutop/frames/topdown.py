@@ -1,128 +1,186 @@
-"""TopDown shares from counts, beside the true ones."""
+"""The TopDown tree of one interval, beside the true shares."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 
 import numpy as np
-from msgspec import Struct
 
 from pmutop.base.arrays import Bools, Floats
+from pmutop.frames.bound import BoundMetrics
 from pmutop.frames.counts import Counts, ratio
-from pmutop.frames.formulas import METHODS, PRINTED, Method, Shares
-from pmutop.frames.inputs import Rows, find_inputs, own_cycles
-from pmutop.frames.nodes import NODES
-from pmutop.readings.reading import TOPDOWN_NODES, Reading
-from pmutop.readings.setup import CorePmuInfo
+from pmutop.frames.inputs import row_counting
+from pmutop.frames.metrics import ROUNDING, Evaluation
+from pmutop.metrics.binding import Formula
+from pmutop.metrics.builtin import method_named
+from pmutop.metrics.tree import LEVEL1, LEVEL2, NODES, STORED_NODES
+from pmutop.readings.reading import Reading
+
+Shares = dict[str, Floats]
+
+_DEEPEST = 16  # a table's parents may form a circle
+_PLACE = {name: place for place, name in enumerate(NODES)}
 
 
-class TopDown(Struct, frozen=True, eq=False):
-    """Arrays go by scope."""
+class TopDown:
+    """Of one core PMU. `nodes` go depth first, and include uncounted ones above counted ones."""
 
-    pmu: str
-    method: Method
-    slots: Floats
-    shares: Shares
-    truth: Shares | None
-    inputs: Mapping[str, Rows]  # by node
-    present: Bools
+    def __init__(self, evaluation: Evaluation, true_slots: Mapping[str, Floats]) -> None:
+        self.bound = evaluation.bound
+        self.pmu = self.bound.pmu
+        self._evaluation = evaluation
+        formulas = _tree(self.bound, tuple(evaluation.printed))
+        self.nodes = {name: evaluation.of(formula) for name, formula in formulas.items()}
+        self._true_slots = true_slots
+
+    @property
+    def is_printed(self) -> bool:
+        return any(node.is_printed for node in self.nodes.values())
+
+    @cached_property
+    def slots(self) -> Floats:
+        return (self.bound.slots or Formula(self.nodes[next(iter(self.nodes))].metric)).evaluate(
+            self._evaluation.measured
+        )
+
+    @cached_property
+    def present(self) -> Bools:
+        counted = [node for node in self.nodes.values() if node.rows or node.is_printed]
+        present: Bools = np.any([node.present for node in counted or self.nodes.values()], axis=0)
+        return present
+
+    @cached_property
+    def shares(self) -> Shares:
+        """Of levels 1 and 2, as far as they are counted."""
+        return {
+            name: node.shares
+            for name, node in self.nodes.items()
+            if name in LEVEL1 + LEVEL2 and (node.formula.compute or node.is_printed)
+        }
+
+    @cached_property
+    def truth(self) -> Shares | None:
+        """By node. Level 1 follows the formulas, whose correction terms redraw the categories."""
+        if self._evaluation.true is None:
+            return None
+        truth: Shares = {}
+        for name, node in self.nodes.items():
+            if not node.formula.compute or node.truth is None:
+                continue
+            truth[name] = node.truth / (node.metric.whole or 1)
+            slots, parent = self._true_slots.get(node.formula.rings), node.metric.parent
+            if name in LEVEL2 and name in STORED_NODES and slots is not None and parent in truth:
+                own, parents = (slots[STORED_NODES.index(each)] for each in (name, parent))
+                truth[name] = np.nan_to_num(ratio(own, parents)) * truth[parent]
+        return truth
 
     def at(self, scope: int) -> dict[str, float]:
-        """The shares that have a value, in the order of the tree."""
+        """The shares of levels 1 and 2 that have a value, in the order of the tree."""
         return _at(self.shares, scope)
 
     def truth_at(self, scope: int) -> dict[str, float] | None:
-        return None if self.truth is None else _at(self.truth, scope)
+        if self.truth is None:
+            return None
+        return _at({name: self.truth[name] for name in self.shares if name in self.truth}, scope)
+
+    def children(self, name: str) -> list[str]:
+        """Those of "" are level 1."""
+        return self._children.get(name, [])
+
+    def ancestors(self, name: str) -> list[str]:
+        """From level 1 down to its parent."""
+        parent = self.nodes[name].metric.parent
+        return [*self.ancestors(parent), parent] if parent else []
+
+    @cached_property
+    def flagged_path(self) -> tuple[str, ...]:
+        """From level 1 down, in the first scope, always to the largest flagged child."""
+        return self._flagged_below("")
+
+    def _flagged_below(self, parent: str) -> tuple[str, ...]:
+        """It passes through nodes that are not counted to flagged ones below them."""
+        children = self.children(parent)
+        marked = [name for name in children if self.nodes[name].mark(0)]
+        # Retiring is useful work, so it is the bottleneck only if nothing else is.
+        marked.sort(key=lambda name: (name == "retiring", -self.nodes[name].shares.item(0)))
+        if marked:
+            return marked[0], *self._flagged_below(marked[0])
+        for name in children:
+            if self.nodes[name].at(0) is None and (below := self._flagged_below(name)):
+                return name, *below
+        return ()
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        children: dict[str, list[str]] = {}
+        for name, node in self.nodes.items():
+            children.setdefault(node.metric.parent, []).append(name)
+        return children
 
 
 def _at(shares: Shares, scope: int) -> dict[str, float]:
-    values = ((name, shares[name].item(scope)) for name in NODES if name in shares)
-    return {name: value for name, value in values if not math.isnan(value)}
+    """What rounding has pushed below 0 is 0."""
+    values = ((name, each.item(scope)) for name, each in shares.items())
+    return {
+        name: 0.0 if -ROUNDING < value < 0 else value
+        for name, value in values
+        if not math.isnan(value)
+    }
 
 
-def topdown_of(before: Reading, after: Reading, counts: Counts) -> tuple[TopDown, ...]:
+def topdown_of(
+    before: Reading, after: Reading, evaluations: tuple[Evaluation, ...]
+) -> tuple[TopDown, ...]:
     found = []
-    for pmu in counts.setup.core_pmus:
-        method = METHODS.get(pmu.topdown)
-        rows = method and find_inputs(counts.setup, pmu.name, method.inputs, method.corrections)
-        if method and rows:
-            key = pmu.name, counts.setup.events[rows[method.inputs[0]]].rings
-            true_slots = None
-            if before.truth and after.truth:
-                true_slots = counts.scopes.add(after.truth.slots[key] - before.truth.slots[key])
-            found.append(_topdown(counts, pmu, method, rows, true_slots))
-        elif after.printed_shares and pmu.name in after.printed_shares:
-            found.append(_printed(before, after, counts, pmu.name))
+    for evaluation in evaluations:
+        bound, add = evaluation.bound, evaluation.counts.scopes.add
+        if not _tree(bound, tuple(evaluation.printed)):
+            continue
+        true_slots = {}
+        if before.truth and after.truth:
+            true_slots = {
+                rings: add(slots - before.truth.slots[pmu, rings])
+                for (pmu, rings), slots in after.truth.slots.items()
+                if pmu == bound.pmu
+            }
+        found.append(TopDown(evaluation, true_slots))
     return tuple(found)
 
 
-def _printed(before: Reading, after: Reading, counts: Counts, pmu: str) -> TopDown:
+def printed_shares(before: Reading, after: Reading, counts: Counts, pmu: str) -> Shares:
     """perf's own shares. Those of several CPUs are weighed by their cycles, or have no mean."""
-    assert after.printed_shares
+    if not after.printed_shares or pmu not in after.printed_shares:
+        return {}
     printed, add = after.printed_shares[pmu], counts.scopes.add
     given = ~np.isnan(printed)
     weights = np.zeros(printed.shape[1])
-    if rows := find_inputs(counts.setup, pmu, ("cycles",)):
-        weights += after.counts[rows["cycles"]] - before.counts[rows["cycles"]]
+    if (cycles := row_counting(counts.setup, pmu, "cycles")) is not None:
+        weights += after.counts[cycles] - before.counts[cycles]
     mean = ratio(add(np.nan_to_num(printed) * weights), add(given * weights))
     mean = np.where(add(given) == 1, add(np.nan_to_num(printed)), mean)
-    names = TOPDOWN_NODES[:4] + tuple(np.array(TOPDOWN_NODES[4:])[given[4:].any(1)].tolist())
-    shares = {name: mean[TOPDOWN_NODES.index(name)] for name in names}
-    inputs: dict[str, Rows] = {name: {} for name in names}
-    return TopDown(pmu, PRINTED, mean[0] * np.nan, shares, None, inputs, add(given).sum(0) > 0)
+    return {name: mean[row] for row, name in enumerate(STORED_NODES) if given[row].any()}
 
 
-def _values(counts: Counts, rows: Rows, cycles: int | None) -> dict[str, Floats]:
-    """A count whose group has cycles of its own is set against those, as perf's formulas do."""
-    values = {signal: counts.amount(row) for signal, row in rows.items()}
-    for signal, row in rows.items():
-        own = own_cycles(counts.setup, row)
-        if own is not None and cycles is not None and cycles not in (own, row):
-            values[signal] = values[signal] * ratio(counts.amount(cycles), counts.amount(own))
-    return values
+@lru_cache(maxsize=64)
+def _tree(bound: BoundMetrics, printed: tuple[str, ...]) -> dict[str, Formula]:
+    def formula_of(node: str) -> Formula | None:
+        # perf may print shares for a chip whose formulas pmutop does not know.
+        usual = method_named("metrics").nodes.get(node) or method_named("zen4").nodes.get(node)
+        return bound.named(node) or (
+            Formula(usual, fault="perf did not print it") if usual else None
+        )
 
+    shown = [*bound.counted_nodes, *printed]
+    shown += [name for name in LEVEL1 if name in bound.method.nodes] if shown else ()
+    formulas: dict[str, Formula] = {}
+    for name in shown:
+        while name and name not in formulas and (formula := formula_of(name)):
+            formulas[name], name = formula, formula.metric.parent
 
-def _topdown(
-    counts: Counts, pmu: CorePmuInfo, method: Method, rows: Rows, true_slots: Floats | None
-) -> TopDown:
-    values = _values(counts, rows, rows.get("cycles"))
-    values["S"] = method.slots(values, pmu.width)
-    shares = method.level1(values, pmu.width)
-    corrected = any(signal in rows for signal in method.corrections)
-    if corrected:
-        shares = method.correct(values, shares, pmu.width)
-    inputs = dict.fromkeys(shares, rows)
-    rings = counts.setup.events[rows[method.inputs[0]]].rings
-    for split in method.splits:
-        if own := find_inputs(counts.setup, pmu.name, split.inputs, rings=rings):
-            parent = NODES[split.child].parent or ""
-            sibling = next(
-                n.name for n in NODES.values() if n.parent == parent and n.name != split.child
-            )
-            own_values = values | _values(counts, own, rows.get("cycles"))
-            child = np.minimum(
-                np.maximum(split.compute(own_values, shares, pmu.width), 0), shares[parent]
-            )
-            shares |= {split.child: child, sibling: shares[parent] - child}
-            inputs |= {split.child: own, sibling: own}
+    def below(parent: str, depth: int) -> Iterator[tuple[str, Formula]]:
+        children = [name for name, each in formulas.items() if each.metric.parent == parent]
+        for name in sorted(children, key=lambda name: _PLACE.get(name, len(_PLACE))):
+            yield name, formulas[name]
+            yield from below(name, depth + 1) if depth < _DEEPEST else ()
 
-    truth = None
-    if true_slots is not None and counts.truth is not None:
-        total = true_slots[:5].sum(0)
-        true_shares = dict(zip(TOPDOWN_NODES, ratio(true_slots, total), strict=True))
-        truth = {name: true_shares[name] for name in shares}
-        if corrected:
-            true_values = {signal: counts.truth[row] for signal, row in rows.items()}
-            truth = _by_same_convention(
-                truth, method.correct(true_values | {"S": total}, truth, pmu.width)
-            )
-    return TopDown(
-        pmu.name, method, values["S"], shares, truth, inputs, counts.present[rows[method.inputs[0]]]
-    )
-
-
-def _by_same_convention(plain: Shares, moved: Shares) -> Shares:
-    """The corrections redraw the categories, so truth follows them; children keep their part."""
-    for name in plain:
-        if parent := NODES[name].parent:
-            moved[name] = np.nan_to_num(ratio(plain[name], plain[parent])) * moved[parent]
-    return moved
+    return dict(below("", 1))

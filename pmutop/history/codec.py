@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.text import printable
 from pmutop.readings.capabilities import PRINTED_COUNTS, SIMULATION, THIS_MACHINE
-from pmutop.readings.processes import ProcessRow
+from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.reading import Reading, Truth
 from pmutop.readings.registers import RegisterBank, RegisterInfo, Rotation
 from pmutop.readings.samples import SampleTallies
@@ -54,6 +54,7 @@ class Values(msgspec.Struct, omit_defaults=True):
     story: str = ""
     load: Floats | None = None
     processes: tuple[ProcessRow, ...] = ()
+    system: SystemUse | None = None
     notes: tuple[Note, ...] = ()
     printed_shares: Mapping[str, Floats] | None = None
 

@@ -30,6 +30,7 @@ class Command:
         self.name = argv[0]
         self._held = [tempfile.TemporaryFile() for _ in range(2 * (output == "hold"))]  # noqa: SIM115
         self._status: int | None = None
+        self.cpu_seconds = 0.0, 0.0  # in user mode and in the kernel, once it has ended
         gate, self._release = os.pipe()
         self.pid = os.fork()
         if not self.pid:
@@ -44,7 +45,8 @@ class Command:
 
     def status(self) -> int | None:
         """As a shell gives it; None while it runs."""
-        if self._status is None and (reaped := os.waitpid(self.pid, os.WNOHANG))[0]:
+        if self._status is None and (reaped := os.wait4(self.pid, os.WNOHANG))[0]:
+            self.cpu_seconds = reaped[2].ru_utime, reaped[2].ru_stime
             code = os.waitstatus_to_exitcode(reaped[1])
             self._status = code if code >= 0 else 128 - code
         return self._status

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pmutop.events.pmu import Attr
 from pmutop.live import permissions, syscall
-from pmutop.live.catalogue import Hardware
+from pmutop.live.hardware import Hardware
 from pmutop.live.sysfs import online_cpus, read_text
 from pmutop.live.targets import NOTHING
 

@@ -1,59 +1,30 @@
-"""Opening groups of events on a target, with perf's fallbacks, and reading them."""
+"""Opening groups of events on a target, with perf's fallbacks."""
 
 import errno
 import fcntl
 import os
 import resource
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pmutop.base.text import quoted
 from pmutop.chips.describe import Fate
+from pmutop.events.generic import TOOL_ORIGIN, TRACEPOINT
 from pmutop.events.pmu import Attr, Request
 from pmutop.live import syscall
-from pmutop.live.catalogue import Hardware
+from pmutop.live.hardware import Hardware
+from pmutop.live.instances import Instance, OpenGroup
 from pmutop.live.permissions import NO_PMU, lower_paranoid, rate_refusal, reason_for
+from pmutop.live.places import places_of
 from pmutop.live.targets import NOTHING, Target
 from pmutop.readings.setup import Status
 
-WAKEUP_BYTES = 64 << 10
-
 _KERNEL_ONLY = (3, 4, 11)  # switches and migrations happen in the kernel; user mode would count 0
+_ARMS_COMMON_EVENTS = range(0x40)  # of which a core tells the kernel whether it has them
 _SPARE_DESCRIPTORS = 24
-_MOST_SAMPLING_PLACES = 4096
-
-
-class Instance(Struct):
-    """One group on one CPU or thread."""
-
-    cpu: int
-    descriptors: list[int]
-    values: tuple[int, ...]  # time enabled, time running, then the counts
-
-    def read(self) -> None:
-        """Keeps the old values if the group is gone: its CPU went offline, or it lost its pin."""
-        size = 8 * (3 + len(self.descriptors))
-        with suppress(OSError):
-            if len(data := os.read(self.descriptors[0], size)) == size:
-                self.values = struct.unpack(f"{size // 8}Q", data)[1:]
-
-
-class Group(Struct):
-    requests: list[Request]  # with the attributes that were granted
-    instances: list[Instance] = field(default_factory=list)
-    # A task's event that is bound to some CPUs is off while the task runs on others. That is not
-    # multiplexing, and scaling it would inflate a correct count.
-    partial: bool = False
-
-    def close(self) -> None:
-        for instance in self.instances:
-            for descriptor in instance.descriptors:
-                os.close(descriptor)
-        self.instances = []
+_ATTEMPTS_BESIDE_FORKS = 4
 
 
 class _Refused(Exception):
@@ -75,19 +46,34 @@ def spare_descriptors() -> Iterator[None]:
 
 
 class Events:
-    def __init__(self, hardware: Hardware, target: Target) -> None:
+    """A trial opens each group in one place only."""
+
+    def __init__(
+        self, hardware: Hardware, target: Target, is_trial: bool = False, wakeup_bytes: int = 1024
+    ) -> None:
         self._hardware = hardware
         self._target = target
-        self.groups: list[Group] = []
+        self._is_trial = is_trial
+        self._wakeup_bytes = wakeup_bytes
+        self._next_group = 0
+        self.groups: list[OpenGroup] = []
         self.failures: dict[int, Fate] = {}  # by row
+        self.absent_boxes: dict[int, list[str]] = {}  # by row, of which other boxes did open
         self.user_only = False  # the kernel's part was asked for and denied
+        self._failed_boxes: dict[int, list[str]] = {}
 
     def open(self, requests: Sequence[Request]) -> None:
         groups: dict[int, list[Request]] = {}
-        for request in requests:
+        for request in (each for each in requests if each.origin != TOOL_ORIGIN):
             groups.setdefault(request.group, []).append(request)
+        self._next_group = max((each.group for each in requests), default=0) + 1
         for members in groups.values():
             self._open_group(members)
+        for row in {each.row for group in self.groups for each in group.requests} & set(
+            self.failures
+        ):
+            del self.failures[row]
+            self.absent_boxes[row] = self._failed_boxes[row]
 
     def enable(self) -> None:
         for group in self.groups if not self._target.from_exec else ():
@@ -99,8 +85,11 @@ class Events:
             group.close()
 
     def _open_group(self, asked: list[Request]) -> None:
-        members = [_at_precise(each, 3) if each.highest_precise else each for each in asked]
+        members = [
+            self._at_highest_precise(each) if each.highest_precise else each for each in asked
+        ]
         members, denial = [each for each in members if not self._would_count_nothing(each)], 0
+        has_tried_host_only = False
         while members:
             try:
                 self.groups.append(self._try(members))
@@ -108,35 +97,58 @@ class Events:
                 return
             except _Refused as refused:
                 request, number = members[refused.place], refused.number
+            attr = request.attr
             denied = number in (errno.EACCES, errno.EPERM) and not _is_filtered(number)
-            if denied and not denial and "k" in request.attr.rings:
+            if denied and not denial and "k" in attr.rings:
                 # EACCES hides what else is wrong with an event, so ask again for user mode alone.
                 denial, members = number, self._in_user_mode(members)
             elif (
                 request.highest_precise
-                and request.attr.precise
+                and attr.precise
                 and number not in (errno.EMFILE, errno.EACCES)
             ):
-                members[members.index(request)] = _at_precise(request, request.attr.precise - 1)
+                members[members.index(request)] = _changed(request, precise=attr.precise - 1)
+            elif number == errno.EOPNOTSUPP and not (has_tried_host_only or attr.exclude_host):
+                # Apple's PMU cannot count in a guest, and has to be told not to.
+                has_tried_host_only = True
+                members = [_changed(each, exclude_guest=True) for each in members]
             elif number == errno.EINVAL and request.weak and request is not members[0]:
-                for each in members:
-                    self._open_group([replace(each, weak=False)])
+                self._open_singly(members)
                 return
             else:
                 # A PMU that cannot filter refuses user mode too; the denial was the real cause.
-                filters = self._hardware.pmus[request.attr.pmu].pmu.kind in ("core", "software")
-                self._fail(
-                    members,
-                    request,
-                    number if filters or number != errno.EINVAL else denial or number,
-                )
+                filters = self._hardware.pmus[attr.pmu].pmu.kind in ("core", "software")
+                hides_denial = denial and number == errno.EINVAL and not filters
+                self._fail(members, request, denial if hides_denial else number)
                 return
+
+    def _open_singly(self, members: list[Request]) -> None:
+        """A weak group falls apart, but the TopDown metrics stay with their slots."""
+        is_led_by_slots = bool(members[0].alias and members[0].alias.signal == "slots")
+        metrics = [each for each in members[1:] if is_led_by_slots and "topdown-" in each.name]
+        for part in (
+            [members[0], *metrics],
+            *([each] for each in members[1:] if each not in metrics),
+        ):
+            self._next_group += 1
+            self._open_group([replace(each, weak=False, group=self._next_group) for each in part])
+
+    def _at_highest_precise(self, request: Request) -> Request:
+        """Only x86 has precise samples. Arm's driver would accept any level, and ignore it."""
+        return _changed(request, precise=3 if request.attr.pmu.startswith("cpu") else 0)
 
     def _would_count_nothing(self, request: Request) -> bool:
         """Such as `cs:u`, which opens and reads a false 0."""
-        if not (_is_kernel_only(request) and request.attr.exclude_kernel):
+        attr, host = request.attr, self._hardware.pmus[request.attr.pmu]
+        if attr.pmu.startswith("armv") and attr.config in _ARMS_COMMON_EVENTS and not attr.generic:
+            is_absent = all(each.config != attr.config for each in host.own_events.values())
+            if is_absent and host.own_events:
+                reason = "this core does not have the event; it would open and count 0"
+                self._fail([request], request, errno.ENOENT, reason)
+                return True
+        if not (_is_kernel_only(request) and attr.exclude_kernel):
             return False
-        number = syscall.probe(Attr("software", request.attr.config), syscall.TYPE_SOFTWARE)
+        number = syscall.probe(Attr("software", attr.config), syscall.TYPE_SOFTWARE)
         if _is_filtered(number):
             return False
         reason = "it happens in the kernel, so user mode alone would count 0"
@@ -147,27 +159,27 @@ class Events:
     def _in_user_mode(self, members: list[Request]) -> list[Request]:
         kept = []
         for each in members:
-            if _is_kernel_only(each) or each.attr.exclude_user or each.origin == "tracepoint":
+            if _is_kernel_only(each) or each.attr.exclude_user or each.origin == TRACEPOINT.origin:
                 remedy = lower_paranoid(0 if self._target.system_wide else 1)
                 reason = f"it happens in the kernel, which you may not count; {remedy}"
                 self._fail([each], each, errno.EACCES, reason)
             else:
-                kept.append(
-                    replace(each, attr=replace(each.attr, exclude_kernel=True, exclude_hv=True))
-                )
+                kept.append(_changed(each, exclude_kernel=True, exclude_hv=True))
         return kept
 
     def _fail(
         self, members: list[Request], culprit: Request, number: int, reason: str = ""
     ) -> None:
-        if not self._hardware.pmus[culprit.attr.pmu].exists and number != errno.EPERM:
+        host = self._hardware.pmus[culprit.attr.pmu]
+        if not host.exists and number != errno.EPERM:
             number, reason = errno.ENOENT, NO_PMU
+        if number == errno.EINVAL and host.pmu.kind == "uncore" and not self._target.system_wide:
+            reason = "it counts for whole sockets, not for a task; add -a"
         if number == errno.EINVAL:
             reason = reason or rate_refusal(culprit.attr.freq)
         denied = number in (errno.EACCES, errno.EPERM, errno.EMFILE)
-        status = Status.DENIED if denied else Status.NOT_SUPPORTED
         own = Fate(
-            status,
+            Status.DENIED if denied else Status.NOT_SUPPORTED,
             errno.errorcode.get(number),
             reason or reason_for(number, self._target.system_wide),
         )
@@ -175,58 +187,55 @@ class Events:
         for each in members:
             shares_it = denied or (reason == NO_PMU and each.attr.pmu == culprit.attr.pmu)
             self.failures[each.row] = own if each is culprit or shares_it else blame
+            self._failed_boxes.setdefault(each.row, []).append(each.attr.pmu)
 
-    def _try(self, members: list[Request]) -> Group:
-        group, last_excuse = Group(members), errno.ENODEV
+    def _try(self, members: list[Request]) -> OpenGroup:
+        group, latest = OpenGroup(members), errno.ENODEV
         attrs = [self._kernel_attr(each, leads=not place) for place, each in enumerate(members)]
-        for pid, cpu in self._places(group):
-            instance = Instance(cpu, [], (0,) * (2 + len(members)))
-            group.instances.append(instance)
+        for thread, cpu in places_of(members, self._hardware, self._target):
             try:
-                for attr in attrs:
-                    leader = instance.descriptors[0] if instance.descriptors else -1
-                    instance.descriptors.append(syscall.perf_event_open(attr, pid, cpu, leader))
-            except OSError as error:
-                place, last_excuse = len(instance.descriptors), error.errno or 0
-                Group(members, [group.instances.pop()]).close()
-                gone = last_excuse in (errno.ESRCH, errno.ENODEV)
-                if not gone and not (last_excuse == errno.EACCES and self._target.best_effort):
+                group.instances.append(_open_instance(attrs, thread, cpu))
+            except _Refused as refused:
+                latest = refused.number
+                is_gone = latest in (errno.ESRCH, errno.ENODEV)
+                if not is_gone and not (latest == errno.EACCES and self._target.best_effort):
                     group.close()
-                    raise _Refused(place, last_excuse) from None
+                    raise
+            if self._is_trial and group.instances:
+                break
         if not group.instances:
-            raise _Refused(0, last_excuse)
+            raise _Refused(0, latest)
         return group
 
-    def _places(self, group: Group) -> list[tuple[int, int]]:
-        target, pmus = self._target, [self._hardware.pmus[each.attr.pmu] for each in group.requests]
-        cpus = [
-            cpu for cpu in target.cpus if all(pmu.cpus is None or cpu in pmu.cpus for pmu in pmus)
-        ]
-        if target.system_wide:
-            return [(-1, cpu) for cpu in cpus]
-        if any(each.attr.sampling for each in group.requests):
-            # A ring cannot follow a task's children from CPU to CPU, so there is one on each.
-            group.partial = True
-            threads = (
-                target.threads[: _MOST_SAMPLING_PLACES // len(target.cpus)]
-                if target.best_effort
-                else target.threads
-            )
-            return [(thread, cpu) for thread in threads for cpu in cpus]
-        group.partial = self._hardware.hybrid and any(pmu.pmu.kind == "core" for pmu in pmus)
-        return [(thread, -1) for thread in target.threads]
-
     def _kernel_attr(self, request: Request, leads: bool) -> syscall.PerfEventAttr:
-        made = syscall.kernel_attr(
-            request.attr, self._hardware.pmus[request.attr.pmu].type, self._hardware.hybrid
-        )
-        made.disabled, made.inherit = leads, not self._target.system_wide
+        host = self._hardware.pmus[request.attr.pmu]
+        made = syscall.kernel_attr(request.attr, host.type, self._hardware.hybrid, request.origin)
+        made.disabled = leads
+        made.inherit = self._target.follows_children and not self._target.system_wide
         made.enable_on_exec = leads and self._target.from_exec
-        if request.origin == "tracepoint":
-            made.type = syscall.TYPE_TRACEPOINT
         if request.attr.sampling:
-            made.watermark, made.wakeup_watermark = 1, WAKEUP_BYTES
+            made.watermark, made.wakeup_watermark = 1, self._wakeup_bytes
         return made
+
+
+def _open_instance(attrs: Sequence[syscall.PerfEventAttr], thread: int, cpu: int) -> Instance:
+    """If a task forks between two members, its child has half a group. A new attempt mends that."""
+    attempts_left = _ATTEMPTS_BESIDE_FORKS if thread >= 0 and attrs[1:] else 1
+    while True:
+        instance, attempts_left = Instance(thread, cpu, counts=(0,) * len(attrs)), attempts_left - 1
+        try:
+            for attr in attrs:
+                leader = instance.descriptors[0] if instance.descriptors else -1
+                instance.descriptors.append(syscall.perf_event_open(attr, thread, cpu, leader))
+        except OSError as error:
+            place = len(instance.descriptors)
+            instance.close()
+            if not (attempts_left and place and error.errno == errno.EINVAL):
+                raise _Refused(place, error.errno or 0) from None
+        else:
+            if not attempts_left or instance.read() != errno.ECHILD:
+                return instance
+            instance.close()
 
 
 def _is_filtered(number: int) -> bool:
@@ -236,12 +245,9 @@ def _is_filtered(number: int) -> bool:
 
 
 def _is_kernel_only(request: Request) -> bool:
-    return (
-        request.origin == "generic"
-        and request.attr.pmu == "software"
-        and request.attr.config in _KERNEL_ONLY
-    )
+    is_software = request.origin == "generic" and request.attr.pmu == "software"
+    return is_software and request.attr.config in _KERNEL_ONLY
 
 
-def _at_precise(request: Request, level: int) -> Request:
-    return replace(request, attr=replace(request.attr, precise=level))
+def _changed(request: Request, **fields: int) -> Request:
+    return replace(request, attr=replace(request.attr, **fields))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pmutop.live.sysfs import read_text
 
-_CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
+_CAP_IPC_LOCK, _CAP_SYS_ADMIN, _CAP_PERFMON = 14, 21, 38
 
 NO_PMU = "this machine shows no hardware PMU, as most virtual machines do not"
 GRANT = "give the program CAP_PERFMON, or run it as root"
@@ -33,7 +33,11 @@ def status_field(name: str) -> str:
 
 
 def has_capability() -> bool:
-    return bool(int(status_field("CapEff"), 16) & (1 << _CAP_PERFMON | 1 << _CAP_SYS_ADMIN))
+    return bool(int(status_field("CapEff"), 16) & ((1 << _CAP_PERFMON) | (1 << _CAP_SYS_ADMIN)))
+
+
+def may_lock_any_memory() -> bool:
+    return bool(int(status_field("CapEff"), 16) & (1 << _CAP_IPC_LOCK)) or paranoid_level() == -1
 
 
 def lower_paranoid(level: int) -> str:

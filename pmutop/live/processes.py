@@ -1,108 +1,167 @@
-"""The machine's processes, through psutil, with counters on the busiest."""
+"""The machine's processes or threads, with counters on those in sight."""
 
+import os
+import pwd
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 
-import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pmutop.base.errors import InputError
 from pmutop.base.text import clean
 from pmutop.events.resolve import resolve_events
-from pmutop.live.catalogue import Hardware
+from pmutop.live.hardware import Hardware
 from pmutop.live.opening import Events
-from pmutop.live.targets import process_target
+from pmutop.live.procfs import Stat, ids_in, parse_stat, read_bytes, text_of
+from pmutop.live.sysfs import online_cpus
+from pmutop.live.targets import Target
 from pmutop.readings.processes import ProcessRow
 
-_COUNTED = 5
-_MOST_THREADS = 128
-_MEMORY_EVERY = 5  # readings, for a process that is not running
+MOST_DESCRIPTORS = 512  # for the counters of all rows together
+
+_COUNTED_WITHOUT_SCREEN = 5
 _LONGEST_COMMAND = 300
+_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+_PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
-class _Known(Struct):
-    process: psutil.Process
+class _Known(Struct, gc=False):
+    line: bytes  # as /proc gave it; that of a sleeping task stays the same
+    stat: Stat
     row: ProcessRow
-    cpu_s: float
+
+
+class _Counted(Struct):
+    events: Events
+    descriptors: int
+    counts: list[int]
 
 
 class Processes:
     def __init__(self, hardware: Hardware) -> None:
         self._hardware = hardware
+        self._cpus = online_cpus()
         # One kind of core only: counts of two kinds never share a ratio.
         pmu = hardware.cores[0].pmu.name if hardware.cores else ""
         events = f"{{{pmu}/instructions/,{pmu}/cycles/}}" if pmu else "page-faults"
         self._requests = resolve_events(events, hardware.named)
         self._known: dict[int, _Known] = {}
-        self._counted: dict[int, tuple[Events, list[int]]] = {}
-        self._looked_at, self._looks = time.monotonic(), 0
+        self._counted: dict[int, _Counted] = {}
+        self._watched: Sequence[int] | None = None
+        self._lists_threads = False
+        self._looked_at = time.monotonic()
         self.rows()
 
+    def watch(self, ids: Sequence[int], threads: bool) -> None:
+        self._watched = ids
+        if threads != self._lists_threads:
+            self._count(())
+            self._lists_threads, self._known = threads, {}
+            self.rows()
+        else:
+            self._count(ids)
+
     def rows(self) -> tuple[ProcessRow, ...]:
+        """The busiest first."""
         now = time.monotonic()
         elapsed, self._looked_at = now - self._looked_at, now
         old, self._known = self._known, {}
-        for pid in psutil.pids():
-            with suppress(psutil.Error):
-                self._known[pid] = self._look(pid, old.get(pid), elapsed)
-        self._looks += 1
+        for pid, task, path in self._tasks():
+            line, known = read_bytes(f"{path}/stat"), old.get(task)
+            if known and line == known.line and known.row.cpu == 0:
+                self._known[task] = known
+            elif stat := parse_stat(line):
+                self._known[task] = _Known(line, stat, self._row(pid, task, stat, known, elapsed))
         rows = sorted((each.row for each in self._known.values()), key=lambda row: -(row.cpu or 0))
         rows = [
             self._with_counts(row, elapsed) if row.pid in self._counted else row for row in rows
         ]
-        self._count([row.pid for row in rows[:_COUNTED] if row.cpu])
+        busiest = [row.pid for row in rows[:_COUNTED_WITHOUT_SCREEN] if row.cpu]
+        self._count(busiest if self._watched is None else self._watched)
         return tuple(rows)
 
     def close(self) -> None:
-        self._count([])
+        self._count(())
 
-    def _look(self, pid: int, known: _Known | None, elapsed: float) -> _Known:
-        """What hardly changes is read once, and again only for a process that has run."""
-        process = known.process if known else psutil.Process(pid)
-        with process.oneshot():
-            cpu_s = sum(process.cpu_times()[:2])
-            name = clean(process.name()) if not known or cpu_s != known.cpu_s else known.row.name
-            if not known or name != known.row.name or cpu_s < known.cpu_s:  # new, or after an exec
-                facts = process.as_dict(["username", "cmdline"], ad_value="")
-                command = clean(" ".join(facts["cmdline"])[:_LONGEST_COMMAND]) or name
-                row = ProcessRow(
-                    pid, name, clean(facts["username"]), command, process.memory_info().rss
-                )
+    def _tasks(self) -> Iterator[tuple[int, int, str]]:
+        """The process, the task itself, and its folder in /proc."""
+        for pid in ids_in():
+            if self._lists_threads:
+                yield from ((pid, each, f"{pid}/task/{each}") for each in ids_in(f"{pid}/task"))
             else:
-                row = known.row
-        if known and cpu_s >= known.cpu_s:
-            cpu = (cpu_s - known.cpu_s) / elapsed
-            stale = cpu or (pid + self._looks) % _MEMORY_EVERY == 0
-            memory = process.memory_info().rss if stale else row.memory
-            row = (
-                row
-                if (cpu, memory) == (row.cpu, row.memory)
-                else replace(row, cpu=cpu, memory=memory)
-            )
-        return _Known(process, row, cpu_s)
+                yield pid, pid, str(pid)
 
-    def _count(self, pids: list[int]) -> None:
-        for pid in self._counted.keys() - set(pids):
-            self._counted.pop(pid)[0].close()
-        for pid in set(pids) - self._counted.keys():
-            with suppress(InputError):
-                if len((target := process_target(pid)).threads) <= _MOST_THREADS:
-                    events = Events(self._hardware, target)
-                    events.open(self._requests)
-                    events.enable()
-                    self._counted[pid] = events, [0] * (2 + len(self._requests))
+    def _row(
+        self, pid: int, task: int, stat: Stat, known: _Known | None, elapsed: float
+    ) -> ProcessRow:
+        cpu = None
+        if known and known.stat.started == stat.started:
+            ticks = (
+                stat.user_ticks
+                + stat.system_ticks
+                - known.stat.user_ticks
+                - known.stat.system_ticks
+            )
+            cpu = max(ticks, 0) / _TICKS_A_SECOND / elapsed
+        memory, parent = stat.resident_pages * _PAGE_BYTES, stat.parent if task == pid else pid
+        if known and cpu is not None and stat.name == known.stat.name:
+            return replace(known.row, cpu=cpu, memory=memory, state=stat.state, parent=parent)
+        name = text_of(stat.name)  # it is new, or has called exec
+        command = text_of(read_bytes(f"{pid}/cmdline", _LONGEST_COMMAND)) or name
+        user = ""
+        with suppress(OSError):
+            user = _user_name(Path(f"/proc/{pid}").stat().st_uid)
+        return ProcessRow(
+            task,
+            name,
+            user,
+            command,
+            memory,
+            cpu,
+            None,
+            None,
+            stat.state,
+            parent,
+            self._lists_threads,
+        )
+
+    def _count(self, ids: Sequence[int]) -> None:
+        """In the order given, as far as the budget of descriptors goes."""
+        for task in self._counted.keys() - (set(ids) & self._known.keys()):
+            self._counted.pop(task).events.close()
+        left = MOST_DESCRIPTORS - sum(each.descriptors for each in self._counted.values())
+        for task in (each for each in ids if each not in self._counted and each in self._known):
+            threads = 1 if self._lists_threads else self._known[task].stat.threads
+            if (needed := threads * len(self._requests)) <= left:
+                tasks = (task,) if threads == 1 else tuple(ids_in(f"{task}/task")[:threads])
+                target = Target("", self._cpus, tasks or (task,), follows_children=False)
+                events = Events(self._hardware, target)
+                events.open(self._requests)
+                events.enable()
+                self._counted[task] = _Counted(events, needed, [0] * len(self._requests))
+                left -= needed
 
     def _with_counts(self, row: ProcessRow, elapsed: float) -> ProcessRow:
-        events, before = self._counted[row.pid]
-        instances = [instance for group in events.groups for instance in group.instances]
+        counted = self._counted[row.pid]
+        instances = [each for group in counted.events.groups for each in group.instances]
         if not instances:
             return row
         for instance in instances:
             instance.read()
-        now = [sum(column) for column in zip(*(each.values for each in instances), strict=True)]
-        _, _, *counts = (new - old for new, old in zip(now, before, strict=True))
-        before[:] = now
-        if len(counts) == 1:
-            return replace(row, faults=counts[0] / elapsed)
-        return replace(row, ipc=counts[0] / counts[1] if counts[1] else None)
+        before = counted.counts
+        counted.counts = [sum(each) for each in zip(*(i.counts for i in instances), strict=True)]
+        gains = [new - old for new, old in zip(counted.counts, before, strict=True)]
+        if len(gains) == 1:
+            return replace(row, faults=gains[0] / elapsed)
+        return replace(row, ipc=gains[0] / gains[1]) if gains[1] else row
+
+
+@lru_cache(maxsize=1024)
+def _user_name(uid: int) -> str:
+    try:
+        return clean(pwd.getpwuid(uid).pw_name)
+    except KeyError:
+        return str(uid)

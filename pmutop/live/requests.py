@@ -1,5 +1,6 @@
-"""From the command line's events to what is asked of the kernel, samplers included."""
+"""From the command line's events and metrics to what is asked of the kernel."""
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,92 +8,102 @@ from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import quoted
+from pmutop.events.generic import TRACEPOINT
 from pmutop.events.pmu import Request
 from pmutop.events.resolve import resolve_events
-from pmutop.events.syntax import parse_events
-from pmutop.live.catalogue import Hardware
-from pmutop.live.opening import Events
+from pmutop.events.syntax import EventSpec, parse_events, spell_events
+from pmutop.live.defaults import Trials, defaults_for
+from pmutop.live.hardware import Hardware
+from pmutop.live.rates import DEFAULT_FREQ, Rate, with_samplers
 from pmutop.live.sysfs import read_text
 from pmutop.live.targets import Target
-
-DEFAULT_FREQ = 199
+from pmutop.planning.grouping import Packer, with_bundles
+from pmutop.planning.needs import needs_of
+from pmutop.readings.setup import Note
 
 _TRACEFS = ("/sys/kernel/tracing", "/sys/kernel/debug/tracing")
-_NOT_SAMPLED = ("slots", "mem-loads-aux")  # they only lead their groups
 
 
-class Rate(Struct, frozen=True):
-    """-F or -c; both 0 if neither was given."""
-
-    freq: int = 0
-    period: int = 0
-
-
-def requests_for(text: str | None, hardware: Hardware, target: Target, rate: Rate) -> list[Request]:
-    if text is not None:
-        return _with_samplers(
-            _resolve(text, hardware), hardware, rate, bool(rate.freq or rate.period)
-        )
-    counting = hardware.default_events(target.system_wide)
-    requests = _resolve(f"{counting},{default_sampler(hardware, target, rate)}", hardware)
-    first = next(place for place, each in enumerate(requests) if each.column > len(counting))
-    return requests[:first] + _with_samplers(requests[first:], hardware, rate, True)
+class Wishes(Struct, frozen=True):
+    events: str | None = None  # None for the defaults
+    metrics: tuple[str, ...] = ()
+    rate: Rate = Rate()
 
 
-def default_sampler(hardware: Hardware, target: Target, rate: Rate) -> str:
-    """The first that opens, or else the last."""
-    for candidate in hardware.samplers(target.system_wide):
-        trial = Events(hardware, replace(target, threads=target.threads[:8]))
-        trial.open(_with_samplers(_resolve(candidate, hardware), hardware, rate, True))
-        trial.close()
-        if not trial.failures:
-            break
-    return candidate
+class Asked(Struct, frozen=True):
+    requests: list[Request]
+    event_list: str  # as the editor shows it: without the events of the metrics
+    metrics: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
-def _resolve(text: str, hardware: Hardware) -> list[Request]:
+def requests_for(wishes: Wishes, hardware: Hardware, target: Target) -> Asked:
+    """Raises InputError."""
+    trials, rate = Trials(hardware, target), wishes.rate
+    if wishes.events is None:
+        defaults = defaults_for(hardware, target, rate, trials)
+        text, notes = f"{defaults.counting},{_sampling(defaults.sampler, rate)}", defaults.notes
+    else:
+        text, notes = _without_globs(wishes.events), ()
+    own = _resolve(text, hardware, target)
+    requests = with_samplers(own, hardware, rate, rate.asks_for_samples)
+    if wishes.metrics:
+        machine = hardware.metrics_on(target.cpus)
+        facts = hardware.facts(target.cpus, target.system_wide)
+        needs = needs_of(machine, wishes.metrics, facts, usable=trials.allows)
+        packer = Packer(hardware.chip, hardware.has_watchdog, own).add(needs)
+        # Weak, since a hypervisor may have kept counters for itself.
+        requests += _resolve(with_bundles(text, packer.bundles, ":W"), hardware, target)[len(own) :]
+    return Asked(requests, wishes.events or text, wishes.metrics, notes)
+
+
+def _sampling(event: str, rate: Rate) -> str:
+    """A clock samples only if it is told how often."""
+    term = f"period={rate.period}" if rate.period else f"freq={rate.freq or DEFAULT_FREQ}"
+    return re.sub(r"^cpu-clock:?", f"cpu-clock/{term},name='{event}'/", event)
+
+
+def _resolve(text: str, hardware: Hardware, target: Target) -> list[Request]:
     heads = {spec.column: spec.head for group in parse_events(text) for spec in group}
-    requests = resolve_events(text, hardware.named)
-    for place, each in enumerate(requests):
-        if each.origin == "perf itself":
-            raise InputError(
-                f"{quoted(each.name)} is worked out by perf, and is no event of the kernel's."
-            )
-        if each.origin == "tracepoint":
-            requests[place] = replace(
-                each, attr=replace(each.attr, config=_tracepoint(heads[each.column]))
-            )
-    return requests
-
-
-def _tracepoint(name: str) -> int:
-    for root in _TRACEFS:
-        if (number := read_text(Path(root, "events", *name.split(":"), "id"))).isdigit():
-            return int(number)
-    raise InputError(f"no tracepoint {quoted(name)} can be read under {_TRACEFS[0]}.")
-
-
-def _with_samplers(
-    requests: list[Request], hardware: Hardware, rate: Rate, must: bool
-) -> list[Request]:
-    """Precise and IBS events sample. If there is none and something must, the leaders do."""
-    kinds = {name: each.pmu.kind for name, each in hardware.pmus.items()}
-    chosen = [
-        r
-        for r in requests
-        if r.attr.sampling or r.attr.precise or r.highest_precise or kinds[r.attr.pmu] == "ibs"
-    ]
-    if must and not chosen:
-        leaders = {each.group: each for each in reversed(requests)}.values()
-        chosen = [
-            r
-            for r in leaders
-            if kinds[r.attr.pmu] != "uncore" and not any(name in r.name for name in _NOT_SAMPLED)
-        ]
-    freq = 0 if rate.period else rate.freq or DEFAULT_FREQ
+    try:
+        requests = resolve_events(text, hardware.named_on(target.cpus))
+    except InputError:  # one that is named for a kind of core that the target lacks gets its row
+        requests = resolve_events(text, hardware.named)
     return [
-        replace(each, attr=replace(each.attr, freq=freq, period=rate.period))
-        if each in chosen and not each.attr.sampling
+        replace(each, attr=replace(each.attr, config=_tracepoint_id(heads[each.column])))
+        if each.origin == TRACEPOINT.origin
         else each
         for each in requests
     ]
+
+
+def _without_globs(text: str) -> str:
+    """`sched:*` stands for every tracepoint that it matches."""
+
+    def matching(spec: EventSpec) -> list[EventSpec]:
+        if ":" not in spec.head or not set("*?") & set(spec.head):
+            return [spec]
+        return [replace(spec, head=name) for name in _tracepoints(spec.head)]
+
+    groups, expanded = parse_events(text), []
+    for group in groups:
+        members = [each for spec in group for each in matching(spec)]
+        expanded += [members] if group[1:] else [[each] for each in members]
+    return text if expanded == groups else spell_events(expanded)
+
+
+def _tracepoints(pattern: str) -> dict[str, int]:
+    system, _, name = pattern.partition(":")
+    for root in _TRACEFS:
+        try:
+            paths = sorted(Path(root, "events").glob(re.sub(r"\*+", "*", f"{system}/{name}/id")))
+        except OSError:
+            continue
+        ids = {f"{path.parts[-3]}:{path.parts[-2]}": read_text(path) for path in paths}
+        if found := {name: int(number) for name, number in ids.items() if number.isdigit()}:
+            return found
+    raise InputError(f"no tracepoint {quoted(pattern)} can be read under {_TRACEFS[0]}.")
+
+
+def _tracepoint_id(name: str) -> int:
+    return next(iter(_tracepoints(name).values()))

@@ -1,13 +1,16 @@
 """The mmap ring through which the kernel delivers samples."""
 
-import errno
 import mmap
+import resource
 import struct
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct, field
 
 from pmutop.base.arrays import Ints, zeros
+from pmutop.live.permissions import may_lock_any_memory
+from pmutop.live.sysfs import online_cpus, read_text
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 
 # The words of a sample after its header, in the order of syscall.SAMPLE_TYPE.
@@ -17,12 +20,30 @@ _SAMPLE_WORDS = 8
 _MMAP, _LOST, _THROTTLE, _FORK, _SAMPLE, _LOST_SAMPLES = 1, 2, 5, 7, 9, 13
 _HEAD, _TAIL = 128, 129  # words of the control page
 _RUN = 4096
-_SIZES = (64, 16, 4, 1)  # pages; the user's allowance of locked memory may be nearly spent
+_LARGEST_RING_BYTES = 256 << 10
 
 _HIT = 0x02
 _LEVEL_BITS = {"L1": 0x08, "LFB": 0x10, "L2": 0x20, "L3": 0x40, "DRAM": 0x80, "remote": 0xF00}
 _LEVEL_NUMBERS = {"L1": 0x1, "LFB": 0xC, "L2": 0x2, "L3": 0x3, "DRAM": 0xD}
 _REMOTE = 1 << 37
+
+
+def ring_pages(rings: int) -> int:
+    """Of data for each ring, so that all fit the memory that this user may lock."""
+    largest = max(_LARGEST_RING_BYTES // mmap.PAGESIZE, 1)
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    if limit == resource.RLIM_INFINITY or may_lock_any_memory() or not rings:
+        return largest
+    kib_a_cpu = int(read_text(Path("/proc/sys/kernel/perf_event_mlock_kb")) or 516)
+    budget = (kib_a_cpu << 10) // mmap.PAGESIZE * len(online_cpus()) + limit // mmap.PAGESIZE
+    # The allowance is the user's, so a quarter is left for their other runs.
+    share = budget * 3 // 4 // rings - 1
+    return min(largest, 1 << max(share.bit_length() - 1, 0) if share > 0 else 1)
+
+
+def wakeup_bytes(pages: int) -> int:
+    """How full a ring is when the kernel asks for it to be emptied."""
+    return pages * mmap.PAGESIZE // 4
 
 
 class Records(Struct):
@@ -35,16 +56,10 @@ class Records(Struct):
 
 
 class Ring:
-    def __init__(self, descriptor: int, period: int, sizes: tuple[int, ...] = _SIZES) -> None:
+    def __init__(self, descriptor: int, period: int, pages: int) -> None:
         self.descriptor = descriptor
         self._period = period  # 0 in frequency mode
-        for pages in sizes:
-            try:
-                self._map = mmap.mmap(descriptor, (1 + pages) * mmap.PAGESIZE)
-                break
-            except OSError as error:
-                if pages == sizes[-1] or error.errno not in (errno.EPERM, errno.ENOMEM):
-                    raise
+        self._map = mmap.mmap(descriptor, (1 + pages) * mmap.PAGESIZE)
         self._size = len(self._map) - mmap.PAGESIZE
         self._control = memoryview(self._map)[: mmap.PAGESIZE].cast("Q")
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from pmutop.base.arrays import Ints, zeros
 from pmutop.live import ring
-from pmutop.live.opening import Group
+from pmutop.live.instances import OpenGroup
 from pmutop.live.ring import Records, Ring
 from pmutop.live.symbols import Symbolizer
 from pmutop.live.syscall import IOC_SET_OUTPUT
+from pmutop.live.targets import Target
 from pmutop.readings.samples import SampleTallies
+from pmutop.readings.setup import SamplerInfo
 from pmutop.readings.tallying import Batch, Tallier
 
 _MOST_WAITING = 1 << 19  # samples that wait for a read; a paused screen makes none
@@ -24,9 +26,18 @@ class Sampler:
     """The thread only copies, so that a slow symbol table cannot cost samples."""
 
     def __init__(
-        self, groups: Sequence[Group], rows: Sequence[int], start_ns: int, pid: int | None
+        self,
+        groups: Sequence[OpenGroup],
+        samplers: Sequence[SamplerInfo],
+        pages: int,
+        target: Target,
     ) -> None:
-        self._start_ns = start_ns
+        rows, pid, self._pages, self._start_ns = (
+            [each.row for each in samplers],
+            target.pid,
+            pages,
+            0,
+        )
         self._rings: dict[tuple[int, int], Ring] = {}  # by sampler and CPU
         self._waiting: list[tuple[int, Records]] = []
         self._waiting_samples = 0
@@ -50,7 +61,11 @@ class Sampler:
             raise
         self._thread.start()
 
-    def tallies(self) -> SampleTallies:
+    def nothing(self) -> SampleTallies:
+        return self._tallier.tallies(self._symbols.names, self._lost.copy(), self._throttled.copy())
+
+    def take(self, start_ns: int) -> SampleTallies:
+        self._start_ns = start_ns
         self._drain()
         with self._lock:
             waiting, self._waiting, self._waiting_samples = self._waiting, [], 0
@@ -82,7 +97,7 @@ class Sampler:
         if shared := self._rings.get((sampler, cpu)):
             fcntl.ioctl(descriptor, IOC_SET_OUTPUT, shared.descriptor)
         else:
-            self._rings[sampler, cpu] = Ring(descriptor, period)
+            self._rings[sampler, cpu] = Ring(descriptor, period, self._pages)
 
     def _watch(self) -> None:
         poll = select.poll()

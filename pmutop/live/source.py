@@ -5,18 +5,19 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import count
 
-import numpy as np
-import psutil
-
-from pmutop.base.arrays import zeros
-from pmutop.base.errors import RunFailed
-from pmutop.events.pmu import Request
-from pmutop.live.catalogue import Hardware
+from pmutop.live.command import Command
+from pmutop.live.counting import Counters
 from pmutop.live.describe import describe
+from pmutop.live.hardware import Hardware
 from pmutop.live.opening import Events, spare_descriptors
 from pmutop.live.processes import Processes
+from pmutop.live.procfs import is_running
+from pmutop.live.requests import Asked
+from pmutop.live.ring import ring_pages, wakeup_bytes
 from pmutop.live.sampling import Sampler
+from pmutop.live.system import SystemWatch
 from pmutop.live.targets import Target
+from pmutop.live.tooltimes import ToolTimes
 from pmutop.readings.reading import Reading
 
 
@@ -27,31 +28,36 @@ class Live:
         self,
         hardware: Hardware,
         target: Target,
-        requests: Sequence[Request],
+        asked: Asked,
         interval_ns: int,
         with_processes: bool = False,
         has_ended: Callable[[], bool] = lambda: False,
+        command: Command | None = None,
     ) -> None:
         self.interval_ns = interval_ns
         self.has_ended = has_ended
         self._target = target
         self._numbers = count()
-        self._start_ns = time.monotonic_ns()
+        pages = ring_pages(sum(each.attr.sampling for each in asked.requests) * len(target.cpus))
         with ExitStack() as cleanup:
-            self._events = Events(hardware, target)
-            cleanup.callback(self._events.close)
+            events = Events(hardware, target, wakeup_bytes=wakeup_bytes(pages))
+            cleanup.callback(events.close)
             with spare_descriptors():
-                self._events.open(requests)
-            self._setup = describe(hardware, target, requests, self._events)
-            try:
-                rows = [each.row for each in self._setup.samplers]
-                self._sampler = Sampler(self._events.groups, rows, self._start_ns, target.pid)
-            except OSError as error:
-                raise RunFailed(f"cannot map a ring for samples: {error.strerror}.") from None
+                events.open(asked.requests)
+                self._counters = Counters(events, hardware, target)
+            cleanup.callback(self._counters.close)
+            self._setup = describe(hardware, target, asked, events, self._counters.knows_kinds)
+            # All that is slow comes before the clock starts, or the first interval would hold it.
+            self._sampler = Sampler(events.groups, self._setup.samplers, pages, target)
             cleanup.callback(self._sampler.close)
+            self._processes = Processes(hardware) if with_processes else None
+            if self._processes:
+                cleanup.callback(self._processes.close)
             self._cleanup = cleanup.pop_all()
-        self._processes = Processes(hardware) if with_processes else None
-        self._events.enable()
+        self._system = SystemWatch() if with_processes else None
+        self._tool_times = ToolTimes(asked.requests, target, command)
+        self._counters.enable()
+        self._start_ns = time.monotonic_ns()
         self._baseline = self.read()
 
     def baseline(self) -> Reading:
@@ -59,37 +65,33 @@ class Live:
 
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading:
         """The counts as they stand; the caller keeps the time."""
-        topology, number = self._setup.topology, next(self._numbers)
-        counts, enabled, running = zeros(3, *self._setup.present.shape)
+        number = next(self._numbers)
         time_ns = time.monotonic_ns() - self._start_ns
-        for group in self._events.groups:
-            rows = [request.row for request in group.requests]
-            for instance in group.instances:
-                instance.read()
-                on, ran, *values = instance.values
-                if group.requests[0].attr.pinned and self._target.system_wide and not ran:
-                    on = time_ns  # a pinned group that does not fit cannot be read at all
-                column = topology.column(instance.cpu)
-                counts[rows, column] += values
-                enabled[rows, column] += ran if group.partial else on
-                running[rows, column] += ran
+        totals, notes = self._counters.read(self._setup, time_ns)
+        self._tool_times.add_to(totals, time_ns)
         story = self._target.description
-        if self._target.pid and not psutil.pid_exists(self._target.pid):
+        if self._target.pid and not is_running(self._target.pid):
             story += " It has ended."
+        load, system = self._system.read() if self._system and number else (None, None)
+        counts, enabled, running = totals
         return Reading(
             self._setup,
             time_ns,
             counts,
             enabled,
             running,
-            self._sampler.tallies(),
+            self._sampler.take(self._start_ns) if number else self._sampler.nothing(),
             story=story,
             number=number,
-            load=np.array(psutil.cpu_percent(percpu=True)) / 100 if self._processes else None,
+            load=load,
             processes=self._processes.rows() if self._processes and number else (),
+            system=system,
+            notes=notes,
         )
+
+    def watch(self, ids: Sequence[int], threads: bool) -> None:
+        if self._processes:
+            self._processes.watch(ids, threads)
 
     def close(self) -> None:
         self._cleanup.close()
-        if self._processes:
-            self._processes.close()

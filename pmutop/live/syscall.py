@@ -7,10 +7,10 @@ import sys
 import time
 from functools import cache
 
-from pmutop.events.generic import generic_code
+from pmutop.events.generic import BREAKPOINT, TRACEPOINT, generic_code
 from pmutop.events.pmu import Attr
 
-TYPE_SOFTWARE, TYPE_TRACEPOINT, TYPE_RAW = 1, 2, 4
+TYPE_SOFTWARE, TYPE_TRACEPOINT, TYPE_RAW, TYPE_BREAKPOINT = 1, 2, 4, 5
 IOC_ENABLE, IOC_SET_OUTPUT = 0x2400, 0x2405
 
 # IP, TID, TIME, CPU, PERIOD, WEIGHT and DATA_SRC: eight bytes each, in this order.
@@ -29,6 +29,7 @@ _NUMBERS = {
     "armv7l": 364,
     "ppc64le": 319,
 }
+_USUAL_SIZE = 96
 _CLOSE_ON_EXEC = 8
 _FLAGS = (
     *("disabled", "inherit", "pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv"),
@@ -46,7 +47,7 @@ _FLAGS = (
 
 
 class PerfEventAttr(c.Structure):
-    """Its first 96 bytes, which every kernel since 4.1 knows."""
+    """`size` says how much of it a kernel is to read. All since 4.1 know the first 96 bytes."""
 
     _fields_ = (
         *((name, c.c_uint32) for name in ("type", "size")),
@@ -66,6 +67,8 @@ class PerfEventAttr(c.Structure):
         ),
         ("sample_stack_user", c.c_uint32),
         ("clockid", c.c_int32),
+        ("unused_words", c.c_uint64 * 4),
+        ("config3", c.c_uint64),
     )
 
 
@@ -73,11 +76,16 @@ def is_supported() -> bool:
     return sys.platform == "linux" and platform.machine() in _NUMBERS
 
 
-def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False) -> PerfEventAttr:
-    made = PerfEventAttr(size=c.sizeof(PerfEventAttr), read_format=READ_FORMAT)
+def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False, origin: str = "") -> PerfEventAttr:
+    size = c.sizeof(PerfEventAttr) if attr.config3 else _USUAL_SIZE
+    made = PerfEventAttr(size=size, read_format=READ_FORMAT, config3=attr.config3)
     made.type, made.config = pmu_type, attr.config or 0
     made.config1, made.config2 = attr.config1, attr.config2
-    if attr.generic:
+    if origin == TRACEPOINT.origin:
+        made.type = TYPE_TRACEPOINT
+    elif origin == BREAKPOINT.origin:  # its address and length share the words config1 and config2
+        made.type, made.bp_type, made.config = TYPE_BREAKPOINT, made.config, 0
+    elif attr.generic:
         # The kernel knows the code. On a hybrid chip, the upper half says for which PMU.
         made.type, made.config = generic_code(attr.generic)
         made.config |= pmu_type << 32 if hybrid else 0

@@ -20,6 +20,7 @@ from pmutop.readings.topology import Topology
 DEVICES = Path("/sys/bus/event_source/devices")
 CPUS = Path("/sys/devices/system/cpu")
 
+_X86_CORES = ("cpu", "cpu_core", "cpu_atom", "cpu_lowpower")
 _NOT_COUNTERS = ("software", "tracepoint", "breakpoint", "kprobe", "uprobe")
 
 
@@ -28,6 +29,8 @@ class HostPmu(Struct, frozen=True):
     type: int
     cpus: tuple[int, ...] | None = None  # the only ones that it can be opened on
     exists: bool = True
+    own_events: Mapping[str, NamedEvent] = {}  # those that the kernel itself names
+    slots: int = 0  # a cycle, where the kernel tells it
 
 
 def read_text(path: Path) -> str:
@@ -49,13 +52,13 @@ def parse_cpus(text: str) -> tuple[int, ...]:
     return tuple(sorted(cpus))
 
 
-def online_cpus() -> tuple[int, ...]:
-    return parse_cpus(read_text(CPUS / "online") or "0")
+def online_cpus(folder: Path = CPUS) -> tuple[int, ...]:
+    return parse_cpus(read_text(folder / "online") or "0")
 
 
-def topology_of(cpus: tuple[int, ...]) -> Topology:
+def topology_of(cpus: tuple[int, ...], folder: Path = CPUS) -> Topology:
     socket, core = (
-        [max(int(read_text(CPUS / f"cpu{cpu}/topology/{name}") or 0), 0) for cpu in cpus]
+        [max(int(read_text(folder / f"cpu{cpu}/topology/{name}") or 0), 0) for cpu in cpus]
         for name in ("physical_package_id", "core_id")
     )
     return Topology(ints(socket), ints(core), cpus)
@@ -66,7 +69,9 @@ def discover(devices: Path = DEVICES) -> dict[str, HostPmu]:
     found = [
         _pmu(folder)
         for folder in sorted(devices.glob("*"))
-        if read_text(folder / "type").isdigit() and folder.name not in _NOT_COUNTERS
+        if read_text(folder / "type").isdigit()
+        and folder.name not in _NOT_COUNTERS
+        and not _has_no_cpus(folder)
     ]
     if not any(each.pmu.kind == "core" for each in found):
         found.append(HostPmu(Pmu("cpu", "core", {}, {}), TYPE_RAW, exists=False))
@@ -83,10 +88,15 @@ def read_formats(folder: Path) -> dict[str, Field]:
     return formats
 
 
+def _has_no_cpus(folder: Path) -> bool:
+    """As cpu_atom on an Alder Lake without E-cores."""
+    return (folder / "cpus").exists() and not read_text(folder / "cpus")
+
+
 def _pmu(folder: Path) -> HostPmu:
     name, formats = clean(folder.name), read_formats(folder)
     kind: PmuKind = "uncore"
-    if name.startswith("cpu") or (folder / "cpus").exists():
+    if name in _X86_CORES or (folder / "cpus").exists():
         kind = "core"
     elif name in IBS_FORMATS:
         kind = "ibs"
@@ -100,11 +110,15 @@ def _pmu(folder: Path) -> HostPmu:
     cpus = None
     with suppress(ValueError):
         cpus = parse_cpus(read_text(folder / "cpumask") or read_text(folder / "cpus"))
-    return HostPmu(Pmu(name, kind, formats, events), int(read_text(folder / "type")), cpus)
+    slots = 0
+    with suppress(ValueError):
+        slots = int(read_text(folder / "caps/slots"), 16)
+    pmu = Pmu(name, kind, formats, events)
+    return HostPmu(pmu, int(read_text(folder / "type")), cpus, own_events=events, slots=slots)
 
 
 def _alias(path: Path, formats: Mapping[str, Field], pmu: str, kind: PmuKind) -> NamedEvent:
-    words = {"config": 0, "config1": 0}
+    words = dict.fromkeys(WHOLE_WORDS, 0)
     for term in read_text(path).split(","):
         key, _, value = term.partition("=")
         field = WHOLE_WORDS.get(key) or formats[key]

@@ -3,26 +3,36 @@
 import errno
 import os
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
-import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean, plural
 from pmutop.events.pmu import Attr
+from pmutop.live.procfs import ids_in, living_threads, read_stat, text_of
 from pmutop.live.syscall import TYPE_SOFTWARE, probe
 from pmutop.live.sysfs import online_cpus, parse_cpus
 
 NOTHING = Attr("software", 9, exclude_kernel=True, exclude_hv=True)  # the dummy event
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, dict=True):
     description: str
     cpus: tuple[int, ...]
     threads: tuple[int, ...] = ()  # none: the CPUs themselves
     pid: int | None = None  # the one process that it stands for
     from_exec: bool = False
     best_effort: bool = False  # threads that refuse are passed over
+    follows_children: bool = True
+    thread_names: tuple[str, ...] = ()  # if each thread is to have a column of its own
+
+    @cached_property
+    def columns(self) -> dict[int, int]:
+        """By thread; empty if they share one."""
+        return {thread: n for n, thread in enumerate(self.threads)} if self.thread_names else {}
 
     @property
     def system_wide(self) -> bool:
@@ -43,14 +53,25 @@ def cpus_target(text: str | None) -> Target:
 
 
 def process_target(pid: int) -> Target:
-    try:
-        process = psutil.Process(pid)
-        name, threads = clean(process.name()), _threads(pid)
-    except (psutil.Error, OSError):
-        raise InputError(f"there is no process {pid}.") from None
-    return Target(
-        f"Process {pid} ({name}), its threads and new children.", online_cpus(), threads, pid
-    )
+    stat, threads = read_stat(str(pid)), tuple(living_threads(pid))
+    if not stat or not threads:
+        raise InputError(
+            f"there is no process {pid}" + " any more." * bool(stat) + "." * (not stat)
+        )
+    description = f"Process {pid} ({text_of(stat.name)}), its threads and new children."
+    return Target(description, online_cpus(), threads, pid)
+
+
+def by_thread(target: Target) -> Target:
+    """With a column for each thread. The whole system becomes all the threads that it has now."""
+    if target.system_wide:
+        threads = tuple(thread for pid in ids_in() for thread in living_threads(pid))
+        target = Target(
+            "Every thread that there was at the start.", target.cpus, threads, best_effort=True
+        )
+    stats = {thread: read_stat(str(thread)) for thread in target.threads}
+    names = (f"{text_of(stat.name) if stat else ''}-{thread}" for thread, stat in stats.items())
+    return replace(target, thread_names=tuple(names))
 
 
 def command_target(pid: int, name: str) -> Target:
@@ -64,14 +85,10 @@ def default_target() -> Target:
     if probe(NOTHING, TYPE_SOFTWARE, -1, online[0]) not in (errno.EACCES, errno.EPERM):
         return cpus_target(None)
     own = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process.uids().real == os.getuid():
-                own.append((sum(process.cpu_times()[:2]), _threads(process.pid)))
+    for pid in ids_in():
+        with suppress(OSError):
+            if Path(f"/proc/{pid}").stat().st_uid == os.getuid() and (stat := read_stat(str(pid))):
+                own.append((stat.user_ticks + stat.system_ticks, tuple(living_threads(pid))))
     threads = tuple(tid for _, tids in sorted(own, reverse=True) for tid in tids)
     description = "Your own processes only: you may not count the whole system (see pmutop doctor)."
     return Target(description, online, threads, best_effort=True)
-
-
-def _threads(pid: int) -> tuple[int, ...]:
-    return tuple(sorted(int(entry.name) for entry in os.scandir(f"/proc/{pid}/task")))

@@ -1,18 +1,21 @@
 """What is counted, on whom, and changes to either."""
 
-import re
 from collections.abc import Callable
 
-import psutil
 from msgspec.structs import replace
 
 from pmutop.base.listing import Entry
-from pmutop.live.catalogue import Hardware
+from pmutop.catalog.encoding import usable_events
 from pmutop.live.command import Command
-from pmutop.live.requests import DEFAULT_FREQ, Rate, default_sampler, requests_for
+from pmutop.live.hardware import Hardware
+from pmutop.live.procfs import is_running
+from pmutop.live.requests import Wishes, requests_for
 from pmutop.live.source import Live
-from pmutop.live.targets import Target, default_target, process_target
+from pmutop.live.targets import Target, by_thread, default_target, process_target
 from pmutop.readings.workbench import Launch
+from pmutop.scheduling.requests import requests_for as requests_on_chip
+from pmutop.scheduling.rows import verdicts_on
+from pmutop.scheduling.settings import KernelSettings
 
 
 class LiveWorkbench:
@@ -20,71 +23,79 @@ class LiveWorkbench:
         self,
         hardware: Hardware,
         target: Target,
-        events: str | None,
-        rate: Rate,
+        wishes: Wishes,
         interval_ns: int,
         command: Command | None = None,
         with_processes: bool = False,
     ) -> None:
         self._hardware = hardware
         self._home = self._target = target
-        self._events = events
-        self._rate = rate
+        self._wishes = wishes
         self._interval_ns = interval_ns
         self._command = command
         self._with_processes = with_processes
+        self.event_list = wishes.events or ""
 
     @property
-    def event_list(self) -> str:
-        if self._events:
-            return self._events
-        sampler = default_sampler(self._hardware, self._target, self._rate)
-        # A clock samples only if it is told how often.
-        rate = (
-            f"period={self._rate.period}"
-            if self._rate.period
-            else f"freq={self._rate.freq or DEFAULT_FREQ}"
-        )
-        sampler = re.sub(r"^cpu-clock:?", f"cpu-clock/{rate}/", sampler)
-        return f"{self._hardware.default_events(self._target.system_wide)},{sampler}"
+    def metric_words(self) -> tuple[str, ...]:
+        return self._wishes.metrics
+
+    @property
+    def is_following(self) -> bool:
+        return self._target.pid != self._home.pid
 
     def event_names(self) -> list[Entry]:
         return [
             Entry(pmu.spell(event), event.description)
             for pmu in self._hardware.named
-            for event in pmu.events.values()
+            for event in usable_events(pmu)
         ]
 
+    def metric_names(self) -> list[Entry]:
+        return self._hardware.metrics_on(self._target.cpus).entries()
+
     def check_events(self, text: str) -> list[str]:
-        """Only the kernel can tell, and it is asked when they are opened."""
-        return []
+        """By the rules of `explain`. Of an unknown chip, only the kernel can tell."""
+        hardware = self._hardware
+        if not (hardware.chip and hardware.cores and text.strip()):
+            return []
+        requests = requests_on_chip(text, hardware.chip, hardware.catalog, any_pmu=True)
+        return verdicts_on(hardware.chip, requests, KernelSettings(hardware.has_watchdog))
 
     def start(self) -> Launch:
-        return self._launch(self._target, self._events)
+        return self._launch(self._target, self._wishes)
 
     def edit_events(self, text: str, now_ns: int) -> Launch:
-        return self._launch(self._afresh(self._target), text.strip() or None)
+        return self._launch(
+            _afresh(self._target), replace(self._wishes, events=text.strip() or None)
+        )
 
-    def follow(self, pid: int) -> Launch:
-        """A process, or from the one that is followed back to the first target."""
-        back = pid == self._target.pid != self._home.pid
-        return self._launch(self._afresh(self._home) if back else process_target(pid), self._events)
+    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch:
+        return self._launch(_afresh(self._target), replace(self._wishes, metrics=words))
+
+    def follow(self, pid: int | None) -> Launch:
+        """None, or the process that is followed already, leads back to the first target."""
+        if pid is None or (self.is_following and pid == self._target.pid):
+            return self._launch(_afresh(self._home), self._wishes)
+        target = process_target(pid)
+        return self._launch(by_thread(target) if self._home.thread_names else target, self._wishes)
 
     def remember_interval(self, interval_ns: int) -> None:
         self._interval_ns = interval_ns
 
-    def _launch(self, target: Target, events: str | None) -> Launch:
-        requests = requests_for(events, self._hardware, target, self._rate)
-        self._target, self._events = target, events
+    def _launch(self, target: Target, wishes: Wishes) -> Launch:
+        asked = requests_for(wishes, self._hardware, target)
+        self._target, self._wishes, self.event_list = target, wishes, asked.event_list
 
         def open_source() -> Live:
             source = Live(
                 self._hardware,
                 target,
-                requests,
+                asked,
                 self._interval_ns,
                 self._with_processes,
                 self._ending(),
+                self._command,
             )
             if self._command and not source.baseline().setup.measures_nothing:
                 self._command.start()
@@ -96,18 +107,14 @@ class LiveWorkbench:
         """The run ends with the command or the process that it was started on."""
         if command := self._command:
             return lambda: command.status() is not None
-        return lambda: self._home.pid is not None and not _is_running(self._home.pid)
-
-    @staticmethod
-    def _afresh(target: Target) -> Target:
-        """With the threads that there are by now."""
-        if target.pid:
-            return replace(process_target(target.pid), description=target.description)
-        return default_target() if target.best_effort else target
+        return lambda: self._home.pid is not None and not is_running(self._home.pid)
 
 
-def _is_running(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+def _afresh(target: Target) -> Target:
+    """With the threads that there are by now."""
+    fresh = target
+    if target.pid:
+        fresh = replace(process_target(target.pid), description=target.description)
+    elif target.best_effort:
+        fresh = default_target()
+    return by_thread(fresh) if target.thread_names else fresh

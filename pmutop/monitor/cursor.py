@@ -73,7 +73,7 @@ class Monitor:
             return False
         self._cursor += 1
         self._steps_owed = max(self._steps_owed - 1, 0)
-        if self._goal_ns is not None and self._position_ns >= self._goal_ns:
+        if self._goal_ns is not None and self.position_ns >= self._goal_ns:
             self._goal_ns = None
         return True
 
@@ -96,7 +96,7 @@ class Monitor:
         elif self._cursor + 1 == self._timeline.last and not self._playback:
             self.to_present()
         elif self._cursor < self._timeline.last or self._playback:
-            self.jump(self._position_ns + 1)
+            self.jump(self.position_ns + 1)
 
     def leap(self, direction: int) -> None:
         first, last = self._span_ns()
@@ -116,7 +116,7 @@ class Monitor:
         self._seek_source(position_ns)
         timeline = self._timeline
         self._cursor = min(timeline.at(position_ns), timeline.last)
-        reached = self._cursor >= timeline.first and self._position_ns >= position_ns
+        reached = self._cursor >= timeline.first and self.position_ns >= position_ns
         self._goal_ns = None if reached or self.source.real_time else position_ns
 
     def change_speed(self, faster: bool) -> None:
@@ -187,7 +187,7 @@ class Monitor:
         )
 
     @property
-    def _position_ns(self) -> int:
+    def position_ns(self) -> int:
         return self._timeline[self._cursor].position_ns
 
     @property
@@ -197,7 +197,7 @@ class Monitor:
 
     @property
     def _heading_ns(self) -> int:
-        return (self._goal_ns or 0) if self._is_on_its_way else self._position_ns
+        return (self._goal_ns or 0) if self._is_on_its_way else self.position_ns
 
     @property
     def _in_real_time(self) -> bool:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from pmutop.base.errors import InputError, RunFailed
 from pmutop.base.text import clean
 from pmutop.frames.frame import Frame
+from pmutop.metrics.builtin import method_named
+from pmutop.metrics.definition import BUILT_IN
 from pmutop.output.record import Record, record_of
 
 try:
@@ -31,9 +33,12 @@ _BASE_UNITS = {
 _METRIC_NAMES = {
     "ipc": "instructions_per_cycle",
     "llc_mpki": "llc_misses_per_kiloinstruction",
+    "l2_mpki": "l2_misses_per_kiloinstruction",
     "l1d_mpki": "l1d_fills_per_kiloinstruction",
 }
+_RATIOS = {ratio.name for ratio in method_named("").ratios}
 _HELP = {
+    "metric": "A vendor's metric in the last interval, in the unit of its label.",
     "events_total": "Events counted, scaled for multiplexing.",
     "event_seconds_total": "Time counted by clock events.",
     "event_joules_total": "Energy counted.",
@@ -117,8 +122,12 @@ def _figures(frame: Frame) -> Iterator[tuple[str, dict[str, str], float | None]]
         yield "event_running_ratio", own, row["running"]
         yield "event_status", own | {"status": row["status"]}, 1
     for row in record["metrics"]:
-        name = _METRIC_NAMES.get(row["name"], row["name"])
-        yield name, labels(name, row, "pmu", "scope"), row["value"]
+        if row["name"] in _RATIOS and row.get("defined_by", BUILT_IN) == BUILT_IN:
+            name = _METRIC_NAMES.get(row["name"], row["name"])
+            yield name, labels(name, row, "pmu", "scope"), row["value"]
+        else:  # a table's names are outside text, so they are labels and never a series' name
+            own = labels("metric", {"unit": ""} | row, "name", "unit", "pmu", "scope")
+            yield "metric", own, row["value"]
     for row in record["topdown"]:
         own = labels("topdown", row, "pmu", "scope")
         for node, share in row["shares"].items():

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from pmutop.frames.bottleneck import Bottleneck
 from pmutop.frames.counts import CounterRow, known
 from pmutop.frames.frame import Frame
 from pmutop.frames.samples import Sampled
@@ -36,6 +37,7 @@ def record_of(frame: Frame) -> Record:
         "counters": [_counter(row) for row in frame.counts.rows()],
         "metrics": list(_metrics(frame)),
         "topdown": list(_topdown(frame)),
+        "bottleneck": frame.bottleneck and _bottleneck(frame.bottleneck),
         "bandwidth": list(_bandwidth(frame)),
         "samples": [_samples(each) for each in frame.samples],
         "notes": [{"code": note.code, "text": note.text} for note in frame.notes],
@@ -59,10 +61,31 @@ def _counter(row: CounterRow) -> Record:
 
 def _metrics(frame: Frame) -> Iterator[Record]:
     for each in frame.metrics:
-        for place, scope in enumerate(frame.counts.scopes.names):
-            if frame.counts.present[each.rows[0], place]:
-                value = known(each.values[place])
-                yield {"name": each.metric.name, "scope": scope, "pmu": each.pmu, "value": value}
+        metric = each.metric
+        for place in each.present.nonzero()[0].tolist():
+            scope = frame.counts.scopes.names[place]
+            row = {"name": metric.name, "scope": scope, "pmu": each.pmu, "value": each.at(place)}
+            if each.is_asked:
+                row |= {
+                    "unit": metric.unit,
+                    "origin": "printed" if each.is_printed else "computed",
+                    "parent": frame.parent_name(each),
+                    "flagged": each.flagged(place),
+                    "status": each.status(place).value,
+                    "reason": each.reason(place),
+                    "truth": each.truth_at(place),
+                    "defined_by": metric.origin,
+                }
+            yield row | ({"mixed_groups": True} if each.mixes_groups(place) else {})
+
+
+def _bottleneck(bottleneck: Bottleneck) -> Record:
+    return {
+        "pmu": bottleneck.topdown.pmu,
+        "path": [bottleneck.topdown.nodes[name].metric.name for name in bottleneck.path],
+        "text": bottleneck.finding,
+        "next": bottleneck.command or None,
+    }
 
 
 def _topdown(frame: Frame) -> Iterator[Record]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from rich.cells import cell_len, set_cell_size
 
 from pmutop.base.text import plural
-from pmutop.frames.counts import CounterRow, known
+from pmutop.frames.counts import CounterRow
 from pmutop.frames.frame import Frame
-from pmutop.frames.nodes import NODES
+from pmutop.frames.metrics import MetricValues
+from pmutop.frames.topdown import TopDown
 
 _WIDEST_NAME = 48
 
@@ -22,6 +23,9 @@ def text_block(frame: Frame) -> str:
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
         lines += section(frame)
     lines += [f"  note: {note.text}" for note in frame.notes if note not in setup.warnings]
+    if bottleneck := frame.bottleneck:
+        finding = f"Bottleneck: {setup.tag(bottleneck.topdown.pmu)}{bottleneck.finding}."
+        lines.append(f"  {finding} {bottleneck.advice}")
     return "".join(f"{line.rstrip()}\n" for line in lines) + "\n"
 
 
@@ -53,31 +57,66 @@ def _judgement(row: CounterRow) -> str:
 
 
 def _metrics(frame: Frame) -> Iterator[str]:
+    """pmutop's own ratios share a line. Any other metric has its own, unless it is in the tree."""
+    ratios = [each for each in frame.metrics if not each.is_asked]
+    others = [each for each in frame.metrics if each not in ratios and not each.metric.node]
+    width = max((cell_len(each.metric.name) for each in others), default=0)
     for place, scope in enumerate(frame.counts.scopes.names):
         texts = [
-            f"{frame.setup.tag(each.pmu)}{each.metric.label} {each.metric.format(value)}"
-            for each in frame.metrics
-            if (value := known(each.values[place])) is not None
+            f"{frame.setup.tag(each.pmu)}{each.metric.label} {_figure(each, place)}"
+            for each in ratios
+            if each.at(place) is not None
         ]
         if texts:
             yield f"{_scope(frame, scope)} {', '.join(texts)}"
+        for each in (each for each in others if each.present[place]):
+            name = frame.setup.tag(each.pmu) + set_cell_size(each.metric.name, width)
+            yield f"{_scope(frame, scope)} {name}  {_figure(each, place)}"
+
+
+def _figure(figure: MetricValues, scope: int) -> str:
+    if (value := figure.at(scope)) is None:
+        return f"<{figure.status(scope).replace('-', ' ')}> {figure.reason(scope)}"
+    return "~" * figure.mixes_groups(scope) + figure.metric.format(value) + figure.mark(scope)
 
 
 def _topdown(frame: Frame) -> Iterator[str]:
     for each in frame.topdown:
-        for place, scope in enumerate(frame.counts.scopes.names):
-            shares = each.at(place)
-            texts = {
-                name: f"{NODES[name].label.lower()} {share:.1%}"
-                + "!" * each.method.flags(name, shares)
-                for name, share in shares.items()
-            }
-            for name in (name for name in shares if not NODES[name].parent):
-                children = ", ".join(
-                    texts[child] for child in shares if NODES[child].parent == name
-                )
-                title = f"{frame.setup.tag(each.pmu)}TopDown"
-                yield f"{_scope(frame, scope)} {title} {texts[name]:<23} {children}"
+        title = f"{frame.setup.tag(each.pmu)}TopDown"
+        for place in each.present.nonzero()[0].tolist():
+            for line in _tree(each, place):
+                yield f"{_scope(frame, frame.counts.scopes.names[place])} {title} {line}"
+
+
+def _tree(topdown: TopDown, scope: int) -> Iterator[str]:
+    """Levels 1 and 2 share a line. Deeper nodes, and those without a value, have one each."""
+
+    def text(name: str) -> str:
+        node = topdown.nodes[name]
+        title = node.metric.title if node.metric.parent else node.metric.title.lower()
+        if node.at(scope) is None and not node.is_asked:
+            return f"{title} <not counted>"
+        return f"{title} {_figure(node, scope)}"
+
+    def is_worth_a_line(name: str) -> bool:
+        node = topdown.nodes[name]
+        has_figure = node.at(scope) is not None or node.is_asked
+        return has_figure or any(map(is_worth_a_line, topdown.children(name)))
+
+    def below(name: str, depth: int) -> Iterator[str]:
+        for child in filter(is_worth_a_line, topdown.children(name)):
+            yield f"{'  ' * depth}{text(child)}"
+            yield from below(child, depth + 1)
+
+    for name in filter(is_worth_a_line, topdown.children("")):
+        children = list(filter(is_worth_a_line, topdown.children(name)))
+        if all(
+            topdown.nodes[c].at(scope) is not None and not topdown.children(c) for c in children
+        ):
+            yield f"{text(name):<23} {', '.join(map(text, children))}"
+        else:
+            yield text(name)
+            yield from below(name, 1)
 
 
 def _bandwidth(frame: Frame) -> Iterator[str]:

@@ -8,10 +8,10 @@ from msgspec import Struct, field
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean
+from pmutop.events.spelled import is_event_like
 from pmutop.perfstat.complaints import Complaints
 from pmutop.perfstat.csvform import csv_forms
 from pmutop.perfstat.jsonform import JsonForm
-from pmutop.perfstat.names import is_event_like
 from pmutop.perfstat.rows import (
     LABEL,
     LONGEST_ROW,

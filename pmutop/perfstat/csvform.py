@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from pmutop.perfstat.names import is_event_like
+from pmutop.events.spelled import is_event_like
 from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row
 
 _PERCENT = r"\d{1,3}[.,]\d\d"

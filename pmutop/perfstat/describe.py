@@ -1,6 +1,7 @@
 """The Setup of a file: its events, their groups, and what its columns are."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,8 +16,8 @@ from pmutop.chips.pmus import MIB
 from pmutop.chips.spec import Chip
 from pmutop.events.generic import CACHE_NAMES, SIGNALS, SOFTWARE, traffic_signal
 from pmutop.events.pmu import Attr, NamedEvent, Request
-from pmutop.perfstat.meanings import Tables, core_pmus, infer, is_code, signal_of
-from pmutop.perfstat.names import Name, take_apart
+from pmutop.events.spelled import Name, take_apart
+from pmutop.perfstat.meanings import Tables, by_width, core_pmus, infer, is_code, signal_of
 from pmutop.perfstat.rows import CPU, PLACE
 from pmutop.readings.capabilities import PRINTED_COUNTS
 from pmutop.readings.setup import FROM_PERF, CorePmuInfo, EventInfo, Note, Setup, Status
@@ -42,7 +43,12 @@ _CAVEATS = {
     "no-running-share": "This perf does not print running shares, so any count may be an estimate.",
     "cgroups-added": "`all` adds the cgroups up, a nested one twice. --per-cgroup parts them.",
 }
-_NEED_A_CHIP = ("zero_uop_cycles", "branch_misses+machine_clears", "load_stall_cycles")
+_NEED_A_CHIP = (
+    "zero_uop_cycles",
+    "branch_misses+machine_clears",
+    "load_stall_cycles",
+    "stalled_slots",
+)
 
 
 class Seen(Struct):
@@ -52,6 +58,7 @@ class Seen(Struct):
     unit: str
     timing: tuple[str, str]  # the members of a group ran for the very same time
     variance: str
+    has_metric: bool = False
     value: float = 0.0
     supported: bool = False
     fractional: bool = False
@@ -65,14 +72,22 @@ class Described(NamedTuple):
 
 
 def describe(seen: Sequence[Seen], given: Chip | None, printed_pmus: Sequence[str]) -> Described:
-    names = [take_apart(each.name) for each in seen]
-    tables = Tables((given,)) if given else infer(names)
-    events = tuple(
-        _event(each, name, group, tables.meaning(name))
-        for each, name, group in zip(seen, names, _groups(seen, names), strict=True)
+    names, values = (
+        _with_one_core([take_apart(each.name) for each in seen]),
+        [e.value for e in seen],
     )
-    pmus = sorted({*(name.pmu for name in names if name.is_core), *printed_pmus}, reverse=True)
-    cores = tuple(core_pmus(pmus, events, [each.value for each in seen], tables, bool(given)))
+
+    def events_by(tables: Tables) -> tuple[EventInfo, ...]:
+        rows = zip(seen, names, _groups(seen, names), strict=True)
+        return tuple(_event(each, name, group, tables.meaning(name)) for each, name, group in rows)
+
+    tables = Tables((given,)) if given else infer(names)
+    tables = by_width(tables, events_by(tables), values)
+    events = events_by(tables)
+    pmus = sorted({name.pmu for name in names if name.is_core}, reverse=True)
+    if not any(pmu.startswith("armv") for pmu in pmus):
+        pmus = sorted({*pmus, *printed_pmus}, reverse=True)
+    cores = tuple(core_pmus(pmus, events, values, tables, bool(given)))
     chip = tables.chip
     if chip and not given:
         used = any(e.signal and not name.is_generic for e, name in zip(events, names, strict=True))
@@ -118,6 +133,14 @@ def setup_of(
     )
 
 
+def _with_one_core(names: list[Name]) -> list[Name]:
+    """A bare name is of the core PMU. On Arm that is not called cpu."""
+    named = {name.pmu for name in names if name.is_core and name.pmu != "cpu"}
+    if len(named) != 1 or (pmu := named.pop()).startswith("cpu"):
+        return names
+    return [name._replace(pmu=pmu) if name.pmu == "cpu" else name for name in names]
+
+
 def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     """From each column's scope and cgroup."""
     places = [clean(scope) or "all" for scope, _ in columns]
@@ -134,20 +157,25 @@ def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     return Topology(zeros(len(columns)), zeros(len(columns)), named=named)
 
 
-def _groups(seen: Sequence[Seen], names: Sequence[Name]) -> Iterator[int]:
+def _groups(seen: Sequence[Seen], names: Sequence[Name]) -> list[int]:
     """perf does not print groups. Their members are neighbours, and no name stands in one twice."""
-    group, members, mark = 0, set[str](), None
-    for each, name in zip(seen, names, strict=True):
-        if mark != (name.pmu, each.timing) or each.name in members:
-            group, members, mark = group + 1, set(), (name.pmu, each.timing)
-        members.add(each.name)
-        yield group
+    starts = [0]
+    for place, (each, name) in enumerate(zip(seen, names, strict=True)):
+        first = starts[-1]
+        twins = [n for n in range(first, place) if seen[n].name == each.name]
+        if (names[first].pmu, seen[first].timing) != (name.pmu, each.timing):
+            starts.append(place)
+        elif twins:  # a group for a metric begins with the row that the metric is printed on
+            leaders = [n for n in range(twins[0] + 1, place + 1) if seen[n].has_metric]
+            starts.append(leaders[-1] if leaders else place)
+    return [bisect_right(starts, place) for place in range(len(seen))]
 
 
 def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> EventInfo:
     known = meaning or (SOFTWARE.events.get(name.alias) if name.pmu == "software" else None)
     if not known and name.is_core and name.alias in SIGNALS:  # the same on every chip
         known = Tables((load_chip("sapphirerapids"),)).meaning(name)
+        known = None if name.alias.startswith("cache-") else known
     unit, scale = clean(seen.unit), 1 / FINE if seen.fractional else 1.0
     signal = traffic_signal(name.pmu, name.alias) or signal_of(name, meaning)
     description = known.description if known else ""

@@ -13,7 +13,7 @@ from pmutop.chips.spec import Chip
 from pmutop.perfstat.blocks import Block
 from pmutop.perfstat.describe import FINE, Described, Seen, describe, setup_of
 from pmutop.perfstat.printed import printed_shares, share_arrays
-from pmutop.perfstat.rows import LABEL, PERCENT, RUNTIME, SCOPE, VALUE, VARIANCE, Label
+from pmutop.perfstat.rows import COMMENT, LABEL, PERCENT, RUNTIME, SCOPE, VALUE, VARIANCE, Label
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note, Setup
 from pmutop.readings.tallying import Tallier
@@ -182,7 +182,9 @@ class Ledger:
                     )
                 percent = row[PERCENT].replace(",", ".")
                 timing = ("", "") if percent.startswith("100") else (row[RUNTIME], percent)
-                seen = self._seen[key] = Seen(event, unit, timing, row[VARIANCE])
+                seen = self._seen[key] = Seen(
+                    event, unit, timing, row[VARIANCE], "%" in row[COMMENT]
+                )
             seen.value += max(value, 0)
             seen.supported |= value != _NOT_SUPPORTED
             seen.fractional |= value % 1 > 0 or unit in _FRACTIONAL_UNITS

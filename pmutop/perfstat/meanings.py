@@ -7,19 +7,28 @@ from functools import lru_cache
 from msgspec import Struct
 
 from pmutop.base.errors import InputError
-from pmutop.chips import chip_names, load_chip
+from pmutop.chips import load_chip
 from pmutop.chips.pmus import Meanings, pmus_of
-from pmutop.chips.spec import Chip, Core
+from pmutop.chips.spec import Chip
 from pmutop.events.generic import CACHE_NAMES, RAW, SIGNALS
 from pmutop.events.pmu import NamedEvent
 from pmutop.events.resolve import resolve_events
-from pmutop.frames.formulas import METHODS
-from pmutop.perfstat.names import Name
+from pmutop.events.spelled import ARMS_NAMES, Name
+from pmutop.metrics.tree import LEVEL1
 from pmutop.readings.setup import CorePmuInfo, EventInfo
 
-_LEVEL1 = set(METHODS["metrics"].inputs)
-_ZEN_SLOTS = set(METHODS["zen4"].inputs) - {"cycles", "slots.retiring"}
+_LEVEL1 = {f"slots.{node}" for node in LEVEL1[:4]}
+_ZEN_SLOTS = {
+    "slots.retiring+slots.bad_speculation",
+    *(f"slots.{node}" for node in ("frontend_bound", "backend_bound", "smt_contention")),
+}
+_ICE_LAKES_CORRECTIONS = {"uops_dropped", "branch_misses+machine_clears"}
 _WIDTH_TOLERANCE = 0.07
+# One chip for each set of event names. The others differ from these in nothing that a file shows.
+_TELLING_CHIPS = (
+    *("alderlake", "clovertown", "icelake-sp", "lunarlake", "nehalem", "sapphirerapids"),
+    *("skylake-sp", "zen3", "zen4", "zen5", "neoverse-n2", "neoverse-v1"),
+)
 
 
 class Tables(Struct, frozen=True):
@@ -33,7 +42,9 @@ class Tables(Struct, frozen=True):
 
     def meaning(self, name: Name) -> NamedEvent | None:
         """A name means the same on every chip that knows it; a code does not."""
-        if not self.chips or (not self.chip and (is_code(name) or name.is_generic)):
+        one_vendor = len({chip.vendor for chip in self.chips}) == 1
+        by_vendor = one_vendor and name.alias in ("cache-references", "cache-misses")
+        if not self.chips or not (self.chip or by_vendor or not (is_code(name) or name.is_generic)):
             return None
         return _meaning(self.chips[0], name)
 
@@ -46,17 +57,31 @@ def infer(names: Sequence[Name]) -> Tables:
     """The chips that know most of the names. A core code fits any chip, so it tells nothing."""
     hardware = {name for name in names if not name.is_generic and name.pmu != "software"}
     telling = [name for name in hardware if not (name.is_core and is_code(name))]
+    chips = [load_chip(name) for name in _TELLING_CHIPS] if telling or _names_arm(names) else []
+    if _names_arm(names):
+        return Tables(tuple(chip for chip in chips if chip.vendor == "arm"))
     if not telling:
         return Tables(())
     hybrid = any(name.pmu in ("cpu_core", "cpu_atom") for name in names)
-    chips = [load_chip(name) for name in chip_names()]
     scores = {
         chip: sum(bool(_meaning(chip, name)) for name in telling)
         for chip in chips
-        if not chip.invented and (len(chip.cores) > 1) == hybrid
+        if (len(chip.cores) > 1) == hybrid
     }
     best = max(scores.values())
     return Tables(tuple(chip for chip, score in scores.items() if score == best > 0))
+
+
+def by_width(tables: Tables, events: Sequence[EventInfo], values: Sequence[float]) -> Tables:
+    """Zen 4 and Zen 5 have the same names, and only the sum of their slots tells them apart."""
+    if {chip.name for chip in tables.chips} != {"zen4", "zen5"}:
+        return tables
+    width = _width(list(zip(events, values, strict=True)), _ZEN_SLOTS)
+    return Tables((load_chip("zen5" if width == 8 else "zen4"),))
+
+
+def _names_arm(names: Sequence[Name]) -> bool:
+    return any(name.pmu.startswith("armv") or name.terms in ARMS_NAMES for name in names)
 
 
 def signal_of(name: Name, meaning: NamedEvent | None) -> str:
@@ -80,20 +105,18 @@ def core_pmus(
             if e.pmu == pmu and not e.status
         ]
         signals = {event.signal for event, _ in own}
-        core = tables.chip and _core(tables.chip, pmu)
+        core = tables.chip and tables.chip.core_named(pmu)
         width, method = (core.width, core.topdown) if core else (0, "")
+        by_cycles = method in ("gracemont", "skymont") and "cycles" in signals
         if pmu == "cpu_atom" and not given:
             width = _width(own, _LEVEL1) or width
-            method = "" if not width else "skymont" if width >= 8 else "gracemont"
-        elif method == "zen4" and not given:  # Zen 5 has the same names, and more slots
-            width = _width(own, _ZEN_SLOTS) or width
-        elif not (method and signals >= set(METHODS[method].inputs)):
-            if signals >= _LEVEL1 | set(METHODS["icelake"].corrections) and not given:
-                width, method = 5, "icelake"  # no later chip's formulas ask for the clears
-            elif signals >= _LEVEL1:
-                method = "metrics"
-            elif signals >= set(METHODS["bubbles"].inputs):
-                width, method = width or 4, "bubbles"
+            method = "" if not width else "skymont" if width >= 6 else "gracemont"
+        elif "total_slots" in signals:
+            width, method = width or 4, "bubbles"
+        elif signals >= _LEVEL1 and method not in ("metrics", "icelake") and not by_cycles:
+            # No chip after Ice Lake has formulas that ask for the clears.
+            is_ice_lake = signals >= _ICE_LAKES_CORRECTIONS and not given
+            width, method = (5, "icelake") if is_ice_lake else (width, "metrics")
         yield CorePmuInfo(pmu, width, core.ghz if core else 0, method)
 
 
@@ -114,14 +137,10 @@ def _width(counted: Sequence[tuple[EventInfo, float]], parts: set[str]) -> int:
     return next((width for width in (5, 6, 8, 9) if abs(total / width - 1) < _WIDTH_TOLERANCE), 0)
 
 
-def _core(chip: Chip, pmu: str) -> Core:
-    return next((core for core in chip.cores if core.pmu == pmu), chip.cores[0])
-
-
 @lru_cache(maxsize=1 << 14)
 def _meaning(chip: Chip, name: Name) -> NamedEvent | None:
     pmus = {pmu.name: pmu for pmu in pmus_of(chip)}
-    pmu = _core(chip, name.pmu).pmu if name.pmu.startswith("cpu") else name.pmu
+    pmu = chip.core_named(name.pmu).pmu if name.is_core else name.pmu
     if not is_code(name):
         boxes = (pmu, f"{pmu}_0", f"uncore_{pmu}", f"uncore_{pmu}_0")
         return next((pmus[box].events.get(name.alias) for box in boxes if box in pmus), None)

@@ -7,12 +7,12 @@ import numpy as np
 
 from pmutop.base.arrays import Floats
 from pmutop.base.units import MS, SECOND
+from pmutop.events.spelled import take_apart
+from pmutop.metrics.tree import STORED_NODES
 from pmutop.perfstat.blocks import Block
-from pmutop.perfstat.names import take_apart
 from pmutop.perfstat.rows import COMMENT, LABEL, SCOPE, VALUE, Label
-from pmutop.readings.reading import TOPDOWN_NODES
 
-_NODE = "|".join(TOPDOWN_NODES)
+_NODE = "|".join(STORED_NODES)
 _SHARE = re.compile(
     rf"(?<![\d.])(-?\d{{1,3}}(?:[.,]\d+)?)[^\w%]*(%?) *(?:tma_)?({_NODE})\b", re.A | re.I
 )
@@ -36,7 +36,7 @@ def printed_shares(
             pmu = group[1]
         if match := _SHARE.search(text):
             share = round(float(match[1].replace(",", ".")) / (100 if match[2] else 1), 9)
-            yield pmu, scope, label.cgroup, TOPDOWN_NODES.index(match[3].lower()), max(share, 0.0)
+            yield pmu, scope, label.cgroup, STORED_NODES.index(match[3].lower()), max(share, 0.0)
 
 
 def share_arrays(
@@ -47,9 +47,10 @@ def share_arrays(
 ) -> dict[str, Floats]:
     """As a reading holds them. `columns` go by scope and cgroup."""
     shares: dict[str, Floats] = {
-        pmu: np.full((len(TOPDOWN_NODES), len(columns)), np.nan) for pmu in pmus
+        pmu: np.full((len(STORED_NODES), len(columns)), np.nan) for pmu in pmus
     }
     for pmu, scope, cgroup, node, share in printed_shares(block, labels):
+        pmu = pmus[0] if len(pmus) == 1 else pmu
         if pmu in shares and (scope, cgroup) in columns:
             shares[pmu][node, columns[scope, cgroup]] = share
     return shares

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pmutop.perfstat.names import is_event_like
+from pmutop.events.spelled import is_event_like
 from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row
 
 HEADER = re.compile(r"Performance counter stats for (.*?)(?: \((\d{1,9}) runs\))?:?\s*$", re.ASCII)

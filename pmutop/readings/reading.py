@@ -6,26 +6,10 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 
 from pmutop.base.arrays import Floats, Ints
-from pmutop.readings.processes import ProcessRow
+from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import SampleTallies
 from pmutop.readings.setup import Note, Setup
-
-TOPDOWN_NODES = (
-    "retiring",
-    "bad_speculation",
-    "frontend_bound",
-    "backend_bound",
-    "smt_contention",
-    "light_operations",
-    "heavy_operations",
-    "branch_mispredicts",
-    "machine_clears",
-    "fetch_latency",
-    "fetch_bandwidth",
-    "memory_bound",
-    "core_bound",
-)
 
 
 class Truth(Struct, frozen=True, eq=False):
@@ -33,7 +17,7 @@ class Truth(Struct, frozen=True, eq=False):
 
     counts: Ints  # [event, cpu]
     sites: Floats  # the share of the main symbol's events at each of its instructions
-    slots: Mapping[tuple[str, str], Ints]  # by core PMU and rings: [node of TOPDOWN_NODES, cpu]
+    slots: Mapping[tuple[str, str], Ints]  # by core PMU and rings: [node of STORED_NODES, cpu]
 
 
 class Reading(Struct, frozen=True, eq=False):
@@ -52,9 +36,10 @@ class Reading(Struct, frozen=True, eq=False):
     number: int = 0  # the baseline is 0
     load: Floats | None = None  # each CPU's busy share over this interval, if the system tells it
     processes: tuple[ProcessRow, ...] = ()  # over this interval
+    system: SystemUse | None = None
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
     notes: tuple[Note, ...] = ()
-    # TopDown as perf printed it for this interval, by core PMU: [node of TOPDOWN_NODES, cpu]
+    # TopDown as perf printed it for this interval, by core PMU: [node of STORED_NODES, cpu]
     printed_shares: Mapping[str, Floats] | None = None
     # Where its interval starts, if not at the reading before it: after a change of setup.
     start: "Reading | None" = None
@@ -85,7 +70,8 @@ class Reading(Struct, frozen=True, eq=False):
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        own = 4096 + 8 * (len(self.processes) + len(self.samples.symbols))
+        own = 4096 + 8 * len(self.samples.symbols)
+        own += sum(400 if row.cpu or row.cpu is None else 8 for row in self.processes)  # if new
         own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
         own += self.start.nbytes + 256 * self.setup.topology.cpus if self.start else 0
         return own + sum(other.nbytes for other in self.others)
@@ -117,3 +103,7 @@ class Playback(Protocol):
 
     def seek(self, position_ns: int) -> Reading:
         """A reading at or shortly before a position. The next `read` goes on from it."""
+
+
+class PlaybackSource(Source, Playback, Protocol):
+    """What `replay` opens."""

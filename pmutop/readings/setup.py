@@ -10,6 +10,7 @@ from msgspec import Struct
 from pmutop.base.arrays import Bools
 from pmutop.readings.capabilities import SIMULATION, Capabilities
 from pmutop.readings.lab import Lab
+from pmutop.readings.metrics import PmuMetrics
 from pmutop.readings.topology import Topology
 
 FROM_PERF = "perf's output"  # the origin of a name
@@ -23,6 +24,7 @@ class Status(StrEnum):
     NOT_SUPPORTED = "not-supported"
     DENIED = "denied"
     NOT_MODELLED = "not-modelled"
+    NOT_CHECKED = "not-checked"  # only explain says this
 
 
 class Note(Struct, frozen=True):
@@ -49,6 +51,7 @@ class EventInfo(Struct, frozen=True):
     bytes_per_count: float = 0
     boxes: tuple[str, ...] = ()  # the PMUs that the row adds up
     samples: bool = False
+    pinned: bool = False
     counters: tuple[str, ...] = ()  # that it may use
     status: Status | None = None  # set if it can never have a value
     errno: str | None = None
@@ -76,6 +79,8 @@ class SamplerInfo(Struct, frozen=True):
     precise: int
     period: int  # 0 in frequency mode
     freq: int
+    has_stacks: bool = False
+    stack_caveat: str = ""  # why its stacks are missing or short, and what helps
 
 
 class CorePmuInfo(Struct, frozen=True):
@@ -104,6 +109,8 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
     lab: Lab | None = None
     start_ns: int = 0  # when its counts were zero
     shift_ns: int = 0  # from its own times to a recording's, which may hold many runs
+    target_pid: int | None = None  # of the process that a live run follows
+    metrics: tuple[PmuMetrics, ...] = ()
     can: Capabilities = SIMULATION
     # What perf prints is scaled already. Its two times are then only weights of the running share.
     prescaled: bool = False
@@ -147,7 +154,8 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def truthless(self) -> Bools:
         """By event: not even a simulation knows what it would have counted."""
-        return np.array([not e.signal or e.status is Status.NOT_SUPPORTED for e in self.events])
+        unknown = (Status.NOT_SUPPORTED, Status.NOT_MODELLED)
+        return np.array([not event.signal or event.status in unknown for event in self.events])
 
     @property
     def measures_nothing(self) -> bool:

@@ -16,8 +16,10 @@ class Launch(Struct, frozen=True):
     speed: float | None = None  # None keeps the present one
     # For the worker's idle time: gets the likely next launch ready. False if it was told to stop.
     prepare_next: Callable[[Callable[[], bool]], bool] | None = None
+    same_timeline: bool = False  # it is the same file, so the cursor stays where it is
 
 
+@runtime_checkable
 class Workbench(Protocol):
     """A change that cannot be made raises InputError and changes nothing."""
 
@@ -49,4 +51,17 @@ class ChoosesMachine(Protocol):
 
 @runtime_checkable
 class FollowsProcesses(Protocol):
-    def follow(self, pid: int) -> Launch: ...
+    @property
+    def is_following(self) -> bool: ...
+
+    def follow(self, pid: int | None) -> Launch:
+        """None leads back to the first target."""
+
+
+@runtime_checkable
+class PicksMetrics(Protocol):
+    @property
+    def metric_words(self) -> tuple[str, ...]: ...
+
+    def metric_names(self) -> list[Entry]: ...
+    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch: ...

@@ -2,11 +2,14 @@
 
 from msgspec import Struct
 
+from pmutop.base.units import SECOND
 from pmutop.chips.spec import (
+    ARM_CYCLES,
     FIXED_BASE,
     METRIC_BASE,
     METRIC_CODE,
     SLOTS_CODE,
+    Chip,
     Core,
     ExtraRegister,
     Pebs,
@@ -15,6 +18,9 @@ from pmutop.events.formats import Field
 from pmutop.events.pmu import Attr
 
 _EVEN_COUNTERS = 0x5555
+_ARM_LONG = 1
+_WATCHDOG_SECONDS = 10
+_CYCLES = {"intel": 0x3C, "amd": 0x76, "arm": ARM_CYCLES}
 _ANY = 1 << 21
 _EDGE_INV_CMASK = 1 << 18 | 1 << 23 | 0xFF << 24
 
@@ -56,6 +62,26 @@ def claim_of(core: Core, attr: Attr) -> Claim:
     extra = next((each for each in core.extra_registers if config & 0xFFFF in each.codes), None)
     mask = _allowed_counters(core, config, attr.precise) & core.counter_mask
     return Claim(mask, extra=extra, extra_value=attr.config1 if extra else 0)
+
+
+def claim_on(chip: Chip, attr: Attr) -> Claim:
+    """Of a core event, on whichever architecture."""
+    core = chip.core_named(attr.pmu)
+    return arm_claim_of(core, attr) if chip.vendor == "arm" else claim_of(core, attr)
+
+
+def watchdog_attr(chip: Chip, core: Core) -> Attr:
+    period = int(_WATCHDOG_SECONDS * SECOND * (core.ghz or 1))
+    return Attr(core.pmu, _CYCLES[chip.vendor], period=period, pinned=True)
+
+
+def arm_claim_of(core: Core, attr: Attr) -> Claim:
+    """Any event fits any general counter, and cycles have one more of their own."""
+    if attr.config == ARM_CYCLES:
+        return Claim(core.counter_mask)
+    if core.chains and attr.config1 & _ARM_LONG:
+        return Claim(core.gp_mask & _EVEN_COUNTERS, pair=True)
+    return Claim(core.gp_mask)
 
 
 def _allowed_counters(core: Core, config: int, precise: int) -> int:

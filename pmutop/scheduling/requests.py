@@ -15,9 +15,11 @@ _PEBS_PERIOD = 1_000_003
 _INTERRUPT_PERIOD = 20_000_000
 
 
-def requests_for(events: str, chip: Chip, catalog: Path | None = None) -> list[Request]:
+def requests_for(
+    events: str, chip: Chip, catalog: Path | None = None, any_pmu: bool = False
+) -> list[Request]:
     """Raises InputError for a list that does not parse."""
-    requests = resolve_events(events, named_pmus(chip, catalog))
+    requests = resolve_events(events, named_pmus(chip, catalog), any_pmu)
     leaders = {request.group: request for request in reversed(requests)}
     return [_with_period(each, chip, leaders[each.group] is each) for each in requests]
 

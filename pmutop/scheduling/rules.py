@@ -9,12 +9,20 @@ from pmutop.chips.pmus import IBS_FORMATS, IBS_HIGH_COUNT, IBS_OP_COUNT_OPS, pmu
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Attr
 from pmutop.scheduling.assign import assign, why_not
-from pmutop.scheduling.claims import Claim, claim_of, is_slots, metric_number, min_period
+from pmutop.scheduling.claims import (
+    Claim,
+    arm_claim_of,
+    claim_of,
+    is_slots,
+    metric_number,
+    min_period,
+)
 from pmutop.scheduling.settings import KernelSettings
 
 _IBS_OP_CONFIGS = {0x76: 0, 0xC1: IBS_OP_COUNT_OPS}  # of the core events that IBS stands in for
 _IBS_STEP = 16
 _INTEL_CYCLES = 0x3C
+_ARM_CHAIN = 0x1E
 
 
 class Refusal(Exception):
@@ -41,11 +49,19 @@ class Rules:
         self._pmus = {pmu.name: pmu for pmu in pmus_of(chip)}
         self._cores = {core.pmu: core for core in chip.cores}
 
+    def knows(self, pmu: str) -> bool:
+        return pmu in self._pmus
+
     def open(self, attr: Attr, group: Sequence[Accepted]) -> Accepted:
         """Add an event to a group, which is empty for a leader. Raises Refusal."""
+        if not self.knows(attr.pmu):  # all that can be said is that a group has one PMU
+            self._check_group([*group, Accepted(attr, None)])
+            return Accepted(attr, None)
         self._check_any_event(attr, group)
         kind = self._pmus[attr.pmu].kind
-        if kind == "core":
+        if kind == "core" and self._chip.vendor == "arm":
+            event = self._arm_event(self._cores[attr.pmu], attr)
+        elif kind == "core":
             event = self._core_event(self._cores[attr.pmu], attr, group)
         elif kind == "ibs":
             event = self._ibs_event(attr)
@@ -124,6 +140,17 @@ class Rules:
         if claim.extra and claim.extra_value >> claim.extra.bits:
             raise Refusal("EINVAL", f"config1 is too wide for the {claim.extra.name} register")
         return Accepted(attr, claim)
+
+    def _arm_event(self, core: Core, attr: Attr) -> Accepted:
+        """Its driver never looks at the precise level: every sample is an interrupt's."""
+        attr = replace(attr, config=(attr.config or 0) & self._pmus[attr.pmu].config_mask)
+        if attr.exclude_idle:
+            raise Refusal(
+                "EOPNOTSUPP", "an Arm PMU cannot leave idle time out; drop the modifier I"
+            )
+        if attr.config == _ARM_CHAIN:
+            raise Refusal("EINVAL", "the kernel keeps CHAIN for itself; give an event long=1")
+        return Accepted(attr, arm_claim_of(core, attr))
 
     def _ibs_event(self, attr: Attr) -> Accepted:
         config, high_count = attr.config or 0, IBS_HIGH_COUNT[attr.pmu]

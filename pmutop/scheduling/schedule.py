@@ -6,17 +6,14 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pmutop.base.text import quoted
-from pmutop.base.units import SECOND
-from pmutop.chips.spec import Chip, Core
+from pmutop.chips.spec import Chip
 from pmutop.events.pmu import Attr, Request
 from pmutop.readings.registers import WATCHDOG
 from pmutop.scheduling.assign import assign, why_not
-from pmutop.scheduling.claims import Claim, is_slots, metric_number
+from pmutop.scheduling.claims import Claim, is_slots, metric_number, watchdog_attr
 from pmutop.scheduling.rotation import Group, Plan, plan_rotation
 from pmutop.scheduling.rules import Accepted, Refusal, Rules
 from pmutop.scheduling.settings import KernelSettings
-
-_WATCHDOG_SECONDS = 10
 
 
 class Event(Struct, frozen=True):
@@ -46,6 +43,7 @@ class Outcome(Struct, frozen=True):
     share: float = 0.0  # of the time that it runs
     reason: str = ""
     used: int = 0  # the counters that it is ever on
+    checked: bool = True  # or else pmutop lacks its PMU's rules, and takes it to run
 
 
 class PmuSchedule(Struct):
@@ -83,7 +81,7 @@ class Schedule:
         self.followers: list[tuple[Request, Request]] = []
         if settings.watchdog:
             for core in chip.cores:
-                self._add([None], [self._rules.open(_watchdog(chip, core), [])])
+                self._add([None], [self._rules.open(watchdog_attr(chip, core), [])])
         groups: dict[int, list[Request]] = {}
         for request in requests:
             groups.setdefault(request.group, []).append(request)
@@ -132,6 +130,12 @@ class Schedule:
                 errno, reason = (own.errno, own.reason) if own else (None, blame)
                 self._outcomes[id(request)] = Outcome(
                     request, request.attr, claim, errno, 0, reason
+                )
+        elif not all(self._rules.knows(each.attr.pmu) for each in members):
+            for request in members:
+                reason = f"pmutop does not know the rules of the PMU {request.attr.pmu}"
+                self._outcomes[id(request)] = Outcome(
+                    request, request.attr, share=1.0, reason=reason, checked=False
                 )
         else:
             self._add(members, list(opened.values()))
@@ -188,11 +192,6 @@ class Schedule:
                         request, event.attr, event.claim, None, share, reason, used[number]
                     )
                     self._outcomes[id(request)] = outcome
-
-
-def _watchdog(chip: Chip, core: Core) -> Attr:
-    cycles = 0x3C if chip.vendor == "intel" else 0x76
-    return Attr(core.pmu, cycles, period=int(_WATCHDOG_SECONDS * SECOND * core.ghz), pinned=True)
 
 
 def _why_waiting(pmu: PmuSchedule, group: Group, share: float, blocked: bool) -> str:

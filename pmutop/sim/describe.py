@@ -6,8 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Bools
-from pmutop.chips.pmus import IBS_SKEW
-from pmutop.readings.setup import CorePmuInfo, EventInfo, SamplerInfo, Setup, Status, failures
+from pmutop.chips.pmus import IBS_SKEW, UNMODELLED_SIGNALS
+from pmutop.planning.attaching import with_metrics
+from pmutop.planning.library import cores_of
+from pmutop.readings.setup import EventInfo, SamplerInfo, Setup, Status, failures
 from pmutop.scheduling.rows import describe_rows
 from pmutop.scheduling.schedule import Outcome, Schedule
 from pmutop.sim.driver.pebs import Pebs
@@ -18,7 +20,7 @@ from pmutop.sim.variants import VARIANTS
 
 def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
     outcomes = [boxes[0] for boxes in schedule.rows]
-    events = tuple(map(_as_modelled, describe_rows(run.chip, schedule)))
+    events = tuple(map(_as_modelled, describe_rows(run.chip, schedule), outcomes))
     samplers = tuple(
         _sampler(run, outcome, outcomes, VARIANTS[variant].parts.pebs)
         for outcome, event in zip(outcomes, events, strict=True)
@@ -29,7 +31,7 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         for outcome in outcomes
         if outcome.attr.pmu in IBS_CONTROLS
     )
-    return Setup(
+    setup = Setup(
         source="sim",
         scenario=run.scenario,
         chip=run.chip.name,
@@ -38,7 +40,7 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         lab=run.lab,
         chip_title=run.chip.title,
         topology=run.topology,
-        core_pmus=tuple(CorePmuInfo(c.pmu, c.width, c.ghz, c.topdown) for c in run.chip.cores),
+        core_pmus=cores_of(run.chip),
         events=events,
         present=np.array([_present(run, event.pmu) for event in events]),
         samplers=samplers,
@@ -48,12 +50,20 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         watchdog=run.settings.watchdog,
         bandwidth_event=next(iter(run.chip.default_uncore_events), ""),
     )
+    return with_metrics(setup, run.machine_metrics, run.metrics, run.facts)
 
 
-def _as_modelled(event: EventInfo) -> EventInfo:
-    if event.status or event.signal:
+def _as_modelled(event: EventInfo, outcome: Outcome) -> EventInfo:
+    if not outcome.checked:
+        reason = f"the simulator has no PMU {event.pmu}"
+    elif event.status:
         return event
-    reason = "it is scheduled like any other, but the simulated workload has no rate for it"
+    elif outcome.attr.cpus:
+        reason = "the simulator counts an event on every CPU; drop cpu="
+    elif not event.signal or event.signal in UNMODELLED_SIGNALS:
+        reason = "it is scheduled like any other, but the simulated workload has no rate for it"
+    else:
+        return event
     return replace(event, status=Status.NOT_MODELLED, reason=reason)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pmutop.base.listing import Entry, entries_of
-from pmutop.chips import chip_names, load_chip
+from pmutop.catalog.encoding import usable_events
+from pmutop.chips import described_chips, table_only_names
 from pmutop.chips.names import named_pmus
-from pmutop.chips.pmus import Meanings, pmus_of
+from pmutop.chips.pmus import UNMODELLED_SIGNALS, Meanings
 from pmutop.chips.spec import Chip
 from pmutop.sim.scenarios.loader import load_scenario
 
@@ -19,25 +20,39 @@ def scenario_entries(files: Mapping[str, Path], catalog: Path | None = None) -> 
     return entries_of(files, describe)
 
 
-def chip_entries() -> list[Entry]:
-    return [Entry(name, load_chip(name).description) for name in chip_names()]
+def chip_entries(only_simulated: bool = False) -> list[Entry]:
+    entries = []
+    for chip in described_chips():
+        aliases = ", ".join((*chip.aliases, *chip.tables_of_alias))
+        remarks = [f"also {aliases}"] * bool(aliases) + ["not simulated"] * (
+            not chip.can_be_simulated
+        )
+        if chip.can_be_simulated or not only_simulated:
+            entries.append(Entry(chip.name, _remarked(chip.description, remarks)))
+    for name in () if only_simulated else table_only_names():
+        entries.append(Entry(name, "Known from its installed tables only (not simulated)"))
+    return entries
 
 
 def event_entries(chip: Chip, catalog: Path | None, with_libpfm: bool) -> list[Entry]:
     """Each as `-e` takes it."""
     entries: dict[str, Entry] = {}
-    for pmu, builtin in zip(named_pmus(chip, catalog), pmus_of(chip), strict=True):
-        meanings = Meanings(builtin)
+    for pmu in named_pmus(chip, catalog):
+        meanings = Meanings(pmu)
         more = pmu.last_resort.events() if pmu.last_resort and with_libpfm else ()
-        for event in (*pmu.events.values(), *more):
+        for event in (*usable_events(pmu), *more):
             name = pmu.spell(event)
             meaning = meanings.find(event.config, event.config1)
-            remarks = [event.origin] * (event.name not in builtin.events)
-            remarks += ["not modelled"] * (not (meaning and meaning.signal))
-            text = f"{event.description} ({', '.join(remarks)})" if remarks else event.description
-            entries.setdefault(name, Entry(name, text))
+            has_rate = meaning and meaning.signal and meaning.signal not in UNMODELLED_SIGNALS
+            remarks = [event.origin] * (event.name not in pmu.events)
+            remarks += ["not modelled"] * (chip.can_be_simulated and not has_rate)
+            entries.setdefault(name, Entry(name, _remarked(event.description, remarks)))
         if pmu.kind == "ibs":
             for event in pmu.unnamed:
                 name = f"{pmu.name}/{'cnt_ctl=1' * bool(event.config)}/"
                 entries[name] = Entry(name, event.description)
     return list(entries.values())
+
+
+def _remarked(description: str, remarks: list[str]) -> str:
+    return f"{description} ({', '.join(remarks)})" if remarks else description

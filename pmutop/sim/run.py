@@ -7,11 +7,15 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from pmutop.base.arrays import Ints
+from pmutop.chips.names import named_pmus, vendor_tables
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
+from pmutop.planning.grouping import Packer, with_bundles
+from pmutop.planning.library import MachineMetrics, cores_of
+from pmutop.planning.needs import Facts, needs_of
 from pmutop.readings.lab import Lab
 from pmutop.readings.setup import Note
-from pmutop.readings.topology import Topology
+from pmutop.readings.topology import Scope, Topology
 from pmutop.scheduling.requests import requests_for
 from pmutop.sim.settings import Settings
 from pmutop.sim.workload.program import Program
@@ -41,6 +45,7 @@ class Run(Struct, frozen=True, dict=True):
     lab: Lab | None = None
     uncore_duty: tuple[int, int] | None = None  # the uncore events are on, then off, this long
     warnings: tuple[Note, ...] = ()
+    metrics: tuple[str, ...] = ()  # the words of -M
 
     @cached_property
     def chip(self) -> Chip:
@@ -71,6 +76,34 @@ class Run(Struct, frozen=True, dict=True):
         kinds = np.arange(self.cpus) // _CPUS_OF_A_KIND % len(self.chip.cores)
         return np.flatnonzero(kinds == self.chip.cores.index(core))
 
+    @cached_property
+    def machine_metrics(self) -> MachineMetrics:
+        chip, catalog = self.chip, self.catalog
+        return MachineMetrics(
+            vendor_tables(chip, catalog), cores_of(chip), named_pmus(chip, catalog)
+        )
+
+    @property
+    def facts(self) -> Facts:
+        """Simulated threads never share a core's slots, so the formulas without SMT hold."""
+        literals = {
+            "#smt_on": 0,
+            "#core_wide": 1,
+            "#has_pmem": 0,
+            "#num_cpus": self.cpus,
+            "#num_cpus_online": self.cpus,
+            "#num_cores": len(set(self.topology.names(Scope.CORE))),
+            "#num_dies": self.topology.sockets,
+            "#num_packages": self.topology.sockets,
+            "#system_tsc_freq": self.chip.cores[0].ref_ghz * 1e9 * self.cpus,
+        }
+        return Facts({name: float(value) for name, value in literals.items()}, simulated=True)
+
     def requests(self) -> list[Request]:
-        """Raises EventError for a list that does not parse."""
-        return requests_for(self.event_list, self.chip, self.catalog)
+        """Those of -e, and then those that -M adds. Raises InputError for a mistake in either."""
+        own = requests_for(self.event_list, self.chip, self.catalog)
+        if not self.metrics:
+            return own
+        needs = needs_of(self.machine_metrics, self.metrics, self.facts)
+        packer = Packer(self.chip, self.settings.watchdog, own).add(needs)
+        return requests_for(with_bundles(self.event_list, packer.bundles), self.chip, self.catalog)

@@ -6,7 +6,8 @@ import numpy as np
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.base.units import NEVER
-from pmutop.readings.reading import TOPDOWN_NODES, Truth
+from pmutop.metrics.tree import STORED_NODES
+from pmutop.readings.reading import Truth
 from pmutop.readings.setup import Setup
 from pmutop.sim.run import Run
 from pmutop.sim.workload.cpus import Workload
@@ -47,7 +48,7 @@ class GroundTruth:
             )
             columns = [workload.column(e.signal, e.rings, e.config1 & 0xFFFF) for e in events]
             for rings in self._rings[pmu]:
-                columns += [workload.column(f"slots.{node}", rings) for node in TOPDOWN_NODES]
+                columns += [workload.column(f"slots.{node}", rings) for node in STORED_NODES]
             self._columns[pmu] = ints(columns)
         self._sites = next(iter(workloads.values())).symbols.main_sites()
         self._at_start = self._since_boot(run.start_ns)
@@ -82,7 +83,7 @@ class GroundTruth:
             columns = self._columns[pmu][:, None]
             happened[:, workload.cpus] = workload.tally.count(lanes, columns, ints([time_ns]))
             counts[rows] = happened[: len(rows)]
-            nodes = happened[len(rows) :].reshape(-1, len(TOPDOWN_NODES), self._run.cpus)
+            nodes = happened[len(rows) :].reshape(-1, len(STORED_NODES), self._run.cpus)
             slots |= {
                 (pmu, rings): each for rings, each in zip(self._rings[pmu], nodes, strict=True)
             }

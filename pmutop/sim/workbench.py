@@ -10,11 +10,10 @@ from pmutop.base.errors import InputError, unknown_variant
 from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.base.tomlfile import find_file
-from pmutop.chips import load_chip
-from pmutop.readings.setup import Note, failures
+from pmutop.readings.setup import Note
 from pmutop.readings.workbench import Launch
-from pmutop.scheduling.rows import describe_rows
-from pmutop.scheduling.schedule import Schedule
+from pmutop.scheduling.rows import verdicts_on
+from pmutop.sim.chips import simulated_chip
 from pmutop.sim.headstart import HeadStart
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
@@ -35,6 +34,7 @@ class Choices(Struct, frozen=True):
     speed: float | None = None
     seed: int = 0
     catalog: Path | None = None
+    metrics: tuple[str, ...] = ()
 
 
 class SimWorkbench:
@@ -62,15 +62,24 @@ class SimWorkbench:
         return scenario_entries(self._files, self._choices.catalog)
 
     def chips(self) -> list[Entry]:
-        return chip_entries()
+        return chip_entries(only_simulated=True)
 
     def event_names(self) -> list[Entry]:
         return event_entries(self.run.chip, self.run.catalog, with_libpfm=True)
 
+    @property
+    def metric_words(self) -> tuple[str, ...]:
+        return self.run.metrics
+
+    def metric_names(self) -> list[Entry]:
+        return self.run.machine_metrics.entries()
+
+    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch:
+        return self._reopen(replace(self._choices, metrics=words), now_ns)
+
     def check_events(self, text: str) -> list[str]:
-        run = replace(self.run, events=text.strip() or None)
-        schedule = Schedule(run.chip, run.requests(), run.settings)
-        return [note.text for note in failures(describe_rows(run.chip, schedule))]
+        run = replace(self.run, events=text.strip() or None, metrics=())
+        return verdicts_on(run.chip, run.requests(), run.settings)
 
     def start(self) -> Launch:
         return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)
@@ -117,7 +126,7 @@ class SimWorkbench:
         if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
             choices = replace(choices, chip=None, events=None)
         if scenario.run.lab:  # and its point hangs on these
-            choices = replace(choices, interval_ns=None, watchdog=None, speed=None)
+            choices = replace(choices, interval_ns=None, watchdog=None, speed=None, metrics=())
         return scenario, _without_foreign_events(scenario.run, choices)
 
     def _reopen(self, choices: Choices, now_ns: int) -> Launch:
@@ -135,7 +144,7 @@ def _combine(run: Run, choices: Choices) -> Run:
     watchdog = run.settings.watchdog if choices.watchdog is None else choices.watchdog
     run = replace(
         run,
-        model=load_chip(choices.chip) if choices.chip is not None else run.model,
+        model=simulated_chip(choices.chip) if choices.chip is not None else run.model,
         cpus=choices.cpus or run.cpus,
         interval_ns=choices.interval_ns or run.interval_ns,
         settings=replace(run.settings, watchdog=watchdog),
@@ -149,22 +158,23 @@ def _combine(run: Run, choices: Choices) -> Run:
     elif not _parses(run):
         text = f"the events of {quoted(run.scenario)} are not for {run.chip.name}; using its own."
         run = replace(run, events=None, warnings=(Note("default-events", text),))
+    if choices.metrics:
+        run = replace(run, metrics=choices.metrics)
+        run.requests()
     return run
 
 
 def _without_foreign_events(run: Run, choices: Choices) -> Choices:
-    """An event list made for one chip is dropped on another that does not know its names."""
-    chip = load_chip(choices.chip) if choices.chip else run.model
-    fits = _parses(
-        replace(
-            run,
-            model=chip,
-            catalog=choices.catalog,
-            cpus=choices.cpus or run.cpus,
-            events=choices.events,
-        )
+    """Events and metrics chosen for one chip are dropped on another that does not know them."""
+    run = replace(
+        run,
+        model=simulated_chip(choices.chip) if choices.chip else run.model,
+        catalog=choices.catalog,
+        cpus=choices.cpus or run.cpus,
+        events=choices.events,
     )
-    return choices if fits else replace(choices, events=None)
+    metrics = tuple(word for word in choices.metrics if run.machine_metrics.knows(word))
+    return replace(choices, events=choices.events if _parses(run) else None, metrics=metrics)
 
 
 def _parses(run: Run) -> bool:

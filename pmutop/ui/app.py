@@ -14,13 +14,22 @@ from textual.screen import Screen
 from pmutop.base.errors import InputError
 from pmutop.base.listing import Entry
 from pmutop.base.units import clock, format_interval, parse_interval, parse_position
+from pmutop.catalog.store import INSTALL
+from pmutop.frames.bottleneck import next_step
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette, load_palette, theme_entries
-from pmutop.readings.workbench import ChoosesMachine, FollowsProcesses, Launch, Workbench
+from pmutop.readings.workbench import (
+    ChoosesMachine,
+    FollowsProcesses,
+    Launch,
+    PicksMetrics,
+    Workbench,
+)
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.ink import Ink
 from pmutop.ui.panes.processes import Follow
 from pmutop.ui.panes.scrubber import Jump
+from pmutop.ui.panes.topdown import DrillDown
 from pmutop.ui.plain import AsciiFilter
 from pmutop.ui.screens.help import help_page
 from pmutop.ui.screens.picker import Picker
@@ -51,6 +60,7 @@ class PmutopApp(App[None]):
         Binding("v", "monitor('next_variant')"),
         Binding("c", "pick_chip"),
         Binding("e", "edit_events"),
+        Binding("M", "pick_metrics"),
         Binding("w", "toggle_watchdog"),
         Binding("space", "monitor('toggle_pause')"),
         Binding("full_stop", "monitor('step')"),
@@ -73,7 +83,7 @@ class PmutopApp(App[None]):
     def __init__(
         self,
         monitor: Monitor,
-        workbench: Workbench | None,
+        workbench: PicksMetrics | None,
         palette: Palette,
         ascii_only: bool = False,
         frame_limit: int | None = None,
@@ -100,13 +110,29 @@ class PmutopApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _NEED_A_WORKBENCH:
-            return self._workbench is not None
+            return isinstance(self._workbench, Workbench)
         return action not in _NEED_A_MACHINE or isinstance(self._workbench, ChoosesMachine)
 
     def on_follow(self, message: Follow) -> None:
         try:
             if isinstance(self._workbench, FollowsProcesses):
                 self._launch(self._workbench.follow(message.pid))
+        except InputError as error:
+            self.notify(str(error), severity="warning", markup=False)
+
+    def on_drill_down(self, message: DrillDown) -> None:
+        tree, bench = message.tree, self._workbench
+        group, sample = next_step(tree, message.node)
+        try:
+            if group and bench and not self.dashboard.view.playback:
+                self._launch(bench.pick_metrics((*bench.metric_words, group), self._now_ns))
+            elif group:
+                self.notify(f"A file has what perf counted. Run it with -M {group}.", markup=False)
+            elif sample:
+                more = f" `{INSTALL}` adds the levels below." * tree.bound.own.tables_would_help
+                self.notify(
+                    f"To see where, sample it: perf record -e {sample}.{more}", markup=False
+                )
         except InputError as error:
             self.notify(str(error), severity="warning", markup=False)
 
@@ -186,7 +212,7 @@ class PmutopApp(App[None]):
         from pmutop.ui.screens.events import EventEditor  # its text area is slow to import
 
         bench = self._workbench
-        assert bench
+        assert isinstance(bench, Workbench)
 
         def accept(text: str) -> None:
             self._launch(bench.edit_events(text, self._now_ns))
@@ -195,13 +221,30 @@ class PmutopApp(App[None]):
             EventEditor(bench.event_list, bench.event_names(), bench.check_events, accept)
         )
 
+    def action_pick_metrics(self) -> None:
+        if not (bench := self._workbench):
+            return
+        chosen = {word.lower(): word for word in bench.metric_words}
+
+        def accept(name: str) -> None:
+            words = [word for key, word in chosen.items() if key != name.lower()]
+            words += [name] * (name.lower() not in chosen)
+            self._launch(bench.pick_metrics(tuple(words), self._now_ns))
+
+        entries = bench.metric_names()
+        shown = [
+            Entry(e.name, "(on; pick it to drop it)") for e in entries if e.name.lower() in chosen
+        ]
+        shown += [each for each in entries if each.name.lower() not in chosen]
+        self.push_screen(Picker("Metrics", shown, None, accept))
+
     def action_toggle_watchdog(self) -> None:
         self._launch(self._machines.toggle_watchdog(self._now_ns))
 
     def action_set_interval(self) -> None:
         def accept(text: str) -> None:
             interval_ns = parse_interval(text)
-            assert self._workbench
+            assert isinstance(self._workbench, Workbench)
             self._workbench.remember_interval(interval_ns)
             self.action_monitor("set_interval", interval_ns)
 

@@ -10,15 +10,17 @@ from textual.screen import Screen
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
-from pmutop.ui.layout import COUNTERS, FIFTH, MIN_HEIGHT, MIN_WIDTH, arrange, arrange_five
+from pmutop.ui.layout import COUNTERS, FIFTH, METRICS, MIN_HEIGHT, MIN_WIDTH, Needs, arrange
 from pmutop.ui.line import Line
 from pmutop.ui.painting import repaint
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.bandwidth import BandwidthPane
+from pmutop.ui.panes.bottleneck import BottleneckLine
 from pmutop.ui.panes.counters import CountersPane
 from pmutop.ui.panes.footer import Footer
 from pmutop.ui.panes.header import Header
 from pmutop.ui.panes.lab import LabPane
+from pmutop.ui.panes.metrics import MetricsPane
 from pmutop.ui.panes.processes import ProcessesPane
 from pmutop.ui.panes.samples import SamplesPane
 from pmutop.ui.panes.scrubber import Scrubber
@@ -41,7 +43,7 @@ class TooSmall(Canvas):
 class Dashboard(Screen[None]):
     DEFAULT_CSS = "Dashboard { overflow: hidden; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(str(number), f"focus_pane({number})") for number in range(1, 6)),
+        *(Binding(str(number), f"focus_pane({number})") for number in range(1, 7)),
         Binding("tab", "shift_focus(1)"),
         Binding("shift+tab", "shift_focus(-1)"),
         Binding("f", "zoom"),
@@ -58,29 +60,22 @@ class Dashboard(Screen[None]):
         self._header, self._footer = Header(ink, view), Footer(ink, view)
         self._too_small = TooSmall(ink, view)
         self._scrubber = Scrubber(ink, view)
-        self._counters = CountersPane(1, ink, view)
-        others = (
-            TopDownPane,
-            BandwidthPane,
-            SamplesPane,
-            LabPane if view.setup.simulated else ProcessesPane,
-        )
-        self.panes = [self._counters, *(kind(n, ink, view) for n, kind in enumerate(others, 2))]
+        self._bottleneck = BottleneckLine(ink, view)
+        fifth = LabPane if view.setup.simulated else ProcessesPane
+        kinds = (CountersPane, TopDownPane, BandwidthPane, SamplesPane, fifth, MetricsPane)
+        self.panes: list[Pane] = [kind(number, ink, view) for number, kind in enumerate(kinds, 1)]
+        self._counters = self.panes[COUNTERS]
         self._canvases: list[Canvas] = [
             self._header,
             *self.panes,
+            self._bottleneck,
             self._footer,
             self._scrubber,
             self._too_small,
         ]
-        self._current: Pane = self.panes[FIFTH if self._pane_count > FIFTH else COUNTERS]
-        self._beside_fifth = COUNTERS  # where there is room for only one of the four
+        self._current: Pane = self.panes[FIFTH if self.panes[FIFTH].is_offered() else COUNTERS]
+        self._beside_fifth = COUNTERS  # where there is room for only one other
         self._placed: dict[Canvas, Region] | None = None
-
-    @property
-    def _pane_count(self) -> int:
-        setup = self.view.setup
-        return FIFTH + (bool(setup.lab) if setup.simulated else setup.can.list_processes)
 
     @property
     def _table(self) -> Pane:
@@ -117,12 +112,13 @@ class Dashboard(Screen[None]):
             self._current = self.focused
 
     def action_focus_pane(self, number: int) -> None:
-        if number <= self._pane_count:
+        if self.panes[number - 1].is_offered():
             self._current = self.panes[number - 1]
             self._arrange()
 
     def action_shift_focus(self, step: int) -> None:
-        self.action_focus_pane((self._current.number - 1 + step) % self._pane_count + 1)
+        offered = [pane for pane in self.panes if pane.is_offered()]
+        self.action_focus_pane(offered[(offered.index(self._current) + step) % len(offered)].number)
 
     def action_zoom(self) -> None:
         self._footer.zoomed = not self._footer.zoomed
@@ -158,7 +154,7 @@ class Dashboard(Screen[None]):
         repaint(self, self._placed or {}, moved=self._placed is not before)
 
     def _arrange(self) -> None:
-        if self._current.number > self._pane_count:
+        if not self._current.is_offered():
             self._current = self._counters
         if self._current is not self.panes[FIFTH]:
             self._beside_fifth = self._current.number - 1
@@ -189,12 +185,15 @@ class Dashboard(Screen[None]):
             regions[self._footer], regions[self._scrubber] = regions[self._footer].split_vertical(
                 width * 11 // 20
             )
+        if self.view.history and self.view.history[-1].topdown:
+            body, regions[self._bottleneck] = body.split_horizontal(-1)
         if self._footer.zoomed:
             return regions | {self._current: body}
-        empty = [bool(pane.view.history and pane.why_empty()) for pane in self.panes]
-        placed = (
-            arrange_five(body, empty, self._beside_fifth)
-            if self._pane_count > FIFTH
-            else arrange(body, empty)
+        needs = Needs(
+            empty=[bool(pane.view.history and pane.why_empty()) for pane in self.panes],
+            has_fifth=self.panes[FIFTH].is_offered(),
+            wants_metrics=self.panes[METRICS].is_wanted(),
+            chosen=self._beside_fifth,
         )
+        placed = arrange(body, needs)
         return regions | {self.panes[n]: region for n, region in placed.items()}

@@ -6,9 +6,7 @@ from pmutop.base.units import si, span
 from pmutop.frames.bandwidth import Flow
 from pmutop.frames.counts import CounterRow
 from pmutop.frames.frame import Frame
-from pmutop.frames.nodes import NODES
 from pmutop.frames.samples import Sampled
-from pmutop.frames.topdown import TopDown
 from pmutop.readings.setup import Status
 from pmutop.ui.prose import Prose
 
@@ -54,11 +52,8 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
     rings = {"uk": "", "u": " User mode only.", "k": " Kernel mode only."}.get(
         info.rings, " Neither mode."
     )
-    used_by = [each.metric.label for each in frame.metrics if event in each.rows]
-    for topdown in frame.topdown:
-        used_by += [
-            NODES[name].label for name, rows in topdown.inputs.items() if event in rows.values()
-        ]
+    figures = (*frame.metrics, *(node for each in frame.topdown for node in each.nodes.values()))
+    used_by = dict.fromkeys(each.metric.title for each in figures if event in each.rows)
     prose = Prose().section("Meaning", f"{info.description or 'Not in the built-in table'}.{rings}")
     encoding = f"{info.pmu}, {encoding}" + f"; name from: {info.origin}" * (info.origin != "raw")
     prose.section(
@@ -106,37 +101,6 @@ def _why(row: CounterRow) -> str:
         "It was on all the time. What error is left comes from the moments when the driver stops"
         " the PMU, to read TopDown or to take a sample, and from throttling."
     )
-
-
-def explain_node(frame: Frame, topdown: TopDown, name: str, scope: int) -> Explanation:
-    node, method = NODES[name], topdown.method
-    shares, truth = topdown.at(scope), topdown.truth_at(scope) or {}
-    formula = method.text
-    for split in method.splits:
-        if node.parent and NODES[split.child].parent == node.parent:
-            rest = f"{NODES[node.parent].label.lower()} - {NODES[split.child].label}, which is "
-            formula = rest * (split.child != name) + split.text
-    rows = [frame.counts.row(row, scope) for row in topdown.inputs[name].values()]
-    limit = None
-    if threshold := method.threshold(name):
-        limit = f"Flagged above {threshold:.0%}" + " while its parent is" * node.needs_parent
-        limit += ", or with heavy operations" * (name == "retiring")
-        limit += (
-            ". AMD publishes no thresholds; this one is Intel's."
-            if method.borrowed_thresholds
-            else "."
-        )
-    prose = Prose().section("Meaning", node.meaning).section("Formula", formula)
-    prose.section("Inputs", *(f"{_figure(row.value):>19}  {row.event.name}" for row in rows))
-    prose.section(
-        f"This interval ({frame.counts.scopes.names[scope]})",
-        f"share  {shares[name]:.2%}{' (flagged)' * method.flags(name, shares)}"
-        if name in shares
-        else "no value",
-        f"truth  {truth[name]:.2%} (simulated)" if name in truth else None,
-        limit,
-    )
-    return frame.setup.tag(topdown.pmu) + node.label, prose.section("Next", node.look_at).text
 
 
 def explain_flow(frame: Frame, flow: Flow) -> Explanation:

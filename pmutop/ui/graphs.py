@@ -10,7 +10,8 @@ from rich.style import Style
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.units import span
 from pmutop.frames.frame import Frame
-from pmutop.ui.ink import LEVEL1, Ink
+from pmutop.metrics.tree import LEVEL1
+from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 
 _FEWEST_FRAMES = 8  # that fill a graph
@@ -90,7 +91,9 @@ def braille(values: Floats, top: float, height: int) -> list[str]:
 
 
 def stacked_bar(shares: Mapping[str, float], width: int, ink: Ink) -> Line:
-    line, total = Line(), sum(shares.get(name, 0) for name in LEVEL1)
+    """Slots that no node accounts for stay empty."""
+    shares = {name: max(shares[name], 0) for name in LEVEL1 if name in shares}
+    line, total = Line(), max(sum(shares.values()), 1.0 if len(shares) < 4 else 0.0)
     reached = 0.0
     for name in filter(shares.__contains__, LEVEL1 if total else ()):
         reached += shares[name] / total

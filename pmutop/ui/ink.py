@@ -4,9 +4,8 @@ from rich.style import Style
 from textual.color import Color, Gradient
 from textual.theme import Theme
 
+from pmutop.metrics.tree import LEVEL1
 from pmutop.palette import Palette
-
-LEVEL1 = ("retiring", "bad_speculation", "frontend_bound", "backend_bound", "smt_contention")
 
 _PATTERNS = dict(zip(LEVEL1, "█▚▒░·", strict=True))
 _HEAT_STEPS = 8

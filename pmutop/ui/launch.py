@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette
-from pmutop.readings.workbench import Workbench
+from pmutop.readings.workbench import PicksMetrics
 from pmutop.ui.app import PmutopApp
 from pmutop.ui.driver import DozingDriver
 
@@ -23,7 +23,7 @@ _HANG_UP_GRACE_S = 0.6
 
 def run_screen(
     monitor: Monitor,
-    workbench: Workbench | None,
+    workbench: PicksMetrics | None,
     palette: Palette,
     ascii_only: bool,
     frames: int | None,

@@ -1,24 +1,43 @@
 """Where each pane goes. A pane with nothing to show gives its room to the others."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from textual.geometry import Region
 
-COUNTERS, TOPDOWN, BANDWIDTH, SAMPLES, FIFTH = range(5)
+COUNTERS, TOPDOWN, BANDWIDTH, SAMPLES, FIFTH, METRICS = range(6)
 MIN_WIDTH, MIN_HEIGHT = 60, 20
 
 _TWO_COLUMNS = 110
+_ROOM_FOR_TWO = 12  # lines
 
 
-def arrange_five(area: Region, empty: Sequence[bool], beside: int) -> dict[int, Region]:
-    """The fifth on top. A small screen has room for only one other pane, the one last in focus."""
-    lab, rest = area.split_horizontal(max(area.height * 9 // 20, min(area.height - 7, 15)))
-    if rest.height < 16 or (rest.width < _TWO_COLUMNS and rest.height < 21):
-        return {FIFTH: lab, beside: rest}
-    return {FIFTH: lab} | arrange(rest, empty)
+class Needs(NamedTuple):
+    empty: Sequence[bool]  # by pane
+    has_fifth: bool
+    wants_metrics: bool
+    chosen: int  # the pane, other than the fifth, that was last in focus
 
 
-def arrange(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
+def arrange(area: Region, needs: Needs) -> dict[int, Region]:
+    """The fifth is on top. Under it, a small screen has room for only the chosen pane."""
+    regions = {}
+    if needs.has_fifth:
+        height = max(area.height * 9 // 20, min(area.height - 7, 15))
+        regions[FIFTH], area = area.split_horizontal(height)
+        if area.height < 16 or (area.width < _TWO_COLUMNS and area.height < 21):
+            return regions | {needs.chosen: area}
+    regions |= _first_four(area, needs.empty)
+    if needs.wants_metrics or needs.chosen == METRICS:  # they share the counters' room
+        shared = regions.pop(COUNTERS)
+        if shared.height >= _ROOM_FOR_TWO:
+            regions[COUNTERS], regions[METRICS] = shared.split_horizontal(shared.height // 2)
+        else:
+            regions[COUNTERS if needs.chosen == COUNTERS else METRICS] = shared
+    return regions
+
+
+def _first_four(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
     if area.width >= _TWO_COLUMNS:
         left, right = area.split_vertical(round(area.width * 0.575))
         if empty[TOPDOWN] and empty[SAMPLES]:

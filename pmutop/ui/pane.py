@@ -1,6 +1,7 @@
 """A bordered pane with rows that can be selected and explained."""
 
 import textwrap
+from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
 from rich.style import Style
@@ -36,6 +37,7 @@ class Pane(Canvas, can_focus=True):
         self.reverse = False
         self.inner_height = 0  # as last drawn
         self._first_shown = 0
+        self._selected_key: Hashable = None
         self._row_at_line: dict[int, int] = {}
 
     @property
@@ -48,6 +50,18 @@ class Pane(Canvas, can_focus=True):
 
     def row_count(self) -> int:
         raise NotImplementedError
+
+    def row_keys(self) -> Sequence[Hashable]:
+        """What each row stands for, if the selection is to stay with it when the rows change."""
+        return ()
+
+    def is_offered(self) -> bool:
+        """Whether this source has the pane at all."""
+        return True
+
+    def is_wanted(self) -> bool:
+        """Whether it deserves room that the user has not asked for."""
+        return True
 
     def body(self, width: int, height: int) -> list[Line]:
         raise NotImplementedError
@@ -69,18 +83,18 @@ class Pane(Canvas, can_focus=True):
         if height < 3:  # a small screen has no more for a pane that is empty
             line = Line().add("──", ink.accent if self.has_focus else ink.border)
             line.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
-            words = fit(f"· {self._excuse()} ", width - line.width).rstrip()
+            words = fit(f"· {self._placeholder()} ", width - line.width).rstrip()
             return [line.text(f"{words} ", ink.muted).resize(width, ink.border, "─")] * height
-        if excuse := self._excuse():
+        if placeholder := self._placeholder():
             lines = [
                 Line().text(each, ink.muted)
                 for each in textwrap.wrap(
-                    excuse, max(inner, 2), max_lines=max(height - 2, 1), placeholder="…"
+                    placeholder, max(inner, 2), max_lines=max(height - 2, 1), placeholder="…"
                 )
             ]
             subtitle, footnote = "", Line()
         else:
-            self.selected = max(min(self.selected, self.row_count() - 1), 0)
+            self.find_selection()
             lines = self.body(inner, height - 2)
             subtitle, footnote = self.subtitle(), self.footnote(width - 6)
         lines = lines[: height - 2] + [Line() for _ in range(height - 2 - len(lines))]
@@ -100,6 +114,11 @@ class Pane(Canvas, can_focus=True):
             ),
             bottom.resize(width - 1, edge, "─").add("╯", edge),
         ]
+
+    def find_selection(self) -> None:
+        if self._selected_key is not None and self._selected_key in (keys := self.row_keys()):
+            self.selected = keys.index(self._selected_key)
+        self.selected = max(min(self.selected, self.row_count() - 1), 0)
 
     def rows_in_view(self, count: int, room: int) -> range:
         """Scrolls as little as keeps the selected row in sight."""
@@ -129,12 +148,14 @@ class Pane(Canvas, can_focus=True):
         return line.resize(width, self.ink.border, "─")
 
     def action_move(self, rows: int) -> None:
-        if not self._excuse():
+        if not self._placeholder():
+            self.find_selection()
             self.selected = max(min(self.selected + rows, self.row_count() - 1), 0)
+            self._selected_key = next(iter(self.row_keys()[self.selected :]), None)
             self.redraw()
 
     def action_explain(self) -> None:
-        if not self._excuse() and self.row_count():
+        if not self._placeholder() and self.row_count():
             self.action_move(0)
             self.app.push_screen(Page(*self.explanation()))
 
@@ -154,5 +175,5 @@ class Pane(Canvas, can_focus=True):
         # In place of Textual's own, which would apply the whole stylesheet again.
         self.redraw()
 
-    def _excuse(self) -> str:
+    def _placeholder(self) -> str:
         return self.why_empty() if self.view.history else "Waiting for the first interval…"

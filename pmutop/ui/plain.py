@@ -6,7 +6,7 @@ from textual.color import Color
 from textual.filter import LineFilter
 
 _LIKENESSES = {
-    "+": "╭╮╰╯┌┐└┘├┤┬┴┼┏┓┗┛",
+    "+": "╭╮╰╯┌┐└┘├┤┬┴┼┏┓┗┛┣",
     "-": "─▔–",
     "|": "│┃▏▕▎▊",
     "#": "●█▉▋▌▇▆■",

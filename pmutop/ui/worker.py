@@ -49,7 +49,10 @@ class Pump:
 
     def launch(self, launch: Launch) -> None:
         def switch(monitor: Monitor) -> None:
+            position_ns = monitor.position_ns
             monitor.switch(launch.open(), launch.speed)
+            if launch.same_timeline:
+                monitor.jump(position_ns)
             self._idle_work = launch.prepare_next
 
         self.send(switch)

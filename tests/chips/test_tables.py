@@ -3,14 +3,14 @@ import json
 import pytest
 
 from pmutop.chips import chip_names, load_chip
-from pmutop.chips.pmus import SLOW_LOADS, core_pmu
+from pmutop.chips.pmus import SLOW_LOADS, UNMODELLED_SIGNALS, core_pmu
 from pmutop.scheduling.requests import requests_for
 from pmutop.sim.scenarios.phases import builtin_code
 from pmutop.sim.workload.signals import rates_of
 from tests.support import shared
 
 # perf gives these fixed-counter events their GP codes, where Intel's files have pseudo-encodings.
-PERFS_OWN = {"inst_retired.any", "cpu_clk_unhalted.thread"}
+PERFS_OWN = {"inst_retired.any", "cpu_clk_unhalted.thread", "cpu_clk_unhalted.thread_any"}
 
 
 def intel_encoding(event):
@@ -52,7 +52,9 @@ def test_every_signal_has_a_rate_and_each_encoding_one_meaning(name):
         pmu, meanings = core_pmu(chip, core), {}
         rates = rates_of(builtin_code()["plain"], core)
         for event in (*pmu.events.values(), *pmu.unnamed):
-            assert set(event.signal.split("+")) <= {*rates, SLOW_LOADS, ""}, event.name
+            assert set(event.signal.split("+")) <= {*rates, *UNMODELLED_SIGNALS, SLOW_LOADS, ""}, (
+                event.name
+            )
             assert meanings.setdefault((event.config, event.config1), event.signal) == event.signal
 
 
@@ -62,11 +64,7 @@ def test_every_signal_has_a_rate_and_each_encoding_one_meaning(name):
 )
 def test_every_published_event_resolves_through_the_folder_as_a_catalogue(name, file):
     published = json.loads(shared(f"data/perfmon/{file}_core.json").read_text())["Events"]
-    published = [
-        each
-        for each in published
-        if each["EventName"].lower() not in {*PERFS_OWN, "cpu_clk_unhalted.thread_any"}
-    ]
+    published = [each for each in published if each["EventName"].lower() not in PERFS_OWN]
     names = ",".join(event["EventName"] for event in published)
     requests = requests_for(names, load_chip(name), shared("data/perfmon"))
     assert [(r.attr.config, r.attr.config1) for r in requests] == [*map(intel_encoding, published)]

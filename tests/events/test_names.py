@@ -6,8 +6,8 @@ import pytest
 
 from pmutop.base.errors import InputError
 from pmutop.chips import load_chip
+from pmutop.chips.given import catalog_warning
 from pmutop.chips.host import host_chip
-from pmutop.chips.names import catalog_warning
 from pmutop.events import libpfm
 from pmutop.scheduling.requests import requests_for
 from pmutop.sim.listings import event_entries

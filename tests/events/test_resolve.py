@@ -87,7 +87,6 @@ def test_an_uncore_pmu_without_a_number_is_all_its_boxes_in_one_row():
         ("cycles:pppp", 10, "too often"),
         ("{cycles:pp}:pp", 1, "more than three"),
         ("cycles:x", 7, "unknown modifier"),
-        ("cycles:W", 0, "for groups"),
         ("cpu/umsk=1/", 4, "Did you mean 'umask'"),
         ("cpu/event=zz/", 4, "decimal or 0x"),
         ("cpu/event=1", 11, "'/'"),

@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 from pmutop.chips import load_chip
 from pmutop.events.syntax import parse_events, spell_events
 from pmutop.explain.answer import explain
-from pmutop.explain.target import Target
+from pmutop.explain.machine import ConfiguredChip
+from pmutop.explain.question import Question
 from pmutop.explain.text import answer_text
 from pmutop.sim.settings import Settings
 from tests.support import PMUTOP, ROOT, pmutop, records
 
 
 def answer(events, chip="icelake-sp", watchdog=False):
-    return explain(Target(load_chip(chip), Settings(watchdog)), events)
+    return explain(Question(ConfiguredChip(load_chip(chip), Settings(watchdog)), events))
 
 
 def test_the_json():

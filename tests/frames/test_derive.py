@@ -2,7 +2,6 @@
 
 import pytest
 
-from pmutop.frames.formulas import METHODS
 from pmutop.monitor.stream import frames
 from pmutop.readings.topology import Scope
 from tests.support import TOPDOWN, frame_of_counts, record, simulate
@@ -57,11 +56,13 @@ def test_nothing_counted_gives_no_shares():
     assert frame_of_counts(TOPDOWN, [0] * 5).topdown[0].at(0) == {}
 
 
-def test_thresholds():
-    is_flagged = METHODS["icelake"].flags
-    shares = {"retiring": 0.5, "heavy_operations": 0.11, "backend_bound": 0.19, "core_bound": 0.15}
-    assert [is_flagged(name, shares) for name in shares] == [True, True, False, False]
-    assert is_flagged("core_bound", shares | {"backend_bound": 0.21})
+@pytest.mark.parametrize(("backend", "flags"), [(190, [False, False]), (210, [True, True])])
+def test_a_node_is_flagged_only_while_its_parent_is(backend, flags):
+    events = TOPDOWN.replace("}", ",topdown-heavy-ops,topdown-mem-bound}")
+    counts = [1000, 500, 10, 490 - backend, backend, 110, 40]
+    nodes = frame_of_counts(events, counts, "sapphirerapids").topdown[0].nodes
+    assert [nodes[name].flagged(0) for name in ("backend_bound", "core_bound")] == flags
+    assert nodes["retiring"].flagged(0)  # at 50%, for its heavy operations
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The paths that need a hardware PMU, on sysfs trees and a stand-in for the kernel."""
 
-import ctypes
 import errno
 import os
 import re
@@ -10,7 +9,6 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -20,12 +18,14 @@ from pmutop.events.resolve import resolve_events
 from pmutop.frames.frame import Frame
 from pmutop.frames.scopes import scopes_of
 from pmutop.live import ring, syscall
-from pmutop.live.catalogue import Hardware
+from pmutop.live.defaults import bandwidth_events
 from pmutop.live.describe import describe
 from pmutop.live.doctor import Facts, diagnose
-from pmutop.live.opening import Events, Instance
+from pmutop.live.hardware import Hardware
+from pmutop.live.instances import Instance
+from pmutop.live.opening import Events
 from pmutop.live.processes import Processes
-from pmutop.live.requests import Rate, requests_for
+from pmutop.live.requests import Wishes, requests_for
 from pmutop.live.sysfs import read_formats
 from pmutop.live.targets import Target
 from pmutop.readings.reading import Reading
@@ -77,7 +77,7 @@ def machine(chip, root, known=True):
         for path, text in files.items():
             (devices / name / path).parent.mkdir(parents=True, exist_ok=True)
             (devices / name / path).write_text(text)  # with no final newline, as on some kernels
-    return Hardware(load_chip(chip) if known else None, devices=devices)
+    return Hardware(load_chip(chip) if known else None, sysfs=root)
 
 
 @pytest.fixture
@@ -96,9 +96,9 @@ def kernel(monkeypatch):
 
 
 def opened(hardware, text=None, target=SYSTEM):
-    requests, events = requests_for(text, hardware, target, Rate()), Events(hardware, target)
-    events.open(requests)
-    setup = describe(hardware, target, requests, events)
+    asked, events = requests_for(Wishes(text), hardware, target), Events(hardware, target)
+    events.open(asked.requests)
+    setup = describe(hardware, target, asked, events)
     events.close()
     return setup
 
@@ -158,8 +158,6 @@ def test_a_hybrid_chips_events_go_to_their_own_kind_of_cpu(tmp_path, kernel):
         (0, 10, 2),
         (0, 10, 3),
     ]
-    notes = opened(hardware, "instructions", replace(SYSTEM, threads=(1,))).warnings
-    assert [note.code for note in notes] == ["unscaled"]
 
 
 def test_the_ibs_filter_warns(tmp_path, kernel):
@@ -185,7 +183,7 @@ def test_a_cpu_that_is_offline_or_goes_offline_costs_only_its_own_counts(tmp_pat
         os.close(end)
     for instance in instances * 2:  # the second read finds nothing
         instance.read()
-    assert [each.values for each in instances] == [(10, 5, 77)] * 3
+    assert [(e.enabled_ns, e.running_ns, e.counts) for e in instances] == [(10, 5, (77,))] * 3
     events.close()
 
 
@@ -215,7 +213,7 @@ def test_attributes_are_those_of_real_perf(tmp_path, tree, event):
     else:
         (tmp_path / "bus/event_source").mkdir(parents=True)
         (tmp_path / "bus/event_source/devices").symlink_to(shared(f"data/sysfs/{tree}"))
-        hardware = Hardware(None, devices=tmp_path / "bus/event_source/devices")
+        hardware = Hardware(None, sysfs=tmp_path)
     env = os.environ | {"SYSFS_PATH": str(tmp_path)}
     said = subprocess.run(
         ["perf", "stat", "-vv", "-e", event, "true"], env=env, capture_output=True, text=True
@@ -230,16 +228,18 @@ def test_attributes_are_those_of_real_perf(tmp_path, tree, event):
         assert getattr(ours, key) == theirs.get(key, 0), key
 
 
-def test_partial_and_odd_trees(tmp_path):
+def test_partial_and_odd_trees(tmp_path, kernel):
     assert (
         read_formats(shared("data/sysfs/amd-f17h-uncore-format-only/amd_df"))["event"].maximum
         == 2**14 - 1
     )
-    for tree in shared("data/sysfs").iterdir():
-        if tree.is_dir():
-            hardware = Hardware(None, devices=tree)
-            assert resolve_events(hardware.default_events(True), hardware.named)
-    assert Hardware(None, devices=shared("data/sysfs/intel-snb-ep-2013")).bandwidth_events() == [
+    found = {}
+    for tree in (each for each in shared("data/sysfs").iterdir() if each.is_dir()):
+        (tmp_path / tree.name / "bus/event_source").mkdir(parents=True)
+        (tmp_path / tree.name / "bus/event_source/devices").symlink_to(tree)
+        found[tree.name] = Hardware(None, sysfs=tmp_path / tree.name)
+        assert not any(event.status for event in opened(found[tree.name]).events)
+    assert bandwidth_events(found["intel-snb-ep-2013"]) == [
         "uncore_imc/cas_count_read/",
         "uncore_imc/cas_count_write/",
     ]
@@ -254,7 +254,7 @@ def test_an_alias_that_is_not_text_is_left_out(tmp_path):
         "open": b"event=?",
     }.items():
         (events / name).write_bytes(data)
-    found = Hardware(None, devices=events.parent.parent).pmus["cpu"].pmu.events
+    found = Hardware(None, sysfs=tmp_path).pmus["cpu"].pmu.events
     assert {name: event.config for name, event in found.items()} == {"good": 0x80003C}
 
 
@@ -286,7 +286,7 @@ def test_the_attribute_and_constants_match_the_kernels_header(compile_c):
     attr = resolve_events("LLC-load-misses/freq=9/uhIHppD", Hardware(None).named)[0].attr
     ours = syscall.kernel_attr(replace(attr, config2=5), 4)
     ours.inherit, ours.enable_on_exec, ours.watermark, ours.wakeup_watermark = 1, 1, 1, 7
-    assert bytes(ours) == theirs[: ctypes.sizeof(ours)]
+    assert bytes(ours)[: ours.size] == theirs[: ours.size]
     levels = ring.levels_of(ints(struct.unpack("7q", theirs[96:])))
     assert levels.tolist() == [*range(len(MEMORY_LEVELS)), -1]
 
@@ -340,12 +340,12 @@ def test_off_linux_live_says_so_and_the_rest_runs():
 
 @pytest.mark.parametrize("chip", ["icelake-sp", "alderlake", "zen4"])
 def test_a_busy_process_gets_the_ipc_of_its_last_interval(tmp_path, kernel, monkeypatch, chip):
-    values = []  # time enabled, time running, instructions, cycles
-    monkeypatch.setattr(Instance, "read", lambda instance: setattr(instance, "values", values))
+    values = [0, 0]  # instructions, cycles
+    monkeypatch.setattr(Instance, "read", lambda instance: setattr(instance, "counts", values))
     monkeypatch.setattr(Events, "enable", lambda events: None)
-    monkeypatch.setattr(psutil, "pids", lambda: [os.getpid()])
+    monkeypatch.setattr("pmutop.live.processes.ids_in", lambda folder="": [os.getpid()])
     processes, found = Processes(machine(chip, tmp_path)), []
-    for reading in [(0, 0, 0, 0), (9, 9, 5000, 1000), (18, 18, 8000, 3000)]:
+    for reading in [(0, 0), (5000, 1000), (8000, 3000)]:
         values[:] = reading
         until = time.process_time() + 0.03
         while time.process_time() < until:

@@ -16,9 +16,9 @@ from tuicost import Terminal
 
 from pmutop.events.pmu import Attr
 from pmutop.live import ring, syscall
-from pmutop.live.catalogue import Hardware
+from pmutop.live.hardware import Hardware
 from pmutop.live.permissions import paranoid_level
-from pmutop.live.requests import Rate
+from pmutop.live.requests import Wishes
 from pmutop.live.targets import NOTHING, process_target
 from pmutop.live.workbench import LiveWorkbench
 from tests.support import PMUTOP, pmutop
@@ -219,9 +219,7 @@ def test_no_descriptor_or_thread_is_left_behind():
     before = held()
     target = process_target(os.getpid())
     source = (
-        LiveWorkbench(Hardware(None), target, None, Rate(), 10**9, with_processes=True)
-        .start()
-        .open()
+        LiveWorkbench(Hardware(None), target, Wishes(), 10**9, with_processes=True).start().open()
     )
     for _ in range(2):
         sum(range(2_000_000))
@@ -260,7 +258,7 @@ def test_a_small_ring_wraps_and_reports_what_it_lost():
         Attr("software", 0, exclude_kernel=True, period=100_000), syscall.TYPE_SOFTWARE
     )
     descriptor = syscall.perf_event_open(attr, 0, -1)
-    small, drains = ring.Ring(descriptor, 100_000, (1,)), []
+    small, drains = ring.Ring(descriptor, 100_000, 1), []
     for seconds in [0.003] * 20 + [0.1, 0.003]:
         end = time.thread_time() + seconds
         while time.thread_time() < end:

@@ -281,7 +281,7 @@ def test_topdown_of_skylake_by_names_by_codes_and_by_the_kernels_aliases(replay)
     assert shares(replay(by_code, chip="skylake-sp")) == wanted
 
 
-@pytest.mark.parametrize(("width", "chip"), [(6, "zen4"), (8, None)])
+@pytest.mark.parametrize(("width", "chip"), [(6, "zen4"), (8, "zen5")])
 def test_each_zen_share_uses_the_cycles_of_its_own_group(replay, width, chip):
     stalls = "de_no_dispatch_per_slot"
     frames = replay(

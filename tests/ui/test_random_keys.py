@@ -57,13 +57,13 @@ def file_of_perf(folder):
 def this_machine(folder):
     if not is_supported():
         pytest.skip("needs perf_event_open")
-    from pmutop.live.catalogue import Hardware
-    from pmutop.live.requests import Rate
+    from pmutop.live.hardware import Hardware
+    from pmutop.live.requests import Wishes
     from pmutop.live.targets import default_target
     from pmutop.live.workbench import LiveWorkbench
 
     workbench = LiveWorkbench(
-        Hardware(None, None), default_target(), None, Rate(), 50 * MS, with_processes=True
+        Hardware(None, None), default_target(), Wishes(), 50 * MS, with_processes=True
     )
     return workbench.start().open(), workbench
 

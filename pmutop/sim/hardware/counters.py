@@ -52,7 +52,7 @@ class Counters:
         self._control[:] = 0 if core.global_registers else core.global_mask
         self._counted_to = clocks.now.copy()
         self._wake = np.full(lanes, _UNKNOWN)
-        self.pebs = core.pebs and pebs(core, workload, clocks, self._index, self._status)
+        self.pebs = pebs(core, workload, clocks, self._index, self._status) if core.pebs else None
 
     def read(self, lanes: Ints, register: Reg, counters: Ints | None) -> Ints:
         self.catch_up(lanes)

@@ -11,9 +11,9 @@ from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.text import clean, quoted
 from pmutop.base.tomlfile import find_file, named_files, read_toml
 from pmutop.base.units import SECOND, parse_interval
-from pmutop.chips import load_chip
+from pmutop.metrics.tree import STORED_NODES
 from pmutop.readings.lab import Comparison, Lab
-from pmutop.readings.reading import TOPDOWN_NODES
+from pmutop.sim.chips import simulated_chip
 from pmutop.sim.run import MAX_CPUS, Run
 from pmutop.sim.scenarios.phases import BUILTIN, program_of
 from pmutop.sim.scenarios.schema import LabTable, ScenarioFile
@@ -56,7 +56,7 @@ def _run(name: str, file: ScenarioFile, catalog: Path | None) -> Run:
         _check_known("variants", "variant", variant, VARIANTS)
     kernel, duty = file.kernel, file.uncore_duty
     with _under("chip"):
-        chip = load_chip(file.chip)
+        chip = simulated_chip(file.chip)
     with _under("interval"):
         interval_ns = parse_interval(str(file.interval))
     run = Run(
@@ -94,7 +94,7 @@ def _lab(file: ScenarioFile) -> Lab | None:
     comparisons = []
     for number, each in enumerate(table.compare):
         if each.measure == "share":
-            _check_known(f"lab.compare[{number}].of", "TopDown node", each.of, TOPDOWN_NODES)
+            _check_known(f"lab.compare[{number}].of", "TopDown node", each.of, STORED_NODES)
         comparisons.append(
             Comparison(clean(each.label or each.of or each.measure), each.measure, each.of)
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmutop.base.arrays import Bools, Floats, Ints, ints, zeros
-from pmutop.chips.pmus import SLOW_LOADS
+from pmutop.chips.pmus import SLOW_LOADS, UNMODELLED_SIGNALS
 from pmutop.chips.spec import Core
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim.workload import latency
@@ -52,7 +52,7 @@ class Workload:
 
     def column(self, signal: str, rings: str = "uk", threshold: int = 0) -> int:
         """`signal` may be a sum, `a+b`. `threshold` is the latency that slow loads exceed."""
-        if not signal or not rings:
+        if not signal or not rings or signal in UNMODELLED_SIGNALS:
             return SILENT
         key = (signal, rings, threshold if signal == SLOW_LOADS else 0)
         if key not in self._columns:

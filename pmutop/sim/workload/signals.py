@@ -7,6 +7,7 @@ with the vendors' TopDown formulas.
 from msgspec import structs
 
 from pmutop.chips.spec import Core
+from pmutop.metrics.tree import NODES, children_of
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim.workload import latency
 from pmutop.sim.workload.program import Code
@@ -16,12 +17,6 @@ Rates = dict[str, float]
 # The shares of misses in the L1 code cache that L2, L3 and DRAM serve.
 CODE_MISS_LEVELS = {"L2": 0.8, "L3": 0.17, "DRAM": 0.03}
 
-_TREE = (
-    ("retiring", "heavy_operations", "light_operations"),
-    ("bad_speculation", "branch_mispredicts", "machine_clears"),
-    ("frontend_bound", "fetch_latency", "fetch_bandwidth"),
-    ("backend_bound", "memory_bound", "core_bound"),
-)
 _LINE_BYTES = 64
 _FLUSH_CYCLES = 14
 _CODE_MISS_CYCLES = 25
@@ -30,6 +25,7 @@ _INSTRUCTIONS_A_FETCH = 12
 _FUSED_BRANCHES = 0.5
 _CRYSTAL_GHZ = 0.025
 _SIBLING_PRESSURE = 0.1
+_EXPOSED_L1_LATENCY = 0.1  # other work hides the rest of it
 
 
 def rates_of(code: Code, core: Core) -> Rates:
@@ -74,6 +70,7 @@ def _unlimited(code: Code, core: Core) -> Rates:
     rates |= _frontend(code, core, rates)
     rates |= _backend(code, core, rates)
     rates |= _memory(code, rates)
+    rates |= _load_stalls(rates)
     return rates
 
 
@@ -88,12 +85,18 @@ def _slots(code: Code, core: Core) -> Rates:
         "slots": core.width,
         "slots.smt_contention": core.width * sibling,
     }
-    parents = (code.retiring, code.bad_speculation, code.frontend_bound, code.backend_bound)
-    parts = (code.heavy, code.mispredicts, code.fetch_latency, code.memory)
-    for (parent, first, second), share, part in zip(_TREE, parents, parts, strict=True):
-        rates[f"slots.{parent}"] = own * share
-        rates[f"slots.{first}"] = own * share * part
-        rates[f"slots.{second}"] = own * share * (1 - part)
+    # A kind of code gives one child's part of each node of level 1. The other child has the rest.
+    parts = {
+        "heavy_operations": code.heavy,
+        "branch_mispredicts": code.mispredicts,
+        "fetch_latency": code.fetch_latency,
+        "memory_bound": code.memory,
+    }
+    for given, part in parts.items():
+        parent = NODES[given].parent or ""
+        rates[f"slots.{parent}"] = slots = own * getattr(code, parent)
+        for child in children_of(parent):
+            rates[f"slots.{child}"] = slots * (part if child == given else 1 - part)
     return rates
 
 
@@ -131,6 +134,7 @@ def _frontend(code: Code, core: Core, rates: Rates) -> Rates:
     misses = min(0.7 * empty_cycles / _CODE_MISS_CYCLES, fetches)
     return {
         "zero_uop_cycles": empty_cycles,
+        "empty_queue_cycles": empty_cycles,
         "ms_uops": microcode,
         "mite_uops": decoded,
         "dsb_uops": rates["uops_issued"] - microcode - decoded,
@@ -182,4 +186,20 @@ def _memory(code: Code, rates: Rates) -> Rates:
         "store_walks": store_walks,
         "load_walk_cycles": load_walks * _WALK_CYCLES,
         "store_walk_cycles": store_walks * _WALK_CYCLES,
+    }
+
+
+def _load_stalls(rates: Rates) -> Rates:
+    """The cycles stalled on loads, shared out among the levels by how long loads wait there."""
+    waits = [rates[f"load.{level}"] * latency.TYPICAL[n] for n, level in enumerate(MEMORY_LEVELS)]
+    l1, lfb, l2, l3, dram, remote = (float(each) for each in waits)
+    # A load in a fill buffer waits for a line that is on its way from further out.
+    with_fill_buffer = 1 + lfb / (l2 + l3 + dram + remote or 1)
+    l2, l3, dram = (each * with_fill_buffer for each in (l2, l3, dram + remote))
+    l1 = _EXPOSED_L1_LATENCY * l1 + rates["load_walk_cycles"]
+    stalled = rates["load_stall_cycles"] / (l1 + l2 + l3 + dram or 1)
+    return {
+        "l1_miss_stall_cycles": (l2 + l3 + dram) * stalled,
+        "l2_miss_stall_cycles": (l3 + dram) * stalled,
+        "l3_miss_stall_cycles": dram * stalled,
     }

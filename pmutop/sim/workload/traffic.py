@@ -45,9 +45,10 @@ class Traffic:
         if event.signal == "clock":
             return zeros(len(self.sockets)) + time_ns * round(uncore.clock_ghz * 1000) // 1000
         if event.signal.startswith("dram_"):
-            # Lines are interleaved over the memory controllers.
-            parts = event.signal.split("+")
-            lines = ((self._total(part, time_ns) + box) // uncore.boxes for part in parts)
+            # Lines are interleaved over the memory controllers, and over a channel's two halves.
+            parts, _, half = event.signal.partition(".")
+            ways, way = uncore.boxes * (2 if half else 1), box + uncore.boxes * int(half or 0)
+            lines = ((self._total(part, time_ns) + way) // ways for part in parts.split("+"))
             return sum(lines, zeros(len(self.sockets)))
         if event.signal and box == 0:  # the cards sit on the first I/O stack
             return self._total(event.signal, time_ns) // event.bytes

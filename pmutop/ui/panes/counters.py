@@ -11,7 +11,6 @@ from pmutop.base.text import key_of
 from pmutop.base.units import MS, SECOND, clock, si, three_digits
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
-from pmutop.frames.metrics import METRICS
 from pmutop.readings.setup import Status
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
@@ -43,10 +42,11 @@ class CountersPane(Pane):
 
     def footnote(self, width: int) -> Line:
         line = Line()
-        for each in sorted(self.frame.metrics, key=lambda each: METRICS.index(each.metric)):
-            value = known(each.values[0])
+        ratios = [each for each in self.frame.metrics if not each.is_asked]
+        for each in sorted(ratios, key=lambda each: each.metric.name != "ipc"):
+            value = each.at(0)
             label = f"{'  ' * bool(line.width)}{self.view.setup.tag(each.pmu)}{each.metric.label} "
-            text = "–" if value is None else each.metric.format(value)
+            text = "–" if value is None else "~" * each.mixes_groups(0) + each.metric.format(value)
             if line.width + len(label) + len(text) <= width:
                 line.add(label, self.ink.muted).add(text, self.ink.strong)
         return line

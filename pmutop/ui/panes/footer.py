@@ -34,6 +34,7 @@ class Footer(Canvas):
             ("g", "go to", timeline and (rewound or view.playback)),
             ("+-", "speed", timeline and view.playback),
             ("e", "events", not view.playback),
+            ("M", "metrics", True),
             ("Enter", "explain" if setup.simulated or view.playback else "follow, explain", True),
             ("r", "registers", setup.simulated),
             ("/", "filter", not setup.simulated),

@@ -41,6 +41,9 @@ class LabPane(Pane):
     def _lab(self) -> Lab:
         return self.view.setup.lab or Lab((), ())
 
+    def is_offered(self) -> bool:
+        return bool(self.view.setup.lab)
+
     def row_count(self) -> int:
         return 1
 

@@ -30,6 +30,9 @@ class ProcessesPane(Pane):
     TITLE = "Processes"
     SORT_KEYS = tuple(_KEYS)
 
+    def is_offered(self) -> bool:
+        return self.view.setup.can.list_processes
+
     def row_count(self) -> int:
         return len(self._matching())
 

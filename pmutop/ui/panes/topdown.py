@@ -1,34 +1,63 @@
 """Pane 2: where the pipeline's slots go."""
 
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import ClassVar, NamedTuple
+
 import numpy as np
 from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.message import Message
 
 from pmutop.base.units import si
+from pmutop.frames.bottleneck import has_uncounted_children
 from pmutop.frames.counts import known
-from pmutop.frames.formulas import METHODS, PRINTED, Method
-from pmutop.frames.nodes import NODES
 from pmutop.frames.topdown import TopDown
+from pmutop.metrics.builtin import method_named
+from pmutop.metrics.tree import LEVEL1
+from pmutop.monitor.view import View
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
-from pmutop.ui.explain import explain_node
-from pmutop.ui.ink import LEVEL1
+from pmutop.ui.explain_metric import explain_metric
+from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.panes.folding import Folding
 
 _SHORT_LABELS = dict(zip(LEVEL1, ("ret", "bad", "fe", "be", "smt"), strict=True))
 _AXIS = 5
+_USUAL_LABEL = 23
 
-Shares = dict[str, float]
-Row = tuple[int, int, str]  # PMU, scope and node; a row of a scope has no node
+
+class TreeRow(NamedTuple):
+    tree: int
+    scope: int
+    node: str  # empty for the row of a scope
+
+
+class DrillDown(Message):
+    def __init__(self, tree: TopDown, node: str) -> None:
+        super().__init__()
+        self.tree, self.node = tree, node
 
 
 class TopDownPane(Pane):
     TITLE = "TopDown"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("l", "fold", "Fold or unfold a TopDown node"),
+        Binding("D", "drill_down", "Count a TopDown node's children from now on"),
+    ]
+
+    def __init__(self, number: int, ink: Ink, view: View) -> None:
+        super().__init__(number, ink, view)
+        self._folding = Folding()
+        self._known_rows: tuple[object, list[TreeRow]] = None, []
 
     @property
     def _topdown(self) -> TopDown:
         """On a hybrid chip, that of the selected row."""
-        return self.frame.topdown[self._rows(self.inner_height)[self.selected][0]]
+        rows = self._rows()
+        return self.frame.topdown[rows[self.selected].tree if rows else 0]
 
     def why_empty(self) -> str:
         setup = self.view.setup
@@ -40,19 +69,24 @@ class TopDownPane(Pane):
             )
         if not setup.core_pmus:
             return "No hardware PMU here: see pmutop doctor."
-        if method := METHODS.get(setup.core_pmus[0].topdown):
-            return f"TopDown needs {method.events}. Press e."
+        if needs := method_named(setup.core_pmus[0].topdown).needs:
+            return f"TopDown needs {needs}. Press M and pick TopdownL1."
         return f"{setup.chip_title} has no events for TopDown."
 
     def row_count(self) -> int:
-        return len(self._rows(self.inner_height))
+        return len(self._rows())
+
+    def row_keys(self) -> Sequence[Hashable]:
+        return self._rows()
 
     def subtitle(self) -> str:
         slots = known(self._topdown.slots[0])
         rate = "" if slots is None else si(slots / self.frame.interval_s) + " slots/s"
-        if self._topdown.method is PRINTED or not self.view.setup.timed:
-            rate = "as perf printed it" * (self._topdown.method is PRINTED)
-        return self.view.setup.tag(self._topdown.pmu) + rate
+        if self._topdown.is_printed or not self.view.setup.timed:
+            rate = "as perf printed it" * self._topdown.is_printed
+        rows = self.row_count()
+        place = f"{self.selected + 1}/{rows}" * (rows >= self.inner_height)
+        return " · ".join(filter(None, [self.view.setup.tag(self._topdown.pmu) + rate, place]))
 
     def footnote(self, width: int) -> Line:
         ink, line = self.ink, Line()
@@ -68,119 +102,149 @@ class TopDownPane(Pane):
                         byte = int(values[0]) >> 8 * place & 0xFF
                         line.add(f" {byte:02x}", ink.node[LEVEL1[place % 4]])
                     return line
-        return line.add(
-            "thresholds borrowed from Intel" * self._topdown.method.borrowed_thresholds, ink.muted
-        )
+        borrowed = self._topdown.bound.method.borrows_thresholds
+        return line.add("thresholds borrowed from Intel" * borrowed, ink.muted)
 
     def explanation(self) -> tuple[str, Text]:
-        pmu, scope, name = self._rows(self.inner_height)[self.selected]
-        frame = self.view.scoped[-1]
-        shares = frame.topdown[pmu].at(scope)
-        name = name or max(LEVEL1, key=lambda name: shares.get(name, -1))
-        return explain_node(frame, frame.topdown[pmu], name, scope)
+        tree, scope, name = self._selected_node()
+        return explain_metric(self.view.scoped[-1], tree.nodes[name], scope, tree)
+
+    def action_fold(self) -> None:
+        if self._placeholder() or self._a_line_each():
+            return
+        tree, _, name = self._selected_node()
+        if not tree.children(name) and (parent := tree.nodes[name].metric.parent):
+            keys = [
+                row.node if self.frame.topdown[row.tree] is tree else "" for row in self._rows()
+            ]
+            self.action_move(keys.index(parent) - self.selected)
+            name = parent
+        self._set_open(tree, name, not self._is_open(self.selected))
+
+    def action_drill_down(self) -> None:
+        if not self._placeholder() and self._rows():
+            tree, _, name = self._selected_node()
+            self._set_open(tree, name, True)
+            self.post_message(DrillDown(tree, name))
 
     def body(self, width: int, height: int) -> list[Line]:
-        rows, topdowns = self._rows(height), self.frame.topdown
-        if self._a_line_each(height):
+        rows, topdowns = self._rows(), self.frame.topdown
+        if self._a_line_each():
             return self._by_scope(rows, width, height)
         spare = height - len(rows) - len(topdowns)
-        lines: list[Line] = []
-        for _ in range(
-            2 if spare >= 8 and len(topdowns) == 1 else 1 if spare >= 0 or len(topdowns) > 1 else 0
-        ):
-            lines += [self._bar(each, width) for each in topdowns]
+        bars = 2 if spare >= 8 and len(topdowns) == 1 else int(spare >= 0 or len(topdowns) > 1)
+        lines = [self._bar(each, width) for _ in range(bars) for each in topdowns]
+        shown_labels = [self._label(rows, place) for place in range(len(rows))]
+        longest = max(_USUAL_LABEL, *(label.width + 1 for label in shown_labels))
+        label_width = min(longest, width - 19)
         # The history, which needs three lines, comes before the column heads.
-        if headed := width >= 50 and height - len(lines) - len(rows) not in (0, 3) and spare > 0:
+        left_over = height - len(lines) - len(rows)
+        if headed := width >= label_width + 27 and left_over not in (0, 3) and spare > 0:
             true = f"{'true':>9}" if self.view.setup.simulated else "  "
-            lines.append(Line().add(f"{'share':>29}{true}{'! above':>9}", self.ink.muted))
-        figures = [(each.at(0), each.truth_at(0) or {}) for each in topdowns]
+            heads = f"{'share':>{label_width + 6}}{true}{'! above':>9}"
+            lines.append(Line().add(heads, self.ink.muted))
         for place in self.rows_in_view(len(rows), height - len(lines)):
-            pmu, _, name = rows[place]
-            last = place + 1 == len(rows) or not NODES[rows[place + 1][2]].parent
-            line = self._label(topdowns[pmu], name, last, min(20, width - 22))
-            self._add_figures(line, topdowns[pmu].method, name, *figures[pmu], width, headed)
+            line = shown_labels[place].resize(label_width, self.ink.text)
+            self._add_figures(line, topdowns[rows[place].tree], rows[place].node, width, headed)
             self.add_row(lines, place, line, width)
-        if height - len(lines) >= 3 and not self.view.is_one_frame:
+        has_level1 = sum(name in self._topdown.shares for name in LEVEL1) >= 4
+        if height - len(lines) >= 3 and has_level1 and not self.view.is_one_frame:
             lines += self._history(width, height - len(lines))
         return lines
 
-    def _a_line_each(self, height: int) -> bool:
+    def _selected_node(self) -> tuple[TopDown, int, str]:
+        """For the row of a scope, its largest node."""
+        self.action_move(0)
+        place, scope, name = self._rows()[self.selected]
+        tree = self.view.scoped[-1].topdown[place]
+        shares = tree.at(scope)
+        return tree, scope, name or max(tree.children(""), key=lambda each: shares.get(each, -1))
+
+    def _set_open(self, tree: TopDown, name: str, is_open: bool) -> None:
+        self._folding.set((tree.pmu, name), is_open)
+        self._known_rows = None, []
+        self.redraw()
+
+    def _is_open(self, place: int) -> bool:
+        row, *rest = self._rows()[place : place + 2]
+        tree = self.frame.topdown[row.tree]
+        return any(each.tree == row.tree and each.node in tree.children(row.node) for each in rest)
+
+    def _a_line_each(self) -> bool:
         """For each scope, or on a small screen for each kind of core."""
         kinds = len(self.frame.topdown)
-        return self.view.scope is not Scope.ALL or (kinds > 1 and height < 5 * kinds)
+        return self.view.scope is not Scope.ALL or (kinds > 1 and self.inner_height < 5 * kinds)
 
-    def _rows(self, height: int) -> list[Row]:
-        """Level 2 is shown whole if there is room, else only its flagged nodes, else not."""
+    def _rows(self) -> list[TreeRow]:
         frame = self.view.scoped[-1]
-        if self._a_line_each(height):
-            present = [each.present for each in frame.topdown]
-            return [(pmu, scope, "") for scope, pmu in np.argwhere(np.array(present).T).tolist()]
-        room = height - len(frame.topdown)
-        rows = [
-            (pmu, 0, name)
-            for pmu, each in enumerate(frame.topdown)
-            for name in NODES
-            if name in each.shares
-        ]
-        if len(rows) > room:
-            shares = [each.at(0) for each in frame.topdown]
-            rows = [
-                (pmu, 0, name)
-                for pmu, _, name in rows
-                if name in LEVEL1
-                or (name in shares[pmu] and frame.topdown[pmu].method.flags(name, shares[pmu]))
-            ]
-        return rows if len(rows) <= room else [row for row in rows if row[2] in LEVEL1]
+        occasion = frame.setup, frame.time_ns, self.view.scope, self.inner_height
+        if self._known_rows[0] != occasion:
+            if self._a_line_each():
+                present = np.array([each.present for each in frame.topdown]).T
+                rows = [TreeRow(tree, scope, "") for scope, tree in np.argwhere(present).tolist()]
+            else:
+                pmus = [each.pmu for each in frame.topdown]
+                visible = self._folding.visible(frame.topdown, self.inner_height - len(pmus))
+                rows = [TreeRow(pmus.index(pmu), 0, node) for pmu, node in visible]
+            self._known_rows = occasion, rows
+        return self._known_rows[1]
 
     def _bar(self, topdown: TopDown, width: int) -> Line:
         line = Line().add(self.view.setup.tag(topdown.pmu), self.ink.muted)
         return line.extend(graphs.stacked_bar(topdown.at(0), width - line.width, self.ink))
 
-    def _label(self, topdown: TopDown, name: str, last: bool, width: int) -> Line:
-        ink, node = self.ink, NODES[name]
-        if node.parent:
-            return (
-                Line().add(" └ " if last else " ├ ", ink.border).cell(node.label, width, ink.text)
-            )
-        line = Line().add(f"{ink.fill[name] if ink.patterns else '■'} ", ink.node[name])
-        line.add(self.view.setup.short_tag(topdown.pmu), ink.muted)
-        return line.cell(node.label, width + 3 - line.width, ink.strong)
+    def _label(self, rows: Sequence[TreeRow], place: int) -> Line:
+        """The flagged path is drawn in heavy lines. + marks a node with more below it."""
+        ink, tree, name = self.ink, self.frame.topdown[rows[place].tree], rows[place].node
+        lineage, line = [*tree.ancestors(name), name], Line()
+        on_path = name in tree.flagged_path
+        if len(lineage) == 1:
+            line.add(f"{ink.fill[name] if ink.patterns else '■'} ", ink.node[name])
+            line.add(self.view.setup.short_tag(tree.pmu), ink.muted)
+        for parent, child in pairwise(lineage):
+            is_last = tree.children(parent)[-1] == child
+            if child != name:
+                line.add("  " if is_last else " │", ink.border)
+            elif on_path:
+                line.add(" ┗▶" if is_last else " ┣▶", ink.alert)
+            else:
+                line.add(" └ " if is_last else " ├ ", ink.border)
+        style = ink.alert if on_path else ink.strong if len(lineage) == 1 else ink.text
+        line.text(tree.nodes[name].metric.title, style)
+        is_folded = bool(tree.children(name)) and not self._is_open(place)
+        can_drill = not self.view.playback and on_path and has_uncounted_children(tree, name)
+        return line.add(" +" if is_folded else " D" if can_drill else "", ink.accent)
 
-    def _add_figures(
-        self,
-        line: Line,
-        method: Method,
-        name: str,
-        shares: Shares,
-        truth: Shares,
-        width: int,
-        headed: bool,
-    ) -> None:
-        ink, node = self.ink, NODES[name]
-        if name not in shares:
-            line.add("     – no slots were counted", ink.muted)
+    def _add_figures(self, line: Line, tree: TopDown, name: str, width: int, headed: bool) -> None:
+        ink, node = self.ink, tree.nodes[name]
+        if node.at(0) is None:
+            status = "no slots were counted" if node.status(0) == "idle" else node.status(0)
+            line.cell(f"     – {status}", width - line.width, ink.muted)
             return
-        line.cell(f"{shares[name]:.1%}", 6, ink.text if node.parent else ink.strong, right=True)
-        line.add(" !" if method.flags(name, shares) else "  ", ink.alert)
-        true = f"{truth[name]:6.1%}" if name in truth else "     –"
+        share = node.shares.item(0)
+        style = ink.bad if node.impossible[0] else ink.text if node.metric.parent else ink.strong
+        line.cell(f"{'~' * node.mixes_groups(0)}{share:z.1%}", 6, style, right=True)
+        line.add(f" {node.mark(0) or ' '}", ink.alert)
+        truth = known(tree.truth[name].item(0)) if tree.truth and name in tree.truth else None
+        true = "     –" if truth is None else f"{truth:z6.1%}"
         if headed:
-            limit = method.threshold(name)
+            limit = node.metric.limit
             true = f" {true}" * self.view.setup.simulated
             line.add(f"{true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)
-        elif truth:
+        elif tree.truth:
             line.add(f" true{true}", ink.muted)
         if (room := width - line.width - 2) >= 4:
-            gauge = graphs.gauge(shares[name], room, ink.node[node.parent or name], ink)
-            line.add("  ", ink.muted).extend(gauge)
+            colour = ink.node[[*tree.ancestors(name), name][0]]
+            line.add("  ", ink.muted).extend(graphs.gauge(share, room, colour, ink))
 
     def _history(self, width: int, height: int) -> list[Line]:
         ink, points = self.ink, width - _AXIS
         frames = self.view.history[-points:]
-        pmu = self.frame.topdown.index(self._topdown)
-        names = [name for name in LEVEL1 if name in self.frame.topdown[pmu].shares]
-        shares = np.array(
-            [[frame.topdown[pmu].shares[name].item(0) for frame in frames] for name in names]
-        )
+        names = [name for name in LEVEL1 if name in self._topdown.shares]
+        past = [
+            {t.pmu: t.shares for t in frame.topdown}.get(self._topdown.pmu, {}) for frame in frames
+        ]
+        shares = np.array([[own[n].item(0) if n in own else np.nan for own in past] for n in names])
         shown = graphs.time_shown(frames, points)
         lines = [self.rule(f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {shown}", width)]
         for place, row in enumerate(
@@ -190,7 +254,7 @@ class TopDownPane(Pane):
             lines.append(Line().add(f"{scale:>4} ", ink.muted).extend(row))
         return lines
 
-    def _by_scope(self, rows: list[Row], width: int, height: int) -> list[Line]:
+    def _by_scope(self, rows: list[TreeRow], width: int, height: int) -> list[Line]:
         ink, frame = self.ink, self.view.scoped[-1]
         scopes, tags = (
             frame.counts.scopes.names,

@@ -1,15 +1,15 @@
-"""An event's name as perf prints it, taken apart. Any name is accepted."""
+"""An event's name as perf prints it or a formula has it, taken apart. Any name is accepted."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from pmutop.events.generic import HARDWARE_NAMES, RAW, SIGNALS, SOFTWARE, SYNONYMS
+from pmutop.events.generic import HARDWARE_NAMES, RAW, SIGNALS, SOFTWARE, canonical_name
 
 _BOX = re.compile(r"(.*?) ?\[(\w+)\]")
 _WITH_PMU = re.compile(r"([\w.-]+)[/@]([^/@]*)[/@]:?(\w*)")
 _MODIFIERS = re.compile(r"(.*?)(?::([ukhpPGHSDIWebRX]+))?", re.DOTALL)
-_SYNONYMS = SYNONYMS | {"cpu_cycles": "cycles", "inst_retired": "instructions"}  # and Arm's
+ARMS_NAMES = {"cpu_cycles": "cycles", "inst_retired": "instructions"}
 _NEUTRAL_TERMS = ("name", "period", "freq", "percore", "metric-id")
 
 
@@ -18,6 +18,7 @@ class Name(NamedTuple):
     alias: str  # in lower case; empty if terms give or change the meaning
     terms: str
     rings: str
+    names_its_pmu: bool = False
 
     @property
     def is_generic(self) -> bool:
@@ -41,13 +42,13 @@ def take_apart(text: str) -> Name:
     terms = [t for t in match[1].lower().split(",") if t.partition("=")[0] not in _NEUTRAL_TERMS]
     # Some versions of perf put the PMU's name before the event's.
     alias = terms[-1] if terms and not any("=" in term for term in terms) else ""
-    alias = _SYNONYMS.get(alias, alias)
+    alias, names_its_pmu = ARMS_NAMES.get(alias) or canonical_name(alias), bool(pmu)
     if not pmu:
         software = alias in SOFTWARE.events or ":" in alias
         uncore = "uncore_imc" if alias.startswith("unc_m_") else "uncore"
         pmu = "software" if software else uncore if alias.startswith("unc_") else "cpu"
     rings = "".join(each for each in "uk" if each in levels or not levels)
-    return Name(box or pmu.lower(), alias, ",".join(terms), rings)
+    return Name(box or pmu.lower(), alias, ",".join(terms), rings, names_its_pmu)
 
 
 @lru_cache(maxsize=8192)

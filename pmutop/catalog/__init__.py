@@ -1,0 +1,1 @@
+"""The vendors' tables of events and metrics, which are installed or given, and never shipped."""

@@ -1,0 +1,90 @@
+"""The flagged path down the TopDown tree, and the command to run next."""
+
+import shlex
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from pmutop.catalog.store import INSTALL
+from pmutop.frames.topdown import TopDown
+from pmutop.metrics.tree import LEVEL1, children_of
+
+
+class Bottleneck(Struct, frozen=True, eq=False):
+    topdown: TopDown
+    path: tuple[str, ...]  # of nodes, from the top; empty if nothing is flagged
+    finding: str
+    metrics: str = ""  # what to give -M next,
+    sample: str = ""  # or else the event to sample
+    tables_would_help: bool = False
+
+    @property
+    def command(self) -> str:
+        if self.metrics:
+            return f"-M {shlex.quote(self.metrics)}"
+        return f"perf record -e {shlex.quote(self.sample)}" if self.sample else ""
+
+    @property
+    def advice(self) -> str:
+        deeper = f", or `{INSTALL}` for the levels below" if self.tables_would_help else ""
+        return f"Next: {self.command}{deeper}" if self.command else ""
+
+
+def bottleneck_of(topdowns: Sequence[TopDown]) -> Bottleneck | None:
+    """Of the whole machine. On a hybrid chip, of the kind of core that had the most slots."""
+    valued = [
+        each for each in topdowns if any(node.at(0) is not None for node in each.nodes.values())
+    ]
+    if not valued:
+        return None
+    topdown = max(valued, key=lambda each: np.nan_to_num(each.slots.item(0)))
+    if any(node.impossible[0] for name, node in topdown.nodes.items() if name in LEVEL1):
+        return Bottleneck(topdown, (), "unknown, since level 1 has an impossible value")
+    path = topdown.flagged_path
+    if not path:
+        level1 = [topdown.nodes[name] for name in topdown.children("")]
+        if all(node.at(0) is not None for node in level1):
+            finding = "none; no node is over its threshold"
+            return Bottleneck(topdown, (), finding, sample=sample_for(topdown, ""))
+        finding = "unknown; no counted node is over its threshold"
+        return Bottleneck(topdown, (), finding, metrics="TopdownL1")
+    finding = " > ".join(_figure(topdown, name) for name in path)
+    last = path[-1]
+    if has_uncounted_children(topdown, last):
+        return Bottleneck(topdown, path, finding, metrics=children_group(topdown, last))
+    helps = topdown.bound.own.tables_would_help and not topdown.children(last)
+    return Bottleneck(topdown, path, finding, "", sample_for(topdown, last), helps)
+
+
+def next_step(topdown: TopDown, name: str) -> tuple[str, str]:
+    """The group that counts a node's children, or else, for a leaf, the event to sample."""
+    if has_uncounted_children(topdown, name):
+        return children_group(topdown, name), ""
+    return "", "" if topdown.children(name) else sample_for(topdown, name)
+
+
+def has_uncounted_children(topdown: TopDown, name: str) -> bool:
+    bound = topdown.bound
+    built_in = any(child in bound.method.nodes for child in children_of(name))
+    children = [topdown.nodes[child] for child in topdown.children(name)]
+    # A child that is in the tree only for the sake of a node below it does not count.
+    tried = any(c.formula.compute or c.is_printed or c.is_asked for c in children)
+    return (built_in or name in bound.own.parents) and not tried
+
+
+def children_group(topdown: TopDown, name: str) -> str:
+    return f"{topdown.nodes[name].metric.name}_group"
+
+
+def sample_for(topdown: TopDown, name: str) -> str:
+    """The event whose samples show where a node's slots are lost."""
+    samples = topdown.bound.own.samples
+    return samples.get(name) or samples.get("") or "cycles"
+
+
+def _figure(topdown: TopDown, name: str) -> str:
+    node = topdown.nodes[name]
+    title = node.metric.title
+    title = title.lower() if name in LEVEL1 else title
+    return title if node.at(0) is None else f"{title} {node.shares.item(0):.0%}"

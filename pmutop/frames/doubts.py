@@ -1,0 +1,72 @@
+"""Notes on metrics that cannot be right, or whose inputs need not agree."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pmutop.base.arrays import some
+from pmutop.frames.metrics import MetricValues
+from pmutop.frames.topdown import TopDown
+from pmutop.metrics.tree import LEVEL1
+from pmutop.readings.setup import Note, Setup
+
+_MOST_NAMED = 3
+_FAR_FROM_WHOLE = 0.1  # for the sum of level 1
+
+
+def impossible_values(
+    setup: Setup, metrics: Sequence[MetricValues], topdowns: Sequence[TopDown]
+) -> Iterator[Note]:
+    """One note for each cause."""
+    trees = {topdown.pmu: topdown for topdown in topdowns}
+    nodes = [node for topdown in topdowns for node in topdown.nodes.values()]
+    by_cause: dict[str, list[str]] = {}
+    for each in (*nodes, *(each for each in metrics if not each.metric.node)):
+        if each.metric.whole and some(each.impossible):
+            scope = int(each.impossible.argmax())
+            figure = f"{setup.tag(each.pmu)}{each.metric.name} is {each.shares[scope]:.1%}"
+            cause = likely_cause(setup, each, trees.get(each.pmu), scope)
+            by_cause.setdefault(cause, []).append(figure)
+    for cause, figures in by_cause.items():
+        yield Note("impossible-value", f"{_listed(figures)}, which is impossible. {cause}")
+
+
+def likely_cause(setup: Setup, figure: MetricValues, tree: TopDown | None, scope: int) -> str:
+    """Of an impossible value, as a sentence."""
+    if figure.is_printed:
+        return "perf printed it so; the likely cause is multiplexing."
+    if tree and figure.metric.node and not setup.can.tell_chip:
+        total = np.nansum([tree.shares[name][scope] for name in LEVEL1 if name in tree.shares])
+        if total > 1 + _FAR_FROM_WHOLE and tree.bound.width:
+            return (
+                f"The likely cause is the wrong chip: level 1 adds up to {total:.0%}, as it would"
+                f" with {round(total * tree.bound.width)} slots a cycle and not"
+                f" {tree.bound.width}. Check --chip."
+            )
+    if figure.mixes_groups(scope):
+        return "The likely cause is multiplexing: its inputs were counted at different times."
+    if not setup.can.tell_chip:
+        return "Its inputs were counted together, so the likely cause is the wrong chip."
+    return "Its inputs were counted together, so its formula does not hold for this code or chip."
+
+
+def mixed_groups(setup: Setup, metrics: Sequence[MetricValues]) -> Iterator[Note]:
+    """For the metrics that were asked for. The others carry a mark where they are shown."""
+    names = [
+        setup.tag(each.pmu) + each.metric.name
+        for each in metrics
+        if each.is_asked
+        and each.formula.spans_groups
+        and any(map(each.is_estimate, each.present.nonzero()[0].tolist()))
+    ]
+    if names:
+        yield Note(
+            "mixed-groups",
+            f"No one group holds all inputs of {_listed(names)}, so they were counted at"
+            " different times and need not agree.",
+        )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" (and {len(names) - _MOST_NAMED} more)" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

@@ -1,0 +1,1 @@
+"""Metrics as data: perf's expression language, the TopDown tree, and the one evaluator."""

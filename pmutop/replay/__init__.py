@@ -1,0 +1,1 @@
+"""Opening whatever `replay` takes, as a source."""
