@@ -21,7 +21,7 @@ from pmutop.perfstat.source import PerfStat
 from pmutop.planning.library import words_in
 from pmutop.readings.reading import Reading
 from pmutop.readings.topology import Scope
-from pmutop.replay.opening import ReplayedFile
+from pmutop.replay.opening import ReplayedFile, ReplayOptions
 from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.scenarios.loader import load_scenario
 from pmutop.sim.source import Simulation
@@ -113,7 +113,8 @@ def perf_stat(path, text=None, chip=None):
 def replayed(path, metrics="", chip=None, scope=Scope.ALL):
     """The frames of any file, as their JSON objects."""
     model, words = chip and load_chip(chip), words_in([metrics])
-    return all_records(ReplayedFile(str(path), model, None, words, lambda note: None).source, scope)
+    source = ReplayedFile(str(path), ReplayOptions(model, None, words), lambda note: None).source
+    return all_records(source, scope)
 
 
 def all_records(source, scope=Scope.ALL, **options):

@@ -13,6 +13,7 @@ CPUINFO = Path("/proc/cpuinfo")
 
 _VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd"}
 _MIDR_VERSION = 0x00F0000F  # the variant and the revision
+_CPUID = re.compile(r"0x[0-9a-f]{1,16}|\w+-[0-9]{1,4}-[0-9A-F]{1,4}-[0-9A-F]{1,2}", re.ASCII)
 _APPLE = 0x61
 _ARM_ARCHITECTURE = 0xF << 16  # the same in every MIDR since Armv7
 
@@ -39,19 +40,26 @@ def host_cpuid(cpuinfo: Path = CPUINFO) -> str:
 
 def vendor_of(cpuid: str) -> str:
     """Empty for a vendor of which pmutop has no table. Apple's cores number their events anew."""
-    if cpuid.startswith("0x"):
+    if cpuid.startswith("0x") and _CPUID.fullmatch(cpuid):
         return "" if int(cpuid, 16) >> 24 == _APPLE else "arm"
     return _VENDORS.get(cpuid.partition("-")[0], "")
 
 
-def host_chip(cpuinfo: Path = CPUINFO) -> Chip:
-    cpuid, index = host_cpuid(cpuinfo), installed_index()
-    tables = index.chip_with(cpuid) if index and cpuid else None
-    for chip in described_chips() if cpuid else ():
+def chip_with_cpuid(cpuid: str) -> Chip | None:
+    if not _CPUID.fullmatch(cpuid):
+        return None
+    index = installed_index()
+    tables = index.chip_with(cpuid) if index else None
+    for chip in described_chips():
         if any(_is_model(chip, models, cpuid) for models in chip.cpuids):
             return with_tables(chip, tables) if tables else chip
-    if tables:
-        return load_chip(tables)
+    return load_chip(tables) if tables else None
+
+
+def host_chip(cpuinfo: Path = CPUINFO) -> Chip:
+    cpuid, index = host_cpuid(cpuinfo), installed_index()
+    if chip := chip_with_cpuid(cpuid):
+        return chip
     raise InputError(
         f"this machine's CPU{f' ({cpuid})' * bool(cpuid)} is not one that pmutop knows.\n"
         "Give --chip with one that `pmutop list chips` shows"

@@ -16,7 +16,7 @@ from pmutop.cli.options import (
     metrics_option,
     presentation_options,
 )
-from pmutop.cli.present import present
+from pmutop.cli.present import Showing, present
 from pmutop.cli.stream import write_out
 from pmutop.live.syscall import is_supported
 from pmutop.output.record import json_text
@@ -37,6 +37,8 @@ from pmutop.output.record import json_text
 @click.option(
     "-I", "interval", default="1s", metavar="TIME", help="Between reads: 250 (ms), 2s, 5m."
 )
+@click.option("-g", "call_graph", is_flag=True, help="Take each sample's callers too.")
+@click.option("--keep-arguments", is_flag=True, help="Let --record keep whole command lines.")
 @presentation_options
 @click.argument("argv", nargs=-1, metavar="[-- COMMAND ...]")
 def live(
@@ -49,6 +51,7 @@ def live(
     freq: int | None,
     period: int | None,
     interval: str,
+    call_graph: bool,
     argv: tuple[str, ...],
     **shared: Any,
 ) -> int:
@@ -94,12 +97,16 @@ def live(
         workbench = LiveWorkbench(
             this_machine(catalog),
             targets.by_thread(target) if how.per_thread else target,
-            Wishes(",".join(events) if events else None, metrics, Rate(freq or 0, period or 0)),
+            Wishes(
+                ",".join(events) if events else None,
+                metrics,
+                Rate(freq or 0, period or 0, call_graph),
+            ),
             interval_ns,
             command,
             with_processes=how.wants_screen or bool(how.record),
         )
-        status = present(workbench.start(), how, workbench)
+        status = present(workbench.start(), how, Showing(workbench, ends_with_totals=bool(command)))
         return status or (command and command.status()) or 0
 
 

@@ -40,7 +40,10 @@ class Presentation(Struct, frozen=True):
     record: Path | None
     force: bool
     prometheus: tuple[str, int] | None
-    # Only a file has these.
+    summary: bool
+    folded: Path | None
+    keep_arguments: bool = False
+    # Not every source has these.
     per_die: bool = False
     per_node: bool = False
     per_thread: bool = False
@@ -51,14 +54,15 @@ class Presentation(Struct, frozen=True):
             raise click.UsageError("-j and -x are two formats; give one.")
         if len(self._scopes) > 1:
             raise click.UsageError("-A and each --per- option are different scopes; give one.")
-        if self.output:
-            check_writable(self.output)
+        written = [path for path in (self.output, self.record, self.folded) if path]
+        if len({path.resolve() for path in written}) < len(written):
+            raise click.UsageError("two of -o, --record and --folded name the same file.")
+        for path in filter(None, (self.output, self.folded)):
+            check_writable(path)
         if self.record:
             from pmutop.history.recorder import check_new
 
             check_new(self.record, self.force)
-            if self.output and self.output.resolve() == self.record.resolve():
-                raise click.UsageError("-o and --record name the same file.")
 
     @property
     def _scopes(self) -> list[Scope]:
@@ -113,6 +117,8 @@ _OPTIONS = (
     click.option("-A", "per_cpu", is_flag=True, help="A row for each CPU."),
     click.option("--per-core", is_flag=True, help="A row for each core."),
     click.option("--per-socket", is_flag=True, help="A row for each socket."),
+    click.option("--summary", is_flag=True, help="End with a frame for the whole run."),
+    click.option("--folded", type=FILE, metavar="FILE", help="Write the stacks, for flame graphs."),
     click.option("--record", type=FILE, metavar="FILE", help="Also keep the run, for replay."),
     click.option("--force", is_flag=True, help="Let --record replace a file."),
     click.option(

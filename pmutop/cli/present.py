@@ -3,13 +3,16 @@
 import gc
 import signal
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import click
+from msgspec import Struct
 
-from pmutop.base.errors import RunFailed
+from pmutop.base.errors import InputError, RunFailed
 from pmutop.base.units import MS
 from pmutop.cli.options import Presentation
 from pmutop.cli.stream import write_out
@@ -17,23 +20,32 @@ from pmutop.cli.warnings import Warnings
 from pmutop.frames.frame import Frame
 from pmutop.monitor.cursor import Monitor
 from pmutop.monitor.stream import Tap, frames
+from pmutop.monitor.whole_run import WholeRun
+from pmutop.output.folded import folded_counts, folded_text
 from pmutop.output.record import json_line
 from pmutop.output.table import CsvFormat
 from pmutop.output.text import text_block
 from pmutop.palette import Palette, load_palette
-from pmutop.readings.reading import Playback, Source
+from pmutop.readings.reading import Playback, Reading, Source
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
 from pmutop.readings.workbench import Launch, PicksMetrics
 
+if TYPE_CHECKING:
+    from pmutop.output.prometheus import Exporter
+
+
+class Showing(Struct, frozen=True):
+    """What a command adds to the user's own choices."""
+
+    workbench: PicksMetrics | None = None
+    text_speed: float | None = None
+    variants: tuple[str | None, ...] = (None,)  # the screen starts with the first
+    ends_with_totals: bool = False  # in plain text, as perf stat does for a command
+
 
 def present(
-    launch: Launch,
-    how: Presentation,
-    workbench: PicksMetrics | None,
-    text_speed: float | None = None,
-    variant: str | None = None,
-    warnings: Warnings | None = None,
+    launch: Launch, how: Presentation, showing: Showing, warnings: Warnings | None = None
 ) -> int:
     """Returns the exit status."""
     palette, warnings = load_palette(how.theme), warnings or Warnings()
@@ -45,86 +57,137 @@ def present(
             from pmutop.output.prometheus import Exporter
 
             exporter = cleanup.enter_context(closing(Exporter(*how.prometheus)))
-        source, tap = launch.open(), None
+        source, whole_run = launch.open(), WholeRun()
+        taps: list[Tap] = []
+        if how.summary or how.folded or source.real_time:
+            taps.append(whole_run.add)
+        if how.folded and not source.baseline().setup.samplers:
+            source.close()
+            raise InputError("--folded needs an event that samples, and there is none.")
         if how.record:
             from pmutop.history.recorder import Recorder
 
-            recorder = Recorder(how.record, how.force, variant, durable=source.real_time)
-            tap = cleanup.enter_context(closing(recorder)).add
+            recorder = Recorder(
+                how.record, how.force, showing.variants[0], source.real_time, how.keep_arguments
+            )
+            taps.append(cleanup.enter_context(closing(recorder)).add)
+        if how.folded:
+            cleanup.callback(_write_folded, whole_run, how, showing.variants[0])
+        run = _Run(source, how, showing, _all_of(taps), whole_run, warnings)
         if how.wants_screen:
-            monitor = Monitor(source, launch.speed or 1.0, how.scope, variant, tap)
-            cleanup.callback(lambda: monitor.source.close())
-            return _show(monitor, workbench, palette, how, warnings)
+            return run.show(launch.speed or 1.0, palette, cleanup)
         cleanup.callback(source.close)
+        run.print(exporter)
+    return 0
+
+
+class _Run(Struct, frozen=True):
+    source: Source
+    how: Presentation
+    showing: Showing
+    tap: Tap
+    whole_run: WholeRun
+    warnings: Warnings
+
+    def show(self, speed: float, palette: Palette, cleanup: ExitStack) -> int:
+        source, how = self.source, self.how
+        monitor = Monitor(source, speed, how.scope, self.showing.variants[0], self.tap)
+        cleanup.callback(lambda: monitor.source.close())
+        setup = source.baseline().setup
+        if source.real_time and setup.measures_nothing:
+            reasons = (note.text for note in setup.warnings)
+            raise RunFailed("\n".join(["none of the events can be counted.", *reasons]))
+        for note in (
+            setup.warnings if isinstance(source, Playback) else ()
+        ):  # a guess has to be said
+            self.warnings.add(note)
+        # Textual takes longer to import than a short run without it takes altogether.
+        from pmutop.ui.launch import run_screen
+
+        status = run_screen(monitor, self.showing.workbench, palette, how.ascii_only, how.frames)
+        if how.summary or how.folded:
+            monitor.read_rest_of_file()
+        # Or a command's totals would vanish with the screen.
+        if how.summary or (source.real_time and monitor.ended):
+            write_out(map(text_block, self.whole_run.frames(monitor.scope, monitor.variant)))
+        return status
+
+    def print(self, exporter: "Exporter | None") -> None:
+        how, source = self.how, self.source
         gc.freeze()
         gc.set_threshold(20_000)
-        chosen = _frames(
-            source, how, text_speed or (1 if exporter else None), variant, tap, warnings
-        )
+        chosen = self._frames(self.showing.text_speed or (1 if exporter else None))
         if exporter:
             click.echo(f"pmutop: serving {exporter.url}", err=True)
             chosen = _also(exporter.add, chosen)
         if how.wants_text:
-            write_out(map(_format(how), chosen), how.output)
+            write_out(map(_format(how), self._with_summary(chosen)), how.output)
         for _ in chosen:
             pass
         if exporter and not how.frames and isinstance(source, Playback) and source.end_ns:
             click.echo("pmutop: the file has ended; its totals stay until Ctrl+C.", err=True)
             signal.pause()
-    return 0
+
+    def _frames(self, speed: float | None) -> Iterator[Frame]:
+        source, how, variants = self.source, self.how, self.showing.variants
+        setup, limit = source.baseline().variant(variants[0]).setup, how.frames
+        self.warnings.release()
+        for note in setup.warnings:
+            self.warnings.add(note)
+        # -A is the finest that a file has.
+        if not setup.can.split_by_any_scope and how.scope not in (
+            *setup.topology.scopes,
+            Scope.CPU,
+        ):
+            nearest = setup.topology.nearest(how.scope)
+            text = f"the file has no rows by {how.scope}, so they are by {nearest}."
+            self.warnings.add(Note("scope", text))
+        failed = setup.measures_nothing and not isinstance(source, Playback)
+        if failed and source.real_time:  # one frame says it all, and need not be waited for
+            limit, source.interval_ns = 1, MS
+        elif failed:
+            limit = limit or 1
+        every = frames(source, how.scope, speed, variants, self.tap)
+        yield from islice(every, limit and limit * len(variants))
+        if failed:
+            raise RunFailed("none of the events can be counted, for the reasons above.")
+
+    def _with_summary(self, chosen: Iterator[Frame]) -> Iterator[Frame]:
+        """Also when Ctrl+C ends the run."""
+        how = self.how
+        ends_with_totals = self.showing.ends_with_totals and not (how.json or how.separator)
+        if not (how.summary or ends_with_totals):
+            yield from chosen
+            return
+        interrupt = None
+        try:
+            for frame in chosen:
+                # The last fraction of an interval would be taken for the totals.
+                if not (ends_with_totals and self.source.has_ended()):
+                    yield frame
+        except KeyboardInterrupt as error:
+            interrupt = error
+        for variant in self.showing.variants:
+            yield from self.whole_run.frames(how.scope, variant)
+        if interrupt:
+            raise interrupt
 
 
-def _show(
-    monitor: Monitor,
-    workbench: PicksMetrics | None,
-    palette: Palette,
-    how: Presentation,
-    warnings: Warnings,
-) -> int:
-    source = monitor.source
-    setup = source.baseline().setup
-    if source.real_time and setup.measures_nothing:
-        raise RunFailed(
-            "\n".join(["none of the events can be counted.", *(n.text for n in setup.warnings)])
-        )
-    for note in () if setup.can.tell_chip else setup.warnings:  # a guess has to be said
-        warnings.add(note)
-    # Textual takes longer to import than a short run without it takes altogether.
-    from pmutop.ui.launch import run_screen
+def _all_of(taps: Sequence[Tap]) -> Tap:
+    def tap(before: Reading, after: Reading) -> None:
+        for each in taps:
+            each(before, after)
 
-    status = run_screen(monitor, workbench, palette, how.ascii_only, how.frames)
-    # Or they would vanish with the screen.
-    if source.real_time and monitor.ended and (totals := monitor.whole_run()):
-        write_out([text_block(totals)])
-    return status
+    return tap
 
 
-def _frames(
-    source: Source,
-    how: Presentation,
-    speed: float | None,
-    variant: str | None,
-    tap: Tap | None,
-    warnings: Warnings,
-) -> Iterator[Frame]:
-    setup, limit = source.baseline().variant(variant).setup, how.frames
-    warnings.release()
-    for note in setup.warnings:
-        warnings.add(note)
-    # -A is the finest that a file has.
-    if not setup.can.split_by_any_scope and how.scope not in (*setup.topology.scopes, Scope.CPU):
-        nearest = setup.topology.nearest(how.scope)
-        warnings.add(
-            Note("scope", f"the file has no rows by {how.scope}, so they are by {nearest}.")
-        )
-    failed = setup.measures_nothing and not isinstance(source, Playback)
-    if failed:  # one frame says it all, and need not be waited for
-        limit, source.interval_ns = (
-            (1, MS) if source.real_time else (limit or 1, source.interval_ns)
-        )
-    yield from islice(frames(source, how.scope, speed, variant, tap), limit)
-    if failed:
-        raise RunFailed("none of the events can be counted, for the reasons above.")
+def _write_folded(whole_run: WholeRun, how: Presentation, variant: str | None) -> None:
+    """Of the first event that has samples; a perf.data may begin with one that never takes any."""
+    counts: Counter[str] = Counter()
+    for frame in whole_run.frames(Scope.ALL, variant):
+        for sampled in islice((each for each in frame.samples if each.count), 1):
+            counts.update(folded_counts(sampled.profile))
+    write_out(folded_text(counts), how.folded)
 
 
 def _also(take: Callable[[Frame], None], chosen: Iterable[Frame]) -> Iterator[Frame]:
@@ -135,5 +198,5 @@ def _also(take: Callable[[Frame], None], chosen: Iterable[Frame]) -> Iterator[Fr
 
 def _format(how: Presentation) -> Callable[[Frame], str]:
     if how.separator:
-        return CsvFormat(how.separator)
+        return CsvFormat(how.separator, how.summary)
     return json_line if how.json else text_block

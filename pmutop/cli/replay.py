@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from pmutop.base.errors import unknown_variant
+from pmutop.base.text import clean
+from pmutop.base.units import parse_interval
 from pmutop.chips import load_chip
 from pmutop.cli.options import (
     Presentation,
@@ -15,10 +17,12 @@ from pmutop.cli.options import (
     presentation_options,
     speed_option,
 )
-from pmutop.cli.present import present
+from pmutop.cli.present import Showing, present
+from pmutop.cli.progress import loading
 from pmutop.cli.warnings import Warnings
+from pmutop.perfdata.source import DataOptions
 from pmutop.readings.workbench import Launch
-from pmutop.replay.opening import ReplayedFile
+from pmutop.replay.opening import ReplayedFile, ReplayOptions
 
 
 @click.command()
@@ -27,6 +31,13 @@ from pmutop.replay.opening import ReplayedFile
 @metrics_option
 @catalog_option
 @click.option("--variant", metavar="NAME", help="The driver to show, in a recorded lab.")
+@click.option("-I", "interval", metavar="TIME", help="The length of a frame, in a perf.data.")
+@click.option(
+    "--symfs",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="A copy of the recorded machine's files, for symbols.",
+)
 @speed_option
 @presentation_options
 @click.option("--per-die", is_flag=True, help="A row for each die.")
@@ -39,18 +50,24 @@ def replay(
     metrics: tuple[str, ...],
     catalog: Path | None,
     variant: str | None,
+    interval: str | None,
+    symfs: Path | None,
     speed: float | None,
     **shared: Any,
 ) -> int:
-    """Show a recording, or the output of perf stat; - is stdin."""
+    """Show a recording, a perf.data or the output of perf stat; - is stdin."""
     how = Presentation(**shared)
     warnings = Warnings(hold=True)  # if it cannot be opened, the error says it all
     model = None if chip is None else load_chip(chip)
-    outputs = [path for path in (how.output, how.record) if path]
-    replayed = ReplayedFile(file, model, catalog, metrics, warnings.add, outputs)
+    outputs = [path for path in (how.output, how.record, how.folded) if path]
+    with loading(clean(file)) as progress:
+        data = DataOptions(None if interval is None else parse_interval(interval), symfs, progress)
+        options = ReplayOptions(model, catalog, metrics, data, outputs)
+        replayed = ReplayedFile(file, options, warnings.add)
     with warnings:
         names = [each.setup.variant for each in replayed.source.baseline().variants]
         if variant is not None and variant not in names:
             raise unknown_variant(variant, [name for name in names if name], replayed.name)
         launch = Launch(lambda: replayed.source, speed)
-        return present(launch, how, replayed, speed, variant or replayed.recorded_variant, warnings)
+        showing = Showing(replayed, speed, (variant or replayed.recorded_variant,))
+        return present(launch, how, showing, warnings)

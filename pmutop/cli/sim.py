@@ -18,7 +18,7 @@ from pmutop.cli.options import (
     speed_option,
     warn_of_catalog,
 )
-from pmutop.cli.present import present
+from pmutop.cli.present import Showing, present
 from pmutop.sim.run import MAX_CPUS
 from pmutop.sim.scenarios.loader import DEFAULT_SCENARIO, scenario_files
 from pmutop.sim.workbench import Choices, SimWorkbench
@@ -37,7 +37,7 @@ from pmutop.sim.workbench import Choices, SimWorkbench
 @events_option
 @metrics_option
 @catalog_option
-@click.option("--variant", metavar="NAME", help="The driver to show.")
+@click.option("--variant", metavar="NAME", help="The driver to show, or all.")
 @machine_options
 @click.option("--seed", type=int, default=0, metavar="N", help="Equal seeds give equal output.")
 @speed_option
@@ -74,5 +74,8 @@ def sim(
     )
     workbench = SimWorkbench(scenario, choices)
     warn_of_catalog(catalog, workbench.run.model)
-    workbench.choose_variant(variant, alone=not how.wants_screen and not how.record)
-    return present(workbench.start(), how, workbench, speed, variant)
+    variants: tuple[str | None, ...] = workbench.run.variants
+    if variant != "all":
+        workbench.choose_variant(variant, alone=not how.wants_screen and not how.record)
+        variants = (variant,)
+    return present(workbench.start(), how, Showing(workbench, speed, variants))

@@ -42,7 +42,6 @@ class Frame:
         self.processes = after.processes
         self.system = after.system
         self.is_summary = is_summary
-        self.symbols = after.samples.symbols
         self.buffer_fill = after.samples.buffer_fill
         self.registers = after.registers
         self.rotations = after.rotations

@@ -3,39 +3,30 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from pmutop import __version__
 from pmutop.base.errors import InputError, RunFailed
 from pmutop.base.text import clean
 from pmutop.history.codec import pack_constants, pack_values
+from pmutop.history.database import (
+    APPLICATION_ID,
+    FILLERS,
+    FORMAT_VERSION,
+    LOCK_PATIENCE_S,
+    MAGIC,
+    SCHEMA,
+    SIDE_FILES,
+    connect,
+    writer_of,
+)
+from pmutop.history.stored_samples import SampleWriter
+from pmutop.readings.processes import family_of_process
 from pmutop.readings.reading import Reading
-
-APPLICATION_ID = 0x504D5554  # "PMUT"
-FORMAT_VERSION = 1
-LOCK_PATIENCE_S = 30
-
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE about (key TEXT PRIMARY KEY, value);
-CREATE TABLE segments (id INTEGER PRIMARY KEY, shift_ns INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE TABLE symbols (
-    segment INTEGER, number INTEGER, name TEXT NOT NULL, PRIMARY KEY (segment, number)
-) WITHOUT ROWID;
-CREATE TABLE readings (
-    id INTEGER PRIMARY KEY,
-    segment INTEGER NOT NULL,
-    position_ns INTEGER NOT NULL,
-    is_start INTEGER NOT NULL,
-    data BLOB NOT NULL
-);
-CREATE INDEX by_position ON readings (position_ns);
-"""
 
 
 def check_new(path: Path, force: bool) -> None:
@@ -44,27 +35,56 @@ def check_new(path: Path, force: bool) -> None:
         raise InputError(f"cannot record to {name}: it is not a regular file.")
     if path.exists() and not force:
         raise InputError(f"{name} exists already. Give another name, or --force to replace it.")
+    if path.exists() and (writer := _writer_of(path)):
+        raise InputError(f"{name} is still being recorded, by process {writer}. Give another name.")
     if not os.access(path.absolute().parent, os.W_OK):
         raise InputError(f"cannot record to {name}: no such folder, or no permission.")
 
 
-class Recorder:
-    """With a rollback journal, so that the one file is whole between any two frames."""
+def _writer_of(path: Path) -> int | None:
+    with suppress(OSError, sqlite3.Error):
+        with path.open("rb") as file:
+            is_database = file.read(len(MAGIC)) == MAGIC
+        if is_database:
+            with closing(connect(path)) as db:
+                return writer_of(db)
+    return None
 
-    def __init__(self, path: Path, force: bool, variant: str | None, durable: bool) -> None:
+
+class Recorder:
+    """With a write-ahead log, so that no reader can hold the writer up.
+
+    Each frame is then moved into the file itself, which is whole between any two frames unless a
+    reader is in the middle of a query.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        force: bool,
+        variant: str | None,
+        durable: bool,
+        keep_arguments: bool = False,
+    ) -> None:
         check_new(path, force)
+        self._keep_arguments = keep_arguments
         self._path = path
         self._latest: Reading | None = None
-        self._segment = self._shift_ns = self._symbols = 0
+        self._segment = self._shift_ns = 0
         self._frames = 0
         with self._failing():
-            for old in (path, Path(f"{path}-journal")):
+            for old in (path, *(Path(f"{path}{ending}") for ending in SIDE_FILES)):
                 old.unlink(missing_ok=True)
             self._db = sqlite3.connect(
                 path.absolute(), timeout=LOCK_PATIENCE_S, check_same_thread=False
             )
             self._db.execute(f"PRAGMA synchronous = {'NORMAL' if durable else 'OFF'}")
-            self._db.executescript(_SCHEMA)
+            self._db.executescript(
+                f"""PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 1;
+                BEGIN; PRAGMA application_id = {APPLICATION_ID};
+                PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA} {FILLERS}"""
+            )
+            self._samples = SampleWriter(self._db)
             me = psutil.Process()
             about = {
                 "pmutop": __version__,
@@ -86,25 +106,33 @@ class Recorder:
     def close(self) -> None:
         with suppress(sqlite3.Error), self._db:  # a reader also notices that the process is gone
             self._db.execute("DELETE FROM about WHERE key IN ('pid', 'since')")
+        with suppress(sqlite3.Error):  # back to one plain file, unless somebody has it open
+            self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
         self._db.close()
 
     def _start_segment(self, start: Reading) -> None:
         """Positions go on from the last segment's, whatever the new one's clock says."""
         if self._latest:
             self._shift_ns += self._latest.time_ns - start.time_ns
-        self._segment, self._symbols = self._segment + 1, 0
+        self._segment += 1
         row = self._segment, self._shift_ns, pack_constants(start)
         self._db.execute("INSERT INTO segments VALUES (?, ?, ?)", row)
         self._insert(start, is_start=True)
 
     def _insert(self, reading: Reading, is_start: bool) -> None:
-        new = enumerate(reading.samples.symbols[self._symbols :], self._symbols)
-        self._db.executemany(
-            "INSERT INTO symbols VALUES (?, ?, ?)", [(self._segment, *each) for each in new]
-        )
-        self._symbols = len(reading.samples.symbols)
-        row = self._segment, reading.time_ns + self._shift_ns, is_start, pack_values(reading)
+        data = pack_values(self._fit_to_share(reading), self._samples.store)
+        self._samples.end_reading()
+        row = self._segment, reading.time_ns + self._shift_ns, is_start, data
         self._db.execute("INSERT INTO readings VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def _fit_to_share(self, reading: Reading) -> Reading:
+        """Command lines may hold secrets, and other processes are nobody's business."""
+        rows = reading.processes
+        if pid := reading.setup.target_pid:
+            rows = family_of_process(rows, pid)
+        if not self._keep_arguments:
+            rows = tuple(replace(row, command=row.name) for row in rows)
+        return replace(reading, processes=rows)
 
     @contextmanager
     def _failing(self) -> Iterator[None]:

@@ -8,19 +8,22 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import psutil
 from msgspec.structs import replace
 
 from pmutop.base.errors import InputError
-from pmutop.base.text import clean, printable
+from pmutop.base.text import clean
 from pmutop.base.units import SECOND
-from pmutop.history.codec import Constants, unpack_constants, unpack_reading
-from pmutop.history.recorder import APPLICATION_ID, FORMAT_VERSION, LOCK_PATIENCE_S
+from pmutop.history import database
+from pmutop.history.codec import Constants, Values, ValuesVersion1, reading_of, unpack_constants
+from pmutop.history.database import APPLICATION_ID, FORMAT_VERSION
+from pmutop.history.packing import unpack
+from pmutop.history.stored_samples import SampleReader
 from pmutop.readings.reading import Reading
-
-MAGIC = b"SQLite format 3\0"
+from pmutop.readings.setup import Note
 
 _POLL_S = 0.1
+_MOST_DROPPED = 10_000
+_BACKWARDS = "SELECT id, segment, is_start, data FROM readings ORDER BY id DESC"
 _NEXT = "SELECT id, segment, is_start, data FROM readings WHERE id > ? ORDER BY id LIMIT 1"
 
 
@@ -30,17 +33,20 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self._name = clean(str(path))
         self._constants = lru_cache(maxsize=16)(self._load_constants)
-        self._symbols: tuple[int, tuple[str, ...]] = 0, ()
+        self._samples = SampleReader(self._query)
+        self._notes: tuple[Note, ...] = ()
         self._id = 0
         with self._reading_file():
-            # Not read-only: the half-written frame of a killed run has to be rolled back.
-            uri = f"{path.absolute().as_uri()}?mode=rw"
-            self._db = sqlite3.connect(
-                uri, timeout=LOCK_PATIENCE_S, uri=True, check_same_thread=False
-            )
-            self._db.execute("PRAGMA trusted_schema = OFF")
+            is_cut = database.is_cut_short(path)
+            self._db = database.salvaged(path) if is_cut else database.connect(path)
             self._check_format()
-            self.variant: str | None = self._about().get("variant")
+            self.variant: str | None = dict(self._query("SELECT key, value FROM about")).get(
+                "variant"
+            )
+            if is_cut:
+                text = f"{self._name} has lost its end. These are the frames that can be read."
+                self._notes = (Note("cut-recording", text),)
+                self._drop_unreadable_end()
         if not (baseline := self._next(lambda: True)):
             raise InputError(f"{self._name} has no frame: the run ended before its first.")
         self._baseline = self._latest = baseline[0]
@@ -87,10 +93,11 @@ class Recording:
     def _check_format(self) -> None:
         if self._db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise InputError(f"{self._name} is an SQLite database, but not a recording of pmutop.")
-        if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+        self._version = version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
             raise InputError(
                 f"{self._name} is a recording in format version {version}, which needs a newer"
-                f" pmutop; this one reads version {FORMAT_VERSION}."
+                f" pmutop; this one reads up to version {FORMAT_VERSION}."
             )
 
     def _next(self, keep_going: Callable[[], bool]) -> tuple[Reading, bool] | None:
@@ -101,36 +108,46 @@ class Recording:
             time.sleep(_POLL_S)
         self._id, segment, is_start, data = found[0]
         with self._reading_file():
-            return unpack_reading(
-                data, self._constants(segment), self._symbols_of(segment)
-            ), is_start
+            return self._unpacked(data, segment), is_start
+
+    def _unpacked(self, data: bytes, segment: int) -> Reading:
+        constants = self._constants(segment)
+        if self._version == 1:
+            old = unpack(data, list[ValuesVersion1])
+            samples = [self._samples.samples_of_version_1(each.samples, segment) for each in old]
+            return reading_of(old, constants, samples)
+        values = unpack(data, list[Values])
+        return reading_of(
+            values, constants, self._samples.samples([each.samples for each in values])
+        )
+
+    def _drop_unreadable_end(self) -> None:
+        """Of a file that was cut: the last readings may be there in part, or lack their samples."""
+        for number, segment, is_start, data in self._db.execute(_BACKWARDS).fetchmany(
+            _MOST_DROPPED
+        ):
+            with suppress(ValueError, InputError):
+                if self._unpacked(data, segment) and not is_start:
+                    break
+            self._db.execute("DELETE FROM readings WHERE id = ?", [number])
 
     def _load_constants(self, segment: int) -> list[Constants]:
         [(shift_ns, data)] = self._query(
             "SELECT shift_ns, data FROM segments WHERE id = ?", segment
         )
         return [
-            Constants(replace(each.setup, source="replay", shift_ns=shift_ns), each.banks)
-            for each in unpack_constants(data)
+            Constants(
+                replace(
+                    setup, source="replay", shift_ns=shift_ns, warnings=setup.warnings + self._notes
+                ),
+                banks,
+            )
+            for setup, banks in ((each.setup, each.banks) for each in unpack_constants(data))
         ]
 
-    def _symbols_of(self, segment: int) -> tuple[str, ...]:
-        known = self._symbols[1] if self._symbols[0] == segment else ()
-        more = "SELECT name FROM symbols WHERE segment = ? AND number >= ? ORDER BY number"
-        new = tuple(printable(str(name)) for (name,) in self._query(more, segment, len(known)))
-        self._symbols = segment, known + new
-        return self._symbols[1]
-
-    def _about(self) -> dict[str, Any]:
-        return dict(self._query("SELECT key, value FROM about"))
-
     def _is_being_written(self) -> bool:
-        about = self._about()
-        with suppress(psutil.Error, KeyError, TypeError, ValueError):
-            writer = psutil.Process(about["pid"])
-            same = abs(writer.create_time() - about["since"]) < 2  # the clock may be adjusted
-            return bool(same and writer.status() != psutil.STATUS_ZOMBIE)
-        return False
+        with self._reading_file():
+            return database.writer_of(self._db) is not None
 
     def _query(self, sql: str, *arguments: int) -> list[Any]:
         with self._reading_file():
@@ -140,7 +157,7 @@ class Recording:
     def _reading_file(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, ValueError) as error:
+        except (sqlite3.Error, ValueError, OSError) as error:
             raise InputError(
                 f"{self._name} is damaged or unreadable: {clean(str(error))[:200]}."
             ) from None

@@ -5,6 +5,8 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NoReturn
@@ -30,6 +32,7 @@ class Command:
         self.name = argv[0]
         self._held = [tempfile.TemporaryFile() for _ in range(2 * (output == "hold"))]  # noqa: SIM115
         self._status: int | None = None
+        self.ended_ns: int | None = None
         self.cpu_seconds = 0.0, 0.0  # in user mode and in the kernel, once it has ended
         gate, self._release = os.pipe()
         self.pid = os.fork()
@@ -42,6 +45,7 @@ class Command:
         if not self.started:
             self.started = True
             os.write(self._release, b".")
+            threading.Thread(target=self._note_end, name="command", daemon=True).start()
 
     def status(self) -> int | None:
         """As a shell gives it; None while it runs."""
@@ -67,6 +71,12 @@ class Command:
                 file.seek(0)
                 shutil.copyfileobj(file, stream.buffer)
                 stream.flush()
+
+    def _note_end(self) -> None:
+        """A run's length should not depend on how soon its end is looked for."""
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        self.ended_ns = time.monotonic_ns()
 
     def _become(self, argv: Sequence[str], output: Output, gate: int) -> NoReturn:
         try:

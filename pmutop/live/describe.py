@@ -50,6 +50,9 @@ def describe(
         if each[0].attr.sampling and row not in events.failures
     ]
     topology = _topology(hardware, target)
+    present = _present(topology, target, asked.requests, events)
+    for each in samplers:  # the default events have a clock that counts, and need no second row
+        present[each.row] &= not (asked.are_defaults and _is_clock(each))
     notes = [*asked.notes, *_notes(target, events, infos, samplers, hardware)]
     setup = Setup(
         source="live",
@@ -60,11 +63,12 @@ def describe(
         topology=topology,
         core_pmus=tuple(_by_its_events(each, infos) for each in hardware.core_infos(target.cpus)),
         events=infos,
-        present=_present(topology, target, asked.requests, events),
+        present=present,
         samplers=tuple(_sampler(each, hardware) for each in samplers),
         warnings=(*failures(infos), *notes, *[_UNSCALED] * (not knows_kinds)),
         can=replace(THIS_MACHINE, split_by_any_scope=not target.thread_names),
         bandwidth_event=next(iter(bandwidth_events(hardware)), ""),
+        command=target.command,
         target_pid=target.pid,
     )
     facts = hardware.facts(target.cpus, target.system_wide)

@@ -35,6 +35,7 @@ class Asked(Struct, frozen=True):
     event_list: str  # as the editor shows it: without the events of the metrics
     metrics: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
+    are_defaults: bool = False
 
 
 def requests_for(wishes: Wishes, hardware: Hardware, target: Target) -> Asked:
@@ -54,7 +55,7 @@ def requests_for(wishes: Wishes, hardware: Hardware, target: Target) -> Asked:
         packer = Packer(hardware.chip, hardware.has_watchdog, own).add(needs)
         # Weak, since a hypervisor may have kept counters for itself.
         requests += _resolve(with_bundles(text, packer.bundles, ":W"), hardware, target)[len(own) :]
-    return Asked(requests, wishes.events or text, wishes.metrics, notes)
+    return Asked(requests, wishes.events or text, wishes.metrics, notes, wishes.events is None)
 
 
 def _sampling(event: str, rate: Rate) -> str:

@@ -1,25 +1,33 @@
-"""Emptying the rings before they fill, on a thread of their own, and tallying what was in them."""
+"""Emptying the rings before they fill, on a thread of their own, and storing what was in them."""
 
 import fcntl
 import os
 import select
 import threading
 from collections.abc import Sequence
+from importlib import import_module
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, zeros
-from pmutop.live import ring
+from pmutop.base.arrays import ints, zeros
+from pmutop.base.errors import RunFailed
+from pmutop.live.binaries import WHOLE_KERNEL, RunningBinaries
 from pmutop.live.instances import OpenGroup
-from pmutop.live.ring import Records, Ring
-from pmutop.live.symbols import Symbolizer
-from pmutop.live.syscall import IOC_SET_OUTPUT
+from pmutop.live.ring import Ring
+from pmutop.live.syscall import IOC_SET_OUTPUT, layout_of
 from pmutop.live.targets import Target
-from pmutop.readings.samples import SampleTallies
+from pmutop.readings.sample_store import SampleStore
+from pmutop.readings.samples import Samples
 from pmutop.readings.setup import SamplerInfo
-from pmutop.readings.tallying import Batch, Tallier
+from pmutop.records.decoding import COLUMNS, TIME, Words, decode, scan
+from pmutop.records.layout import Has, Kind, Layout
+from pmutop.records.resolving import MOST_IN_A_BATCH, Resolver
+from pmutop.records.sideband import SIDEBAND_KINDS, Change, change_at
+from pmutop.records.tasks import Tasks
 
-_MOST_WAITING = 1 << 19  # samples that wait for a read; a paused screen makes none
+MOST_NAMES = 1 << 14  # of each kind, and rows of the whole run's profile
+
+_MOST_WAITING_BYTES = 24 << 20  # a paused screen makes no read
 
 
 class Sampler:
@@ -32,56 +40,48 @@ class Sampler:
         pages: int,
         target: Target,
     ) -> None:
-        rows, pid, self._pages, self._start_ns = (
-            [each.row for each in samplers],
-            target.pid,
-            pages,
-            0,
-        )
         self._rings: dict[tuple[int, int], Ring] = {}  # by sampler and CPU
-        self._waiting: list[tuple[int, Records]] = []
-        self._waiting_samples = 0
+        self._layouts: dict[int, Layout] = {}
+        self._waiting = [bytearray() for _ in samplers]
+        self._dropped = zeros(len(samplers))
         self._lock = threading.Lock()
-        self._tallier, self._symbols = Tallier(len(rows)), Symbolizer()
-        if pid and rows:  # now, since it may have ended by the first read
-            self._symbols.note_process(pid)
-        self._lost, self._throttled = zeros(len(rows)), zeros(len(rows))
         self._descriptors: list[int] = []
         self._alarm, self._bell = os.pipe()
         self._thread = threading.Thread(target=self._watch, name="rings", daemon=True)
+        self._binaries = binaries = RunningBinaries()
+        tasks = Tasks(binaries)
+        tasks.kernel = tasks.kernel.plus(WHOLE_KERNEL)
+        self._resolver = Resolver(
+            SampleStore(len(samplers), MOST_NAMES), tasks, binaries, MOST_NAMES
+        )
         try:
-            for group in groups:
-                for place, request in enumerate(group.requests):
-                    period = 0 if request.attr.freq else request.attr.period
-                    for instance in group.instances if request.attr.sampling else ():
-                        descriptor = instance.descriptors[place]
-                        self._attach(rows.index(request.row), instance.cpu, descriptor, period)
-        except OSError:
+            self._attach(groups, [each.row for each in samplers], pages)
+        except OSError as error:
             self.close()
-            raise
+            raise RunFailed(
+                f"cannot map a ring for samples: {error.strerror}.\n"
+                "Another run may hold the memory that you may lock; see ulimit -l."
+            ) from None
+        if samplers:
+            self._prepare(groups, binaries, target)
         self._thread.start()
 
-    def nothing(self) -> SampleTallies:
-        return self._tallier.tallies(self._symbols.names, self._lost.copy(), self._throttled.copy())
+    def nothing(self) -> Samples:
+        """For the baseline. What the rings hold by then goes into the first interval."""
+        return self._resolver.store.take()
 
-    def take(self, start_ns: int) -> SampleTallies:
-        self._start_ns = start_ns
+    def take(self, start_ns: int) -> Samples:
         self._drain()
         with self._lock:
-            waiting, self._waiting, self._waiting_samples = self._waiting, [], 0
-        # A sample on one CPU may need a mapping that was made on another.
-        for sampler, records in waiting:
-            self._lost[sampler] += records.lost
-            self._throttled[sampler] += records.throttles
-            self._symbols.note_parents(records.parents)
-            for mapping in records.mappings:
-                self._symbols.note_mapping(*mapping)
-        if waiting:
-            samplers = np.concatenate(
-                [np.full(len(each.samples), sampler) for sampler, each in waiting]
-            )
-            self._tally(samplers, np.concatenate([each.samples for _, each in waiting]).T)
-        return self._tallier.tallies(self._symbols.names, self._lost.copy(), self._throttled.copy())
+            waiting, self._waiting = self._waiting, [bytearray() for _ in self._waiting]
+            dropped, self._dropped = self._dropped, 0 * self._dropped
+        self._resolver.make_room()
+        self._resolver.store.lost += dropped
+        if any(waiting):
+            self._store(waiting, start_ns)
+        if dropped.any():
+            self._resolver.tasks.forget_all()
+        return self._resolver.store.take()
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -89,15 +89,33 @@ class Sampler:
             self._thread.join()
         for each in self._rings.values():
             each.close()
+        self._binaries.close()
         os.close(self._alarm)
         os.close(self._bell)
 
-    def _attach(self, sampler: int, cpu: int, descriptor: int, period: int) -> None:
-        self._descriptors.append(descriptor)
-        if shared := self._rings.get((sampler, cpu)):
-            fcntl.ioctl(descriptor, IOC_SET_OUTPUT, shared.descriptor)
-        else:
-            self._rings[sampler, cpu] = Ring(descriptor, period, self._pages)
+    def _attach(self, groups: Sequence[OpenGroup], rows: Sequence[int], pages: int) -> None:
+        for group in groups:
+            for place, request in enumerate(group.requests):
+                for instance in group.instances if request.attr.sampling else ():
+                    sampler, descriptor = rows.index(request.row), instance.descriptors[place]
+                    self._layouts[sampler] = layout_of(request.attr)
+                    self._descriptors.append(descriptor)
+                    if shared := self._rings.get((sampler, instance.cpu)):
+                        fcntl.ioctl(descriptor, IOC_SET_OUTPUT, shared.descriptor)
+                    else:
+                        self._rings[sampler, instance.cpu] = Ring(descriptor, pages)
+
+    def _prepare(
+        self, groups: Sequence[OpenGroup], binaries: RunningBinaries, target: Target
+    ) -> None:
+        """Does now what would else be counted in the first interval, or come too late."""
+        import_module("elftools.elf.elffile")
+        attrs = (each.attr for group in groups for each in group.requests)
+        if any(each.sampling and not each.exclude_kernel for each in attrs):
+            binaries.kernel(WHOLE_KERNEL)
+        for thread in target.threads if target.pid else ():
+            self._resolver.tasks.command(target.pid or 0, thread)
+            self._resolver.tasks.space(target.pid or 0, thread)
 
     def _watch(self) -> None:
         poll = select.poll()
@@ -111,28 +129,38 @@ class Sampler:
 
     def _drain(self) -> None:
         with self._lock:
-            for (sampler, _), each in self._rings.items():
-                records = each.drain()
-                if self._waiting_samples > _MOST_WAITING:
-                    self._lost[sampler] += records.lost + len(records.samples)
-                else:
-                    self._waiting.append((sampler, records))
-                    self._waiting_samples += len(records.samples) + len(records.mappings)
-                    self._waiting_samples += len(records.parents)
+            has_room = sum(map(len, self._waiting)) < _MOST_WAITING_BYTES
+            for (sampler, _), ring in self._rings.items():
+                data = ring.drain()
+                if has_room:
+                    self._waiting[sampler] += data
+                elif data:
+                    kinds, _, _ = Words(data).headers(scan(data, 0, len(data))[0])
+                    self._dropped[sampler] += np.count_nonzero(kinds == Kind.SAMPLE)
 
-    def _tally(self, samplers: Ints, words: Ints) -> None:
-        pids = words[ring.TASK] & 0xFFFFFFFF
-        symbols, offsets = self._symbols.resolve(pids, words[ring.IP])
-        self._tallier.add(
-            Batch(
-                samplers=samplers,
-                periods=words[ring.PERIOD],
-                times=words[ring.TIME] - self._start_ns,
-                cpus=words[ring.CPU] & 0xFFFFFFFF,
-                pids=pids,
-                symbols=symbols,
-                offsets=offsets,
-                levels=ring.levels_of(words[ring.DATA_SOURCE]),
-                latencies=words[ring.WEIGHT] & 0xFFFFFFFF,
-            )
-        )
+    def _store(self, waiting: Sequence[bytearray], start_ns: int) -> None:
+        data, store, end = b"".join(waiting), self._resolver.store, 0
+        words, parts = Words(data), [zeros(COLUMNS, 0)]
+        changes: dict[tuple[int, Change], None] = {}
+        for sampler, layout in sorted(self._layouts.items()):
+            offsets, end = scan(data, end, end + len(waiting[sampler]))
+            kinds, _, sizes = words.headers(offsets)
+            parts.append(decode(words, offsets[kinds == Kind.SAMPLE], layout, sampler)[0])
+            store.lost[sampler] += words.at(offsets[kinds == Kind.LOST] + 16).sum()
+            store.lost[sampler] += words.at(offsets[kinds == Kind.LOST_SAMPLES] + 8).sum()
+            store.throttled[sampler] += np.count_nonzero(kinds == Kind.THROTTLE)
+            is_change = np.isin(kinds, SIDEBAND_KINDS)
+            times = words.at((offsets + sizes)[is_change] - (layout.offset_from_end(Has.TIME) or 0))
+            for time, at in zip(times.tolist(), offsets[is_change].tolist(), strict=True):
+                if change := change_at(data, at):
+                    changes[time, change] = None
+        samples = np.concatenate(parts, axis=1)
+        samples = samples[:, samples[TIME].argsort(kind="stable")]
+        in_order = sorted(changes, key=lambda each: each[0])
+        times, done = ints([time for time, _ in in_order]), 0
+        for first in range(0, samples.shape[1] + 1, MOST_IN_A_BATCH):
+            batch = samples[:, first : first + MOST_IN_A_BATCH]
+            is_last = batch.shape[1] < MOST_IN_A_BATCH
+            due = len(times) if is_last else int(times.searchsorted(batch[TIME, -1], "right"))
+            self._resolver.add(words, batch, in_order[done:due], start_ns)
+            done = due

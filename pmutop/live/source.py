@@ -38,6 +38,8 @@ class Live:
         self.has_ended = has_ended
         self._target = target
         self._numbers = count()
+        self._command = command if command and command.pid == target.pid else None
+        self._latest_ns = -1
         pages = ring_pages(sum(each.attr.sampling for each in asked.requests) * len(target.cpus))
         with ExitStack() as cleanup:
             events = Events(hardware, target, wakeup_bytes=wakeup_bytes(pages))
@@ -55,7 +57,7 @@ class Live:
                 cleanup.callback(self._processes.close)
             self._cleanup = cleanup.pop_all()
         self._system = SystemWatch() if with_processes else None
-        self._tool_times = ToolTimes(asked.requests, target, command)
+        self._tool_times = ToolTimes(asked.requests, target, self._command)
         self._counters.enable()
         self._start_ns = time.monotonic_ns()
         self._baseline = self.read()
@@ -66,7 +68,8 @@ class Live:
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading:
         """The counts as they stand; the caller keeps the time."""
         number = next(self._numbers)
-        time_ns = time.monotonic_ns() - self._start_ns
+        now_ns = (self._command and self._command.ended_ns) or time.monotonic_ns()
+        time_ns = self._latest_ns = max(now_ns - self._start_ns, self._latest_ns + 1)
         totals, notes = self._counters.read(self._setup, time_ns)
         self._tool_times.add_to(totals, time_ns)
         story = self._target.description

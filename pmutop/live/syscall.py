@@ -9,15 +9,13 @@ from functools import cache
 
 from pmutop.events.generic import BREAKPOINT, TRACEPOINT, generic_code
 from pmutop.events.pmu import Attr
+from pmutop.records.layout import Has, Layout
 
 TYPE_SOFTWARE, TYPE_TRACEPOINT, TYPE_RAW, TYPE_BREAKPOINT = 1, 2, 4, 5
 IOC_ENABLE, IOC_SET_OUTPUT = 0x2400, 0x2405
 
-# IP, TID, TIME, CPU, PERIOD, WEIGHT and DATA_SRC: eight bytes each, in this order.
-SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x80 | 0x100 | 0x4000 | 0x8000
-# Asked for its PERIOD, a software event ignores a fixed one and samples every time. ID, which
-# comes before CPU, stands in to keep the size.
-FIXED_PERIOD_SAMPLE_TYPE = SAMPLE_TYPE & ~0x100 | 0x40
+_ALWAYS_SAMPLED = Has.IP | Has.TID | Has.TIME | Has.CPU
+_OF_MEMORY = Has.ADDR | Has.WEIGHT | Has.DATA_SRC
 # Time enabled, time running, and the whole group in one read.
 READ_FORMAT = 0x1 | 0x2 | 0x8
 
@@ -76,6 +74,17 @@ def is_supported() -> bool:
     return sys.platform == "linux" and platform.machine() in _NUMBERS
 
 
+def layout_of(attr: Attr) -> Layout:
+    has = _ALWAYS_SAMPLED
+    if attr.precise or attr.pmu == "ibs_op":
+        has |= _OF_MEMORY
+    if attr.call_graph:
+        has |= Has.CALLCHAIN
+    if attr.freq:  # asked for its period, a software event would ignore a fixed one
+        has |= Has.PERIOD
+    return Layout(int(has), attr.period)
+
+
 def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False, origin: str = "") -> PerfEventAttr:
     size = c.sizeof(PerfEventAttr) if attr.config3 else _USUAL_SIZE
     made = PerfEventAttr(size=size, read_format=READ_FORMAT, config3=attr.config3)
@@ -98,7 +107,8 @@ def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False, origin: str = "
     made.use_clockid, made.clockid = 1, time.CLOCK_MONOTONIC
     if attr.sampling:
         made.freq, made.period = bool(attr.freq), attr.freq or attr.period
-        made.sample_type, made.mmap = SAMPLE_TYPE if attr.freq else FIXED_PERIOD_SAMPLE_TYPE, 1
+        made.sample_type = layout_of(attr).sample_type
+        made.mmap = made.comm = made.task = made.sample_id_all = 1
     return made
 
 

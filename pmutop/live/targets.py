@@ -26,6 +26,7 @@ class Target(Struct, frozen=True, dict=True):
     pid: int | None = None  # the one process that it stands for
     from_exec: bool = False
     best_effort: bool = False  # threads that refuse are passed over
+    command: str = ""
     follows_children: bool = True
     thread_names: tuple[str, ...] = ()  # if each thread is to have a column of its own
 
@@ -76,7 +77,7 @@ def by_thread(target: Target) -> Target:
 
 def command_target(pid: int, name: str) -> Target:
     description = f"The command {clean(name)} and its children, from exec."
-    return Target(description, online_cpus(), (pid,), pid, from_exec=True)
+    return Target(description, online_cpus(), (pid,), pid, from_exec=True, command=clean(name))
 
 
 def default_target() -> Target:

@@ -25,7 +25,7 @@ class ToolTimes:
     ) -> None:
         self._rows = {each.row: each.attr.config for each in requests if each.origin == TOOL_ORIGIN}
         self._target = target
-        self._command = command if command and command.pid == target.pid else None
+        self._command = command
         self._needs_cpu_times = bool({USER, SYSTEM} & set(self._rows.values()))
         self._first = self._latest = self._cpu_times() if self._needs_cpu_times else np.zeros(0)
 

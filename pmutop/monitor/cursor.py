@@ -1,14 +1,13 @@
 """One cursor on one timeline: reading, pausing, rewinding, jumping and speed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pmutop.base.units import NEVER, SECOND
-from pmutop.frames.counts import counts_between
 from pmutop.frames.frame import Frame
-from pmutop.frames.scopes import scopes_of
 from pmutop.history.timeline import Timeline
 from pmutop.monitor.stream import Tap
 from pmutop.monitor.view import Derived, View
+from pmutop.readings.processes import ListsProcesses
 from pmutop.readings.reading import Playback, Reading, Source
 from pmutop.readings.topology import Scope
 
@@ -142,10 +141,16 @@ class Monitor:
         shown = names.index(reading.variant(self.variant).setup.variant)
         self.variant = names[(shown + 1) % len(names)]
 
-    def whole_run(self) -> Frame | None:
-        """From the baseline to the latest reading."""
-        last = self._timeline.last
-        return Frame(self.source.baseline(), self._timeline[last], self.scope) if last else None
+    def read_rest_of_file(self) -> None:
+        """For the whole run's figures. What lies between is not shown, and so need not be read."""
+        if self._playback and (end_ns := self._playback.end_ns) is not None:
+            self.jump(end_ns)
+            while self.owes_a_step and self.advance(lambda: not self.source.has_ended()):
+                pass
+
+    def watch_processes(self, ids: Sequence[int], threads: bool) -> None:
+        if isinstance(self.source, ListsProcesses):
+            self.source.watch(ids, threads)
 
     def zero_totals(self) -> None:
         self._zero = self._timeline[self._cursor]
@@ -170,7 +175,7 @@ class Monitor:
             history=history,
             scoped=scoped,
             variants=tuple(histories.values()),
-            totals=counts_between(zero, reading, scopes_of(setup.topology, scope)),
+            whole=Frame(zero, reading.without_interval_figures(), scope, is_summary=True),
             totals_from_ns=zero.time_ns,
             scope=scope,
             interval_ns=history[-1].interval_ns

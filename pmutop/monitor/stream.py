@@ -1,7 +1,7 @@
 """Every frame in turn, for the outputs that have no cursor."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from pmutop.base.units import SECOND
 from pmutop.frames.frame import Frame
@@ -17,10 +17,10 @@ def frames(
     source: Source,
     scope: Scope,
     speed: float | None = None,
-    variant: str | None = None,
+    variants: Sequence[str | None] = (None,),
     tap: Tap | None = None,
 ) -> Iterator[Frame]:
-    """As fast as they come, or paced to a speed or to real time."""
+    """As fast as they come, or paced to a speed or to real time. An interval has one a variant."""
     before, due = source.baseline(), time.monotonic()
     speed, ended = 1 if source.real_time else speed, False
     while not ended:
@@ -37,5 +37,6 @@ def frames(
         before = after.start or before
         if tap:
             tap(before, after)
-        yield Frame(before.variant(variant), after.variant(variant), scope)
+        for variant in variants:
+            yield Frame(before.variant(variant), after.variant(variant), scope)
         before = after

@@ -16,7 +16,7 @@ class View(Struct, frozen=True, eq=False):
     history: tuple[Frame, ...]  # of the whole machine
     scoped: tuple[Frame, ...]
     variants: tuple[tuple[Frame, ...], ...]  # the history of each, in a lab
-    totals: Counts
+    whole: Frame  # from the start, or from where the totals were zeroed, to the cursor
     totals_from_ns: int
     scope: Scope
     interval_ns: int
@@ -28,6 +28,10 @@ class View(Struct, frozen=True, eq=False):
     span_ns: tuple[int, int]  # the positions that a jump can reach at once
     position_ns: int
     present_ns: int
+
+    @property
+    def totals(self) -> Counts:
+        return self.whole.counts
 
     @property
     def is_one_frame(self) -> bool:

@@ -8,10 +8,13 @@ import msgspec
 from pmutop.frames.bottleneck import Bottleneck
 from pmutop.frames.counts import CounterRow, known
 from pmutop.frames.frame import Frame
-from pmutop.frames.samples import Sampled
+from pmutop.frames.profile import Grouping, Profile
+from pmutop.frames.samples import HotSymbol, Sampled
+from pmutop.readings.samples import ALL_LEVELS
 
 JSON_VERSION = 1
 _TOP_SYMBOLS = 10
+_METHODS = {"IBS op": "IBS", "IBS fetch": "IBS"}
 
 Record = dict[str, Any]
 
@@ -34,12 +37,13 @@ def record_of(frame: Frame) -> Record:
         "variant": setup.variant,
         "time_s": frame.time_s if setup.timed else None,
         "interval_s": frame.known_interval_s,
+        "summary": frame.is_summary,
         "counters": [_counter(row) for row in frame.counts.rows()],
         "metrics": list(_metrics(frame)),
         "topdown": list(_topdown(frame)),
         "bottleneck": frame.bottleneck and _bottleneck(frame.bottleneck),
         "bandwidth": list(_bandwidth(frame)),
-        "samples": [_samples(each) for each in frame.samples],
+        "samples": [_samples(each, frame.is_summary) for each in frame.samples],
         "notes": [{"code": note.code, "text": note.text} for note in frame.notes],
     }
 
@@ -111,20 +115,44 @@ def _bandwidth(frame: Frame) -> Iterator[Record]:
             }
 
 
-def _samples(each: Sampled) -> Record:
+def _samples(each: Sampled, is_summary: bool) -> Record:
     truth = {
         "expected": each.expected,
         "effective_period": each.effective_period,
         "misplaced": each.misplaced,
     }
+    levels = zip(ALL_LEVELS, each.by_level.tolist(), strict=True)
     return {
         "event": each.event.name,
         "count": each.count,
         "lost": each.lost,
         "period": each.period,
-        "top": [{"symbol": name, "count": count} for name, count in each.top[:_TOP_SYMBOLS]],
+        "top": [_symbol(hot) for hot in each.top[: None if is_summary else _TOP_SYMBOLS]],
         "truth": None if each.true_events is None else truth,
         "throttled": each.throttled,
         "pmu": each.event.pmu,
         "precise": each.sampler.precise,
+        "method": _METHODS.get(each.sampler.method, each.sampler.method),
+        "period_sum": each.period_sum,
+        "weight_sum": each.weight_sum,
+        "levels": {name: count for name, count in levels if count},
+        "commands": _shares(each.profile, Grouping.COMMAND),
+        "objects": _shares(each.profile, Grouping.OBJECT),
     }
+
+
+def _symbol(hot: HotSymbol) -> Record:
+    return {
+        "symbol": hot.name,
+        "count": hot.samples,
+        "object": hot.object,
+        "period": round(hot.period),
+        "truth": hot.truth,
+    }
+
+
+def _shares(profile: Profile, grouping: Grouping) -> list[Record]:
+    return [
+        {"name": row.name, "count": row.samples, "period": round(row.period)}
+        for row in profile.rows(grouping, with_totals=False)
+    ]

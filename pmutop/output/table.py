@@ -15,14 +15,19 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 class CsvFormat:
-    def __init__(self, separator: str) -> None:
+    def __init__(self, separator: str, with_summary: bool = False) -> None:
+        self._columns = (*COLUMNS, *["summary"] * with_summary)
         self._separator = separator
         self._started = False
 
     def __call__(self, frame: Frame) -> str:
         text = io.StringIO()
         writer = csv.DictWriter(
-            text, COLUMNS, extrasaction="ignore", delimiter=self._separator, lineterminator="\n"
+            text,
+            self._columns,
+            extrasaction="ignore",
+            delimiter=self._separator,
+            lineterminator="\n",
         )
         if not self._started:
             writer.writeheader()
@@ -35,7 +40,8 @@ class CsvFormat:
                 for key, value in row.items()
                 if isinstance(value, str) and value.startswith(_FORMULA_STARTS)
             }
-            writer.writerow(row | inert | {key: record[key] for key in ("time_s", "source")})
+            of_frame = {key: record[key] for key in ("time_s", "source")}
+            writer.writerow(row | inert | of_frame | {"summary": str(frame.is_summary).lower()})
         return text.getvalue()
 
 

@@ -9,6 +9,8 @@ from pmutop.frames.counts import CounterRow
 from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import MetricValues
 from pmutop.frames.topdown import TopDown
+from pmutop.output.profile_text import profile_lines
+from pmutop.symbols.names import short_name
 
 _WIDEST_NAME = 48
 
@@ -18,7 +20,10 @@ def text_block(frame: Frame) -> str:
     names = [name for name in (setup.scenario, setup.chip, setup.variant) if name]
     names += ["(an invented chip)"] * setup.invented
     names += [plural(setup.topology.cpus, "CPU") if setup.simulated else frame.story.rstrip(".")]
-    names += [f"time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"] * setup.timed
+    if frame.is_summary:
+        names += ["WHOLE RUN" + f"  {frame.interval_s:.3f} s" * setup.timed]
+    elif setup.timed:
+        names += [f"time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
     lines = [f"{setup.title}  {'  '.join(names)}"]
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
         lines += section(frame)
@@ -39,7 +44,9 @@ def _number(value: float) -> str:
 
 def _counters(frame: Frame) -> Iterator[str]:
     width = min(max(len(frame.setup.label_of(event)) for event in frame.setup.events), _WIDEST_NAME)
-    judgement = f"{'ran':>7}" + f" {'error':>8} {'truth':>19}" * (frame.counts.truth is not None)
+    judgement = f"{'ran' * frame.setup.tells_running:>7}" + f" {'error':>8} {'truth':>19}" * (
+        frame.counts.truth is not None
+    )
     yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {judgement}"
     for row in frame.counts.rows():
         value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)
@@ -132,5 +139,8 @@ def _samples(frame: Frame) -> Iterator[str]:
             f"{_scope(frame, 'all')} {each.sampler.method} {frame.setup.label_of(each.event)}:"
             f" {plural(each.count, 'sample')}{expected}, {each.lost:,} lost"
         )
-        if hot := ", ".join(f"{name} {count / each.count:.0%}" for name, count in each.top[:5]):
-            yield f"{_scope(frame, '')} {hot}"
+        if frame.is_summary and each.count:
+            yield from (f"  {line}" for line in profile_lines(each))
+        elif each.count:
+            hot = (f"{short_name(s.name)} {s.samples / each.count:.0%}" for s in each.top[:5])
+            yield f"{_scope(frame, '')} {', '.join(hot)}"

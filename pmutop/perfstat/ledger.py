@@ -15,8 +15,8 @@ from pmutop.perfstat.describe import FINE, Described, Seen, describe, setup_of
 from pmutop.perfstat.printed import printed_shares, share_arrays
 from pmutop.perfstat.rows import COMMENT, LABEL, PERCENT, RUNTIME, SCOPE, VALUE, VARIANCE, Label
 from pmutop.readings.reading import Reading
+from pmutop.readings.samples import NO_SAMPLES
 from pmutop.readings.setup import Note, Setup
-from pmutop.readings.tallying import Tallier
 from pmutop.readings.topology import Scope
 
 MAX_EVENTS = 4096
@@ -28,7 +28,6 @@ _FRACTIONAL_UNITS = ("msec", "MiB", "Joules")
 # Every row weighs the same in a running share, but for one that was never even enabled.
 _WEIGHT, _ASLEEP = 10**10, 1
 _LEAST_PERCENT = 1e-4  # CSV prints 0.00 for anything under 1%
-_NO_SAMPLES = Tallier(0).tallies((), zeros(0), zeros(0))
 
 
 class Ledger:
@@ -105,7 +104,7 @@ class Ledger:
             counts,
             enabled,
             running,
-            _NO_SAMPLES,
+            NO_SAMPLES,
             start=start,
             notes=notes,
             printed_shares=printed,

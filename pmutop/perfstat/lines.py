@@ -13,8 +13,6 @@ CHUNK = 1 << 16
 _ESCAPES = re.compile(rb"\x1b\[[0-?]*[@-~]")  # perf colours its text on a terminal
 _UTF16 = "is UTF-16, as PowerShell's > writes it. Save it as UTF-8"
 _NOT_TEXT = {
-    b"PERFILE2": "is a perf.data file, not the output of perf stat. One from `perf stat record`"
-    " is printed by `perf stat -x, report`; samples from `perf record` cannot be replayed",
     b"\x1f\x8b": "is compressed. Unpack it on the way in: zcat FILE | pmutop replay -",
     b"\xff\xfe": _UTF16,
     b"\xfe\xff": _UTF16,
@@ -23,13 +21,15 @@ _NOT_TEXT = {
 
 
 class Lines:
-    def __init__(self, descriptor: int, name: str) -> None:
+    def __init__(self, descriptor: int, name: str, start: bytes = b"") -> None:
+        """`start` is what has been read from a pipe already."""
         self.name = name
         self.is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
         self.ended = False
         self.bytes_read = 0
         self._descriptor = descriptor
         self._rest = b""
+        self._start = start
 
     @property
     def size(self) -> int:
@@ -42,10 +42,13 @@ class Lines:
 
     def take(self, patience_s: float) -> list[str] | None:
         """The whole lines that have come; None if nothing did."""
-        if not self.is_file and not select.select([self._descriptor], [], [], patience_s)[0]:
+        if (
+            not (self.is_file or self._start)
+            and not select.select([self._descriptor], [], [], patience_s)[0]
+        ):
             return None
         try:
-            chunk = os.read(self._descriptor, CHUNK)
+            chunk, self._start = self._start or os.read(self._descriptor, CHUNK), b""
         except OSError as error:
             raise InputError(f"{self.name}: cannot be read: {error.strerror}.") from None
         for magic, problem in _NOT_TEXT.items() if not self.bytes_read else ():

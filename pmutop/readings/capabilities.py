@@ -17,3 +17,4 @@ THIS_MACHINE = Capabilities(list_processes=True)
 PRINTED_COUNTS = Capabilities(
     sample=False, tell_load=False, tell_encodings=False, tell_chip=False, split_by_any_scope=False
 )
+RECORDED_SAMPLES = Capabilities(tell_load=False, split_by_any_scope=False)

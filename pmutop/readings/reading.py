@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
-from pmutop.readings.samples import SampleTallies
+from pmutop.readings.samples import Samples
 from pmutop.readings.setup import Note, Setup
 
 
@@ -18,6 +19,13 @@ class Truth(Struct, frozen=True, eq=False):
     counts: Ints  # [event, cpu]
     sites: Floats  # the share of the main symbol's events at each of its instructions
     slots: Mapping[tuple[str, str], Ints]  # by core PMU and rings: [node of STORED_NODES, cpu]
+    symbols: Floats | None = None  # [sampler, symbol]: where the sampled events happened
+
+    def emptied(self) -> "Truth":
+        slots = {key: 0 * each for key, each in self.slots.items()}
+        return Truth(
+            0 * self.counts, self.sites, slots, None if self.symbols is None else 0 * self.symbols
+        )
 
 
 class Reading(Struct, frozen=True, eq=False):
@@ -28,7 +36,7 @@ class Reading(Struct, frozen=True, eq=False):
     counts: Ints
     time_enabled: Ints
     time_running: Ints
-    samples: SampleTallies
+    samples: Samples
     truth: Truth | None = None
     registers: tuple[RegisterBank, ...] = ()
     rotations: tuple[Rotation, ...] = ()
@@ -56,7 +64,12 @@ class Reading(Struct, frozen=True, eq=False):
     def emptied(self) -> "Reading":
         """What its counts were when they began."""
         nothing = 0 * self.counts
-        return Reading(self.setup, self.setup.start_ns, nothing, nothing, nothing, self.samples)
+        samples, truth = self.samples.emptied(), self.truth and self.truth.emptied()
+        return Reading(self.setup, self.setup.start_ns, nothing, nothing, nothing, samples, truth)
+
+    def without_interval_figures(self) -> "Reading":
+        """Its totals alone."""
+        return replace(self, notes=(), printed_shares=None, load=None, processes=(), system=None)
 
     @property
     def variants(self) -> tuple["Reading", ...]:
@@ -65,12 +78,12 @@ class Reading(Struct, frozen=True, eq=False):
     @property
     def nbytes(self) -> int:
         """About what it keeps in memory."""
-        arrays = [self.counts, self.time_enabled, self.time_running, self.samples.by_symbol]
+        arrays = [self.counts, self.time_enabled, self.time_running]
         arrays += [bank.values for bank in self.registers]
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        own = 4096 + 8 * len(self.samples.symbols)
+        own = 4096 + self.samples.new_bytes
         own += sum(400 if row.cpu or row.cpu is None else 8 for row in self.processes)  # if new
         own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
         own += self.start.nbytes + 256 * self.setup.topology.cpus if self.start else 0

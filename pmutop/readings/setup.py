@@ -109,6 +109,7 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
     lab: Lab | None = None
     start_ns: int = 0  # when its counts were zero
     shift_ns: int = 0  # from its own times to a recording's, which may hold many runs
+    command: str = ""  # what was measured, if that is known
     target_pid: int | None = None  # of the process that a live run follows
     metrics: tuple[PmuMetrics, ...] = ()
     can: Capabilities = SIMULATION

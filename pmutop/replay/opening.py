@@ -2,43 +2,50 @@
 
 import os
 import stat
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
+
+from msgspec import Struct
 
 from pmutop.base.errors import InputError
 from pmutop.base.listing import Entry
 from pmutop.base.text import clean
 from pmutop.chips.spec import Chip
-from pmutop.history.recording import MAGIC, Recording
+from pmutop.history.database import MAGIC
+from pmutop.history.recording import Recording
+from pmutop.perfdata.header import BIG_ENDIAN_MAGICS, MAGICS
+from pmutop.perfdata.source import DataOptions, PerfData
+from pmutop.perfdata.walking import MAX_SPOOLED_BYTES, mapped
 from pmutop.perfstat.lines import Lines
 from pmutop.perfstat.source import PerfStat
 from pmutop.planning.replayed import WithMetrics
 from pmutop.readings.reading import PlaybackSource
 from pmutop.readings.setup import Note
 from pmutop.readings.workbench import Launch
+from pmutop.records.decoding import Buffer
+
+
+class ReplayOptions(Struct, frozen=True):
+    chip: Chip | None = None
+    catalog: Path | None = None
+    metrics: tuple[str, ...] = ()
+    data: DataOptions = DataOptions()
+    outputs: Sequence[Path] = ()  # the files that the run will write
 
 
 class ReplayedFile:
-    """`file` may be `-`. `outputs` are the files that the run will write."""
+    """`file` may be `-`."""
 
-    def __init__(
-        self,
-        file: str,
-        chip: Chip | None,
-        catalog: Path | None,
-        metrics: tuple[str, ...],
-        warn: Callable[[Note], None],
-        outputs: Sequence[Path] = (),
-    ) -> None:
+    def __init__(self, file: str, options: ReplayOptions, warn: Callable[[Note], None]) -> None:
         self.name = "stdin" if file == "-" else clean(file)
-        self.metric_words = metrics
+        self.metric_words = options.metrics
         self.recorded_variant: str | None = None
         self._file = file
-        self._chip = chip
-        self._catalog = catalog
+        self._options = options
         self._warn = warn
-        self._outputs = outputs
-        self.source = WithMetrics(self._open(), metrics, chip, catalog)
+        self.source = WithMetrics(self._open(), options.metrics, options.chip, options.catalog)
 
     def metric_names(self) -> list[Entry]:
         return self.source.machine(self.source.baseline().setup).entries()
@@ -46,38 +53,66 @@ class ReplayedFile:
     def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch:
         if not (self._file != "-" and Path(self._file).is_file()):
             raise InputError("a pipe cannot be read again. Give the metrics with -M.")
-        self.source = source = WithMetrics(self._open(), words, self._chip, self._catalog)
+        options = self._options
+        self.source = source = WithMetrics(self._open(), words, options.chip, options.catalog)
         self.metric_words = words
         return Launch(lambda: source, same_timeline=True)
 
     def _open(self) -> PlaybackSource:
-        descriptor, start = self._descriptor()
-        if not start.startswith(MAGIC):
-            return PerfStat(Lines(descriptor, self.name), self._chip, self._warn)
+        options = self._options
+        try:
+            descriptor, is_file = self._descriptor()
+            start = os.pread(descriptor, len(MAGIC), 0) if is_file else _first_bytes(descriptor)
+            if start[:8] in (*MAGICS, *BIG_ENDIAN_MAGICS):
+                with os.fdopen(descriptor, "rb") as file:
+                    buffer = mapped(file) if is_file else self._spooled(start, file)
+                return PerfData(buffer, self.name, options.chip, options.data)
+        except OSError as error:
+            raise InputError(f"{self.name}: cannot be read: {error.strerror}.") from None
+        if options.data.interval_ns or options.data.symfs:
+            raise InputError(f"-I and --symfs are for a perf.data, which {self.name} is not.")
+        if not (start.startswith(MAGIC) and is_file and self._file != "-"):
+            lines = Lines(descriptor, self.name, b"" if is_file else start)
+            return PerfStat(lines, options.chip, self._warn)
         os.close(descriptor)
         recording = Recording(Path(self._file))
-        if self._chip and self._chip.name != recording.baseline().setup.chip:
+        if options.chip and options.chip.name != recording.baseline().setup.chip:
             raise InputError("--chip is for perf's files; a recording keeps its own meanings.")
         self.recorded_variant = recording.variant
         return recording
 
-    def _descriptor(self) -> tuple[int, bytes]:
-        """Also its first bytes, if it is a file with a name."""
-        try:
-            # A copy of stdin, which the screen replaces with the terminal.
-            descriptor = os.dup(0) if self._file == "-" else os.open(self._file, os.O_RDONLY)
-            status = os.fstat(descriptor)
-            is_file = stat.S_ISREG(status.st_mode)
-            start = os.pread(descriptor, len(MAGIC), 0) if is_file and self._file != "-" else b""
-        except OSError as error:
-            raise InputError(f"{self.name}: cannot be read: {error.strerror}.") from None
+    def _descriptor(self) -> tuple[int, bool]:
+        """Also whether it is a regular file."""
+        # A copy of stdin, which the screen replaces with the terminal.
+        descriptor = os.dup(0) if self._file == "-" else os.open(self._file, os.O_RDONLY)
+        status = os.fstat(descriptor)
+        is_file = stat.S_ISREG(status.st_mode)
         if os.isatty(descriptor):
             raise InputError(
                 "nothing is piped in. Try: perf stat -a -I 1000 -x, 2>&1 | pmutop replay -"
             )
-        for output in self._outputs:
+        for output in self._options.outputs:
             if is_file and output.exists() and os.path.samestat(status, output.stat()):
                 raise InputError(
                     f"{clean(str(output))} is the file being replayed; write to another."
                 )
-        return descriptor, start
+        return descriptor, is_file
+
+    def _spooled(self, start: bytes, pipe: IO[bytes]) -> Buffer:
+        """Samples have to be put in the order of time, so the pipe is read to its end first."""
+        with tempfile.TemporaryFile() as spool:
+            chunk = start
+            while chunk:
+                if spool.write(chunk) and spool.tell() > MAX_SPOOLED_BYTES:
+                    raise InputError(f"{self.name} is longer than the limit of 16 GiB for a pipe.")
+                self._options.data.progress(0)
+                chunk = pipe.read(1 << 20)
+            return mapped(spool)
+
+
+def _first_bytes(pipe: int) -> bytes:
+    """Enough to tell a perf.data by."""
+    start = b""
+    while len(start) < 8 and (more := os.read(pipe, 4096)):
+        start += more
+    return start

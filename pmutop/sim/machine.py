@@ -8,13 +8,13 @@ from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.chips.spec import counter_name
 from pmutop.readings.reading import Reading
 from pmutop.readings.registers import FREE, Rotation
-from pmutop.readings.samples import SampleTallies
+from pmutop.readings.samples import Samples
 from pmutop.readings.setup import Setup
 from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.cluster import Cluster
 from pmutop.sim.driver.core import CoreDriver
 from pmutop.sim.dump import RegisterDump
-from pmutop.sim.profile import Profile
+from pmutop.sim.profile import RingReader
 from pmutop.sim.run import Run
 from pmutop.sim.sockets import Sockets
 from pmutop.sim.variants import Variant
@@ -43,7 +43,7 @@ class Machine:
         ]
         self._dumps = [RegisterDump(run.chip, cluster) for cluster in self.clusters]
         self._sockets = Sockets(run, schedule, traffic, variant.parts)
-        self._profile = Profile(len(setup.samplers), next(iter(workloads.values())).symbols)
+        self._ring = RingReader(len(setup.samplers), next(iter(workloads.values())).symbols)
         sampler_of_row = {sampler.row: place for place, sampler in enumerate(setup.samplers)}
         self._drivers = [
             (cluster, driver, driver.context.by_event(lambda event: event.row)[:-1])
@@ -52,7 +52,7 @@ class Machine:
         ]
         for cluster, driver, rows in self._drivers:
             samplers = ints([sampler_of_row.get(row, -1) for row in rows])
-            driver.sampling.emit = self._profile.inlet(cluster.cpus, samplers)
+            driver.sampling.emit = self._ring.inlet(cluster.cpus, samplers)
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool] = lambda: True) -> bool:
         """Let time pass, reading nothing. False if `keep_going` said stop."""
@@ -92,7 +92,7 @@ class Machine:
             rotations=self._rotations(),
         )
 
-    def _samples(self) -> SampleTallies:
+    def _samples(self) -> Samples:
         lost, throttled = zeros(len(self._setup.events)), zeros(len(self._setup.events))
         fills = []
         for _, driver, rows in self._drivers:
@@ -101,7 +101,7 @@ class Machine:
             if isinstance(driver, CoreDriver) and driver.pebs:
                 fills.append(driver.pebs.take_fill())
         sampled = [sampler.row for sampler in self._setup.samplers]
-        return self._profile.tallies(lost[sampled], throttled[sampled], max(fills, default=None))
+        return self._ring.take(lost[sampled], throttled[sampled], max(fills, default=None))
 
     def _rotations(self) -> tuple[Rotation, ...]:
         """Of each PMU's first CPU; the others do the same."""

@@ -1,4 +1,4 @@
-"""The reader of the sample ring: resolves symbols and keeps the tallies."""
+"""The reader of the simulated sample ring: it resolves symbols and fills the store."""
 
 from collections.abc import Callable
 
@@ -6,63 +6,78 @@ import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Ints, zeros
-from pmutop.readings.samples import SampleTallies
-from pmutop.readings.tallying import Batch, Tallier, plus
-from pmutop.sim.driver.sampling import Samples
+from pmutop.readings.sample_names import KERNEL, Symbol, Thread
+from pmutop.readings.sample_store import Batch, SampleStore
+from pmutop.readings.samples import Samples
+from pmutop.sim.driver.sampling import Delivery
 from pmutop.sim.workload.symbols import INSTRUCTION_BYTES, Symbols
 
 _MOST_PENDING = 1 << 16
+_PROGRAM = "workload"
 
 
-class Profile:
+class RingReader:
     def __init__(self, samplers: int, symbols: Symbols) -> None:
         self._symbols = symbols
-        self._tallier = Tallier(samplers)
+        self._store = SampleStore(samplers)
+        self._store.names.threads.number(Thread(0, 0, _PROGRAM))
+        for name, is_kernel in symbols.unique:
+            self._store.names.symbols.number(
+                Symbol(name, KERNEL if is_kernel else _PROGRAM, is_kernel)
+            )
         self._by_site = zeros(samplers, len(symbols.main_sites()))
-        self._pending: list[Samples] = []
+        self._pending: list[Delivery] = []
         self._pending_size = 0
 
-    def inlet(self, cpu_of_lane: Ints, sampler_of_event: Ints) -> Callable[[Samples], None]:
+    def inlet(self, cpu_of_lane: Ints, sampler_of_event: Ints) -> Callable[[Delivery], None]:
         """Where one driver sends its samples."""
 
-        def add(samples: Samples) -> None:
+        def add(samples: Delivery) -> None:
             cpus, samplers = cpu_of_lane[samples.lanes], sampler_of_event[samples.events]
-            self._pending.append(Samples(cpus, samplers, *samples[2:]))
+            self._pending.append(Delivery(cpus, samplers, *samples[2:]))
             # Batches of a few samples weigh more than their contents.
             self._pending_size += len(cpus) + 16
             if self._pending_size > _MOST_PENDING:
-                self._tally()
+                self._store_pending()
 
         return add
 
-    def tallies(self, lost: Ints, throttled: Ints, buffer_fill: float | None) -> SampleTallies:
-        self._tally()
-        names = self._symbols.names
+    def take(self, lost: Ints, throttled: Ints, buffer_fill: float | None) -> Samples:
+        self._store_pending()
+        self._store.lost, self._store.throttled = lost, throttled
+        main_symbol, _ = self._symbols.unique[self._symbols.main]
         return replace(
-            self._tallier.tallies(names, lost, throttled),
+            self._store.take(),
             buffer_fill=buffer_fill,
-            main_symbol=names[self._symbols.main],
+            main_symbol=main_symbol,
             by_site=self._by_site,
         )
 
-    def _tally(self) -> None:
+    def _store_pending(self) -> None:
         if not self._pending:
             return
-        new = Samples(*map(np.concatenate, zip(*self._pending, strict=True)))
+        new = Delivery(*map(np.concatenate, zip(*self._pending, strict=True)))
         self._pending, self._pending_size = [], 0
         symbols, offsets = self._symbols.resolve(new.ips)
-        self._tallier.add(
+        none = zeros(len(symbols))
+        self._store.add(
             Batch(
-                new.events,
-                new.periods,
-                new.times,
-                new.lanes,
-                0 * symbols,
-                symbols,
-                offsets,
-                new.levels,
-                new.latencies,
+                samplers=new.events,
+                periods=new.periods,
+                threads=none,
+                callers=none,
+                addresses=none,
+                times=new.times,
+                cpus=new.lanes,
+                pids=none,
+                symbols=symbols,
+                offsets=offsets,
+                levels=new.levels,
+                latencies=new.latencies,
             )
         )
-        main = symbols == self._symbols.main
-        self._by_site = plus(self._by_site, new.events[main], offsets[main] // INSTRUCTION_BYTES)
+        main, sites = symbols == self._symbols.main, self._by_site.shape[1]
+        cells = new.events[main] * sites + offsets[main] // INSTRUCTION_BYTES
+        self._by_site = self._by_site + np.bincount(cells, minlength=self._by_site.size).reshape(
+            -1, sites
+        )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.base.arrays import Floats, Ints, ints, zeros
 from pmutop.base.units import NEVER
 from pmutop.metrics.tree import STORED_NODES
 from pmutop.readings.reading import Truth
@@ -51,6 +51,8 @@ class GroundTruth:
                 columns += [workload.column(f"slots.{node}", rings) for node in STORED_NODES]
             self._columns[pmu] = ints(columns)
         self._sites = next(iter(workloads.values())).symbols.main_sites()
+        self._slices = next(iter(workloads.values())).slices
+        self._symbol_totals = self._totals_by_symbol()
         self._at_start = self._since_boot(run.start_ns)
         # The traffic of past windows in which uncore events were on, and the present one's start.
         self._windows, self._window_ns = 0 * self._at_start.counts, run.start_ns
@@ -59,9 +61,32 @@ class GroundTruth:
     def at(self, time_ns: int) -> Truth:
         now, start = self._since_boot(time_ns), self._at_start
         slots = {key: value - start.slots[key] for key, value in now.slots.items()}
-        return Truth(
-            now.counts - start.counts + self._traffic_while_on(time_ns), self._sites, slots
+        counts = now.counts - start.counts + self._traffic_while_on(time_ns)
+        symbols = (
+            None if now.symbols is None or start.symbols is None else now.symbols - start.symbols
         )
+        return Truth(counts, self._sites, slots, symbols)
+
+    def _totals_by_symbol(self) -> Floats | None:
+        """[sampler, symbol, slice + 1]: the sampled events up to each slice of a lap."""
+        if not self._setup.samplers or self._run.program.follows_host:
+            return None
+        rates = []
+        for sampler in self._setup.samplers:
+            owners = [pmu for pmu, rows in self._rows.items() if sampler.row in rows]
+            columns = {
+                pmu: self._columns[pmu][self._rows[pmu].index(sampler.row)] for pmu in owners
+            }
+            rates.append(sum(self._workloads[pmu].by_symbol(columns[pmu]) for pmu in owners))
+        return np.pad((np.array(rates) * self._slices.lengths).cumsum(2), ((0, 0), (0, 0), (1, 0)))
+
+    def _symbols_at(self, time_ns: int) -> Floats | None:
+        if (totals := self._symbol_totals) is None:
+            return None
+        laps, index, fraction = (each.item() for each in self._slices.locate(ints([time_ns])))
+        start, end = totals[..., int(index)], totals[..., int(index) + 1]
+        so_far: Floats = laps * totals[..., -1] + start + fraction * (end - start)
+        return so_far
 
     def _traffic_while_on(self, time_ns: int) -> Ints:
         """Times must not go back."""
@@ -87,7 +112,7 @@ class GroundTruth:
             slots |= {
                 (pmu, rings): each for rings, each in zip(self._rings[pmu], nodes, strict=True)
             }
-        return Truth(counts, self._sites, slots)
+        return Truth(counts, self._sites, slots, self._symbols_at(time_ns))
 
     def _traffic_at(self, time_ns: int) -> Ints:
         counts = zeros(len(self._setup.events), self._run.cpus)

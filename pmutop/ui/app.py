@@ -27,9 +27,11 @@ from pmutop.readings.workbench import (
 )
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.ink import Ink
-from pmutop.ui.panes.processes import Follow
+from pmutop.ui.pane import Pane
+from pmutop.ui.panes.processes import Follow, InSight
+from pmutop.ui.panes.profile import ProfilePane
 from pmutop.ui.panes.scrubber import Jump
-from pmutop.ui.panes.topdown import DrillDown
+from pmutop.ui.panes.topdown import DrillDown, TopDownPane
 from pmutop.ui.plain import AsciiFilter
 from pmutop.ui.screens.help import help_page
 from pmutop.ui.screens.picker import Picker
@@ -50,34 +52,39 @@ class PmutopApp(App[None]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False  # Textual's own crashes on PgDn while nothing matches
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "quit"),
+        Binding("q", "quit", "Quit; so do Ctrl+C and F10"),
         Binding("ctrl+c,f10", "quit", priority=True),
         Binding("ctrl+z", "suspend_process"),
-        Binding("question_mark,h,f1", "help"),
-        Binding("n", "shift_scenario(1)"),
+        Binding("question_mark,h,f1", "help", "This help", key_display="?"),
+        Binding("n", "shift_scenario(1)", "Next scenario, previous", key_display="n N"),
         Binding("N", "shift_scenario(-1)"),
-        Binding("s", "pick_scenario"),
-        Binding("v", "monitor('next_variant')"),
-        Binding("c", "pick_chip"),
-        Binding("e", "edit_events"),
-        Binding("M", "pick_metrics"),
-        Binding("w", "toggle_watchdog"),
-        Binding("space", "monitor('toggle_pause')"),
-        Binding("full_stop", "monitor('step')"),
-        Binding("plus,equals_sign", "monitor('change_speed', True)"),
-        Binding("minus", "monitor('change_speed', False)"),
-        Binding("d", "set_interval"),
-        Binding("T,left", "monitor('back')"),
-        Binding("t,right", "monitor('forward')"),
-        Binding("left_square_bracket", "monitor('leap', -1)"),
-        Binding("right_square_bracket", "monitor('leap', 1)"),
-        Binding("home", "monitor('jump', 0)"),
-        Binding("end", "monitor('to_present')"),
-        Binding("g", "go_to"),
-        Binding("a", "monitor('next_scope')"),
-        Binding("z", "monitor('zero_totals')"),
-        Binding("r", "registers"),
-        Binding("ctrl+p", "pick_command"),
+        Binding("s", "pick_scenario", "Pick a scenario"),
+        Binding("c", "pick_chip", "Pick a chip"),
+        Binding("e", "edit_events", "Edit the events"),
+        Binding("M", "pick_metrics", "Pick metrics"),
+        Binding("w", "toggle_watchdog", "Toggle the NMI watchdog"),
+        Binding("v", "next_variant", "The next driver variant, in a lab that has several"),
+        Binding("space", "toggle_pause", "Pause"),
+        Binding("full_stop", "step", "One step"),
+        Binding("plus,equals_sign", "change_speed(True)", "Faster, slower", key_display="+ -"),
+        Binding("minus", "change_speed(False)"),
+        Binding("d", "set_interval", "Set the interval between reads"),
+        Binding("T,left", "frame_back", "One frame back, one forward", key_display="← → T t"),
+        Binding("t,right", "frame_forward"),
+        Binding(
+            "left_square_bracket",
+            "leap(-1)",
+            "Leap back, forward; or click the scrub bar",
+            key_display="[ ]",
+        ),
+        Binding("right_square_bracket", "leap(1)"),
+        Binding("home", "to_start", "The start of history"),
+        Binding("end", "to_present", "The present"),
+        Binding("g", "go_to", "Go to a time"),
+        Binding("a", "next_scope", "Scope: all, socket, core, CPU, or those that a file has"),
+        Binding("z", "zero_totals", "Zero the totals"),
+        Binding("r", "registers", "Registers, field by field"),
+        Binding("ctrl+p", "pick_command", "Commands: themes, save a screenshot"),
     ]
 
     def __init__(
@@ -115,10 +122,16 @@ class PmutopApp(App[None]):
 
     def on_follow(self, message: Follow) -> None:
         try:
-            if isinstance(self._workbench, FollowsProcesses):
-                self._launch(self._workbench.follow(message.pid))
+            bench = self._workbench
+            if isinstance(bench, FollowsProcesses) and (message.pid or bench.is_following):
+                self._launch(bench.follow(message.pid))
         except InputError as error:
             self.notify(str(error), severity="warning", markup=False)
+
+    def on_in_sight(self, message: InSight) -> None:
+        self._pump.send_quietly(
+            lambda monitor: monitor.watch_processes(message.ids, message.threads)
+        )
 
     def on_drill_down(self, message: DrillDown) -> None:
         tree, bench = message.tree, self._workbench
@@ -137,7 +150,7 @@ class PmutopApp(App[None]):
             self.notify(str(error), severity="warning", markup=False)
 
     def on_jump(self, message: Jump) -> None:
-        self.action_monitor("jump", message.position_ns)
+        self._jump(message.position_ns)
 
     def on_mount(self) -> None:
         # After Ctrl+Z the terminal has none of the lines that a repaint takes to be there.
@@ -160,11 +173,41 @@ class PmutopApp(App[None]):
             if update.finished:
                 self.call_after_refresh(self.exit)
 
-    def action_monitor(self, method: str, *arguments: object) -> None:
-        self._pump.send(lambda monitor: getattr(monitor, method)(*arguments))
+    def action_next_variant(self) -> None:
+        self._pump.send(Monitor.next_variant)
+
+    def action_toggle_pause(self) -> None:
+        self._pump.send(Monitor.toggle_pause)
+
+    def action_step(self) -> None:
+        self._pump.send(Monitor.step)
+
+    def action_change_speed(self, faster: bool) -> None:
+        self._pump.send(lambda monitor: monitor.change_speed(faster))
+
+    def action_frame_back(self) -> None:
+        self._pump.send(Monitor.back)
+
+    def action_frame_forward(self) -> None:
+        self._pump.send(Monitor.forward)
+
+    def action_leap(self, direction: int) -> None:
+        self._pump.send(lambda monitor: monitor.leap(direction))
+
+    def action_to_start(self) -> None:
+        self._jump(0)
+
+    def action_to_present(self) -> None:
+        self._pump.send(Monitor.to_present)
+
+    def action_next_scope(self) -> None:
+        self._pump.send(Monitor.next_scope)
+
+    def action_zero_totals(self) -> None:
+        self._pump.send(Monitor.zero_totals)
 
     def action_help(self) -> None:
-        self.push_screen(help_page())
+        self.push_screen(help_page(type(self), Dashboard, Pane, TopDownPane, ProfilePane))
 
     def action_pick_command(self) -> None:
         commands: dict[str, tuple[str, Callable[[], object]]] = {
@@ -246,7 +289,7 @@ class PmutopApp(App[None]):
             interval_ns = parse_interval(text)
             assert isinstance(self._workbench, Workbench)
             self._workbench.remember_interval(interval_ns)
-            self.action_monitor("set_interval", interval_ns)
+            self._pump.send(lambda monitor: monitor.set_interval(interval_ns))
 
         hint = "Time between reads: 250 (ms), 250ms, 2s or 5m."
         self.push_screen(
@@ -255,7 +298,7 @@ class PmutopApp(App[None]):
 
     def action_go_to(self) -> None:
         def accept(text: str) -> None:
-            self.action_monitor("jump", parse_position(text))
+            self._jump(parse_position(text))
 
         first, last = self.dashboard.view.span_ns
         hint = (
@@ -274,6 +317,9 @@ class PmutopApp(App[None]):
 
     def _switch_scenario(self, name: str) -> None:
         self._launch(self._machines.switch_scenario(name))
+
+    def _jump(self, position_ns: int) -> None:
+        self._pump.send(lambda monitor: monitor.jump(position_ns))
 
     def _launch(self, launch: Launch) -> None:
         self._pump.launch(launch)

@@ -21,9 +21,10 @@ from pmutop.ui.panes.footer import Footer
 from pmutop.ui.panes.header import Header
 from pmutop.ui.panes.lab import LabPane
 from pmutop.ui.panes.metrics import MetricsPane
-from pmutop.ui.panes.processes import ProcessesPane
+from pmutop.ui.panes.processes import Follow, ProcessesPane
+from pmutop.ui.panes.profile import ProfilePane
 from pmutop.ui.panes.samples import SamplesPane
-from pmutop.ui.panes.scrubber import Scrubber
+from pmutop.ui.panes.scrubber import Jump, Scrubber
 from pmutop.ui.panes.topdown import TopDownPane
 from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.worker import Update
@@ -43,15 +44,25 @@ class TooSmall(Canvas):
 class Dashboard(Screen[None]):
     DEFAULT_CSS = "Dashboard { overflow: hidden; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(str(number), f"focus_pane({number})") for number in range(1, 7)),
-        Binding("tab", "shift_focus(1)"),
+        *(
+            Binding(
+                str(number),
+                f"focus_pane({number})",
+                "Focus a pane" * (number == 1),
+                key_display="1-6",
+            )
+            for number in range(1, 7)
+        ),
+        Binding("tab", "shift_focus(1)", "The next pane"),
         Binding("shift+tab", "shift_focus(-1)"),
-        Binding("f", "zoom"),
-        Binding("escape", "back"),
-        Binding("slash", "filter"),
-        Binding("less_than_sign", "sort(-1)"),
+        Binding("f", "zoom", "Fill the screen with the pane"),
+        Binding("p", "profile", "The profile of the samples"),
+        Binding("H", "toggle_threads", "Threads in place of processes"),
+        Binding("escape", "back", "Back: out of a pane, a filter, or a process"),
+        Binding("slash", "filter", "Filter the rows"),
+        Binding("less_than_sign", "sort(-1)", "Sort by another column", key_display="< >"),
         Binding("greater_than_sign", "sort(1)"),
-        Binding("R", "reverse"),
+        Binding("R", "reverse", "Reverse the order"),
     ]
 
     def __init__(self, ink: Ink, view: View) -> None:
@@ -65,9 +76,12 @@ class Dashboard(Screen[None]):
         kinds = (CountersPane, TopDownPane, BandwidthPane, SamplesPane, fifth, MetricsPane)
         self.panes: list[Pane] = [kind(number, ink, view) for number, kind in enumerate(kinds, 1)]
         self._counters = self.panes[COUNTERS]
+        self._profile = ProfilePane(0, ink, view)
+        self._overlay: Pane | None = None  # that fills the screen in place of the panes
         self._canvases: list[Canvas] = [
             self._header,
             *self.panes,
+            self._profile,
             self._bottleneck,
             self._footer,
             self._scrubber,
@@ -80,7 +94,7 @@ class Dashboard(Screen[None]):
     @property
     def _table(self) -> Pane:
         """The pane that filtering and sorting apply to."""
-        return self._current if self._current.SORT_KEYS else self._counters
+        return self._overlay or (self._current if self._current.SORT_KEYS else self._counters)
 
     def compose(self) -> ComposeResult:
         yield from self._canvases
@@ -108,12 +122,16 @@ class Dashboard(Screen[None]):
         self._arrange()
 
     def on_descendant_focus(self) -> None:
-        if isinstance(self.focused, Pane) and not self._footer.zoomed:
+        if (
+            self.focused in self.panes
+            and isinstance(self.focused, Pane)
+            and not self._footer.zoomed
+        ):
             self._current = self.focused
 
     def action_focus_pane(self, number: int) -> None:
         if self.panes[number - 1].is_offered():
-            self._current = self.panes[number - 1]
+            self._current, self._overlay = self.panes[number - 1], None
             self._arrange()
 
     def action_shift_focus(self, step: int) -> None:
@@ -125,10 +143,28 @@ class Dashboard(Screen[None]):
         self._repaint()
 
     def action_back(self) -> None:
-        if self._footer.zoomed:
+        if self._overlay:
+            self._overlay = self._overlay if self._overlay.go_back() else None
+            self._repaint()
+        elif self._footer.zoomed:
             self.action_zoom()
+        elif self._table.filter and not self.view.setup.target_pid:
+            self._set_filter("")
         else:
             self._set_filter("")
+            self.post_message(Follow(None))
+
+    def action_profile(self) -> None:
+        self._overlay = None if self._overlay is self._profile else self._profile
+        if self._overlay and self._profile.of_whole_run and self.view.playback:
+            self.post_message(Jump(self.view.span_ns[1]))  # a file's whole run is all of it
+        self._repaint()
+
+    def action_toggle_threads(self) -> None:
+        if isinstance(pane := self.panes[FIFTH], ProcessesPane):
+            pane.wants_threads = not pane.wants_threads
+            pane.tell_what_is_in_sight(())
+            pane.redraw()
 
     def action_filter(self) -> None:
         hint = "Part of a name or a command, or a scope such as CPU3. Nothing shows all."
@@ -166,16 +202,18 @@ class Dashboard(Screen[None]):
                 if region := regions.get(canvas):
                     canvas.styles.offset = region.x, region.y
                     canvas.styles.width, canvas.styles.height = region.size
-        if self._current in regions and self.focused is not self._current:
-            self.set_focus(self._current, scroll_visible=False)
+        focus = self._overlay or self._current
+        if focus in regions and self.focused is not focus:
+            self.set_focus(focus, scroll_visible=False)
 
     def _regions(self) -> dict[Canvas, Region]:
         width, height = self.app.size
         if width < MIN_WIDTH or height < MIN_HEIGHT:
             return {self._too_small: Region(0, 0, width, height)}
-        body = Region(0, 2, width, height - 3)
+        top = 2 + bool(self.view.history and self.view.history[-1].system)
+        body = Region(0, top, width, height - top - 1)
         regions: dict[Canvas, Region] = {
-            self._header: Region(0, 0, width, 2),
+            self._header: Region(0, 0, width, top),
             self._footer: Region(0, height - 1, width, 1),
         }
         if self.view.playback and not self.view.is_one_frame:
@@ -185,6 +223,8 @@ class Dashboard(Screen[None]):
             regions[self._footer], regions[self._scrubber] = regions[self._footer].split_vertical(
                 width * 11 // 20
             )
+        if self._overlay:
+            return regions | {self._overlay: body}
         if self.view.history and self.view.history[-1].topdown:
             body, regions[self._bottleneck] = body.split_horizontal(-1)
         if self._footer.zoomed:
@@ -194,6 +234,7 @@ class Dashboard(Screen[None]):
             has_fifth=self.panes[FIFTH].is_offered(),
             wants_metrics=self.panes[METRICS].is_wanted(),
             chosen=self._beside_fifth,
+            fifth_can_shrink=self.view.setup.can.list_processes,
         )
         placed = arrange(body, needs)
         return regions | {self.panes[n]: region for n, region in placed.items()}

@@ -166,6 +166,8 @@ def explain_samples(frame: Frame, each: Sampled) -> Explanation:
         )
         * (each.true_events is not None),
     )
-    prose.section("Hot symbols", *(f"{count:>9,}  {name}" for name, count in each.top))
-    prose.section("Next", "Press e to change the period or the precise level.")
+    prose.section("Hot symbols", *(f"{hot.samples:>9,}  {hot.name}" for hot in each.top))
+    prose.section(
+        "Next", "Press p for the whole profile, or e to change the period or the precise level."
+    )
     return each.event.name, prose.text

@@ -36,6 +36,12 @@ class Ink:
         gradient = Gradient.from_colors(*palette.heat)
         shades = (gradient.get_color(step / (_HEAT_STEPS - 1)) for step in range(_HEAT_STEPS))
         self.heat = [self._style(shade.hex) for shade in shades]
+        self.flames = [
+            self._block(gradient.get_color(step / 8).hex, False) for step in (4, 5, 6, 7)
+        ]
+        self.kernel_flame = self._block(palette.series[0], False)
+        self.found = self._block(palette.good)
+        self.chosen = self._block(palette.text)
         colours = {name: getattr(palette, name) for name in LEVEL1}
         self.node = {name: self._style(each) for name, each in colours.items()}
         self.fill = _PATTERNS if self.patterns else dict.fromkeys(LEVEL1, "█")
@@ -73,10 +79,10 @@ class Ink:
             color=_hex(colour), bgcolor=_hex(background or self.palette.background), bold=bold
         )
 
-    def _block(self, colour: str) -> Style:
+    def _block(self, colour: str, bold: bool = True) -> Style:
         if not self.colour:
             return Style(reverse=True)
-        return self._style(self.palette.background, colour, bold=True)
+        return self._style(self.palette.background, colour, bold)
 
 
 def _hex(colour: str) -> str:

@@ -17,6 +17,7 @@ class Needs(NamedTuple):
     has_fifth: bool
     wants_metrics: bool
     chosen: int  # the pane, other than the fifth, that was last in focus
+    fifth_can_shrink: bool = False
 
 
 def arrange(area: Region, needs: Needs) -> dict[int, Region]:
@@ -24,8 +25,12 @@ def arrange(area: Region, needs: Needs) -> dict[int, Region]:
     regions = {}
     if needs.has_fifth:
         height = max(area.height * 9 // 20, min(area.height - 7, 15))
+        left_over = area.height - height
+        is_small = left_over < 16 or (area.width < _TWO_COLUMNS and left_over < 21)
+        if is_small and needs.fifth_can_shrink and area.height >= 18:
+            return _three_rows(area, needs)
         regions[FIFTH], area = area.split_horizontal(height)
-        if area.height < 16 or (area.width < _TWO_COLUMNS and area.height < 21):
+        if is_small:
             return regions | {needs.chosen: area}
     regions |= _first_four(area, needs.empty)
     if needs.wants_metrics or needs.chosen == METRICS:  # they share the counters' room
@@ -35,6 +40,18 @@ def arrange(area: Region, needs: Needs) -> dict[int, Region]:
         else:
             regions[COUNTERS if needs.chosen == COUNTERS else METRICS] = shared
     return regions
+
+
+def _three_rows(area: Region, needs: Needs) -> dict[int, Region]:
+    """The processes, the counters, and the chosen pane or else the most telling of the others."""
+    third = needs.chosen
+    if third == COUNTERS:
+        third = METRICS if needs.wants_metrics else SAMPLES if needs.empty[TOPDOWN] else TOPDOWN
+    processes, rest = area.split_horizontal(area.height * 3 // 8)
+    counters, rest = rest.split_horizontal(
+        rest.height - max(rest.height // 2 - 1, 6 if third == TOPDOWN else 5)
+    )
+    return {FIFTH: processes, COUNTERS: counters, third: rest}
 
 
 def _first_four(area: Region, empty: Sequence[bool]) -> dict[int, Region]:

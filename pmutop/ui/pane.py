@@ -21,11 +21,11 @@ class Pane(Canvas, can_focus=True):
     TITLE = ""
     SORT_KEYS: tuple[str, ...] = ()  # a pane that has some can also be filtered
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)"),
+        Binding("up", "move(-1)", "Select a row", key_display="↑ ↓"),
         Binding("down", "move(1)"),
         Binding("pageup", "move(-10)"),
         Binding("pagedown", "move(10)"),
-        Binding("enter", "explain"),
+        Binding("enter", "explain", "Explain the row; on a process, follow it"),
     ]
 
     def __init__(self, number: int, ink: Ink, view: View) -> None:
@@ -100,7 +100,7 @@ class Pane(Canvas, can_focus=True):
         lines = lines[: height - 2] + [Line() for _ in range(height - 2 - len(lines))]
         edge = ink.accent if self.has_focus else ink.border
         top = Line().add("╭─" if not self.has_focus or ink.colour else "╭▶", edge)
-        top.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
+        top.add(f" {self.number or 'p'} ", ink.title).add(f"{self.TITLE} ", ink.strong)
         if subtitle:
             top.text(f"· {subtitle} ", ink.muted)
         bottom = Line().add("╰─", edge)
@@ -114,6 +114,10 @@ class Pane(Canvas, can_focus=True):
             ),
             bottom.resize(width - 1, edge, "─").add("╯", edge),
         ]
+
+    def go_back(self) -> bool:
+        """One step out of whatever it has opened. False if there is none left."""
+        return False
 
     def find_selection(self) -> None:
         if self._selected_key is not None and self._selected_key in (keys := self.row_keys()):
@@ -134,8 +138,13 @@ class Pane(Canvas, can_focus=True):
             line.resize(width, self.ink.text).overlay(self.ink.selection)
         lines.append(line)
 
+    def sort_keys(self) -> Sequence[str]:
+        """Those of the columns that can hold anything here."""
+        return self.SORT_KEYS
+
     def shift_sort(self, columns: int) -> None:
-        keys = self.SORT_KEYS
+        keys = self.sort_keys()
+        self.sort_key = self.sort_key if self.sort_key in keys else keys[0]
         self.sort_key = keys[(keys.index(self.sort_key) + columns) % len(keys)]
 
     def heading(self, title: str, width: int) -> tuple[str, int, Style]:

@@ -27,6 +27,13 @@ class Update(Struct, frozen=True):
     finished: bool = False
 
 
+class _Quiet(Struct, frozen=True):
+    command: Command
+
+    def __call__(self, monitor: Monitor) -> object:
+        return self.command(monitor)
+
+
 class Pump:
     """Paces the monitor by the wall clock. A repaint never causes a read."""
 
@@ -46,6 +53,10 @@ class Pump:
 
     def send(self, command: Command) -> None:
         self._commands.put(command)
+
+    def send_quietly(self, command: Command) -> None:
+        """One that changes nothing on the screen. No repaint follows it."""
+        self._commands.put(_Quiet(command))
 
     def launch(self, launch: Launch) -> None:
         def switch(monitor: Monitor) -> None:
@@ -69,7 +80,10 @@ class Pump:
             ):
                 self._post(finished=True)
                 return
-            if command := self._next_command():
+            command = self._next_command()
+            if isinstance(command, _Quiet):
+                command(monitor)
+            elif command:
                 self._obey(command)
             elif self._wait_s() == 0:
                 self._advance()

@@ -5,6 +5,7 @@ import subprocess
 import time
 import zlib
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -13,9 +14,13 @@ from msgspec.structs import replace
 
 from pmutop.base.units import MS
 from pmutop.history import codec
+from pmutop.history.packing import pack, unpack
 from pmutop.history.recorder import Recorder
 from pmutop.history.recording import Recording
 from pmutop.monitor.cursor import Monitor
+from pmutop.monitor.stream import frames
+from pmutop.output.record import record_of
+from pmutop.readings.topology import Scope
 from tests.support import PMUTOP, ROOT, all_records, pmutop, settle, simulate
 
 HERE = Path(__file__).parent
@@ -93,31 +98,26 @@ def test_a_version_1_recording_opens_whole():
     found = [
         each
         for name in variants
-        for each in all_records(Recording(HERE / "version-1.pmutop"), variant=name)
+        for each in all_records(Recording(HERE / "version-1.pmutop"), variants=[name])
         if each["variant"] == name
     ]
     assert _cut_to(wanted, found) == wanted
 
 
 def test_no_field_of_version_1_is_passed_over():
+    """Its readings are read with a schema that refuses any other field, and its setups go round."""
+
     def plain(data):
         return msgspec.msgpack.decode(
             zlib.decompress(data), ext_hook=lambda code, data: bytes(data)
         )
 
     with closing(sqlite3.connect(HERE / "version-1.pmutop")) as db:
-        constants = dict(db.execute("SELECT id, data FROM segments"))
-        readings = db.execute("SELECT segment, data FROM readings").fetchall()
-    assert len(readings) == 9
-    for segment, data in readings:
-        reading = codec.unpack_reading(
-            data, codec.unpack_constants(constants[segment]), ("f",) * 99
-        )
-        for stored, again in (
-            (data, codec.pack_values),
-            (constants[segment], codec.pack_constants),
-        ):
-            assert _cut_to(plain(stored), plain(again(reading))) == plain(stored)
+        segments = [data for (data,) in db.execute("SELECT data FROM segments")]
+        readings = [data for (data,) in db.execute("SELECT data FROM readings")]
+    assert len([unpack(data, list[codec.ValuesVersion1]) for data in readings]) == 9
+    for data in segments:
+        assert _cut_to(plain(data), plain(pack(codec.unpack_constants(data)))) == plain(data)
 
 
 def _cut_to(wanted, found):
@@ -198,3 +198,35 @@ def test_text_in_a_recording_cannot_reach_the_terminal(tmp_path):
     with closing(Recorder(tmp_path / "r", False, None, durable=False)) as recorder:
         recorder.add(replace(source.baseline(), setup=setup), replace(source.read(), setup=setup))
     assert "REPLAY of a simulation  a?[2Jb" in pmutop("replay", tmp_path / "r").stdout
+
+
+def test_force_refuses_a_recording_that_is_being_written(tmp_path):
+    with closing(Recorder(tmp_path / "r", False, None, durable=False)):
+        run = pmutop("-n", "1", "--record", tmp_path / "r", "--force")
+    assert (run.returncode, "still being recorded" in run.stderr) == (2, True)
+
+
+def test_a_reader_in_the_middle_of_a_query_does_not_hold_the_writer_up(tmp_path):
+    source, started = simulate("cycles"), time.monotonic()
+    with closing(Recorder(tmp_path / "r", False, None, durable=False)) as recorder:
+        stream = frames(source, Scope.ALL, tap=recorder.add)
+        next(stream)
+        reader = sqlite3.connect(tmp_path / "r")
+        query = reader.execute("SELECT id FROM readings")
+        list(islice(stream, 9))
+    assert (query.fetchone(), len(all_records(Recording(tmp_path / "r")))) == ((1,), 10)
+    assert time.monotonic() - started < 10
+    reader.close()
+
+
+@pytest.mark.parametrize("share", [0.3, 0.62, 0.97])
+def test_a_recording_that_has_lost_its_end_gives_the_frames_before(tmp_path, share):
+    with closing(Recorder(tmp_path / "r", False, None, durable=False)) as recorder:
+        stream = frames(simulate(), Scope.ALL, tap=recorder.add)
+        whole = [record_of(each)["counters"] for each in islice(stream, 60)]
+    data = (tmp_path / "r").read_bytes()
+    (tmp_path / "cut").write_bytes(data[: int(len(data) * share)])
+    found = all_records(Recording(tmp_path / "cut"))
+    assert [each["counters"] for each in found] == whole[: len(found)]
+    assert 60 * share - 15 < len(found) < 60
+    assert "cut-recording" in [note["code"] for note in found[0]["notes"]]

@@ -12,12 +12,12 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from pmutop.base.arrays import ints, zeros
+from pmutop.base.arrays import ints
 from pmutop.chips import load_chip
 from pmutop.events.resolve import resolve_events
 from pmutop.frames.frame import Frame
 from pmutop.frames.scopes import scopes_of
-from pmutop.live import ring, syscall
+from pmutop.live import syscall
 from pmutop.live.defaults import bandwidth_events
 from pmutop.live.describe import describe
 from pmutop.live.doctor import Facts, diagnose
@@ -29,9 +29,10 @@ from pmutop.live.requests import Wishes, requests_for
 from pmutop.live.sysfs import read_formats
 from pmutop.live.targets import Target
 from pmutop.readings.reading import Reading
+from pmutop.readings.sample_store import SampleStore
 from pmutop.readings.samples import MEMORY_LEVELS
-from pmutop.readings.tallying import Tallier
 from pmutop.readings.topology import Scope, Topology
+from pmutop.records.levels import levels_of
 from tests.support import shared
 
 SYSTEM = Target("", (0, 1, 2, 3))
@@ -105,8 +106,8 @@ def opened(hardware, text=None, target=SYSTEM):
 
 def frame_of(setup):
     """With every event at 1,000 counts wherever it is present."""
-    counts, none = 1000 * setup.present, zeros(len(setup.samplers))
-    samples = Tallier(len(setup.samplers)).tallies((), none, none)
+    counts = 1000 * setup.present
+    samples = SampleStore(len(setup.samplers)).take()
     before = Reading(setup, 0, 0 * counts, 0 * counts, 0 * counts, samples)
     return Frame(before, Reading(setup, 10**9, counts, counts, counts, samples, number=1))
 
@@ -268,9 +269,10 @@ def test_the_attribute_and_constants_match_the_kernels_header(compile_c):
                 .sample_freq = 9, .freq = 1, .mmap = 1, .pinned = 1, .exclude_kernel = 1,
                 .exclude_idle = 1, .precise_ip = 2, .exclude_guest = 1, .config2 = 5,
                 .use_clockid = 1, .clockid = 1, .inherit = 1, .enable_on_exec = 1, .watermark = 1,
-                .wakeup_watermark = 7,
+                .wakeup_watermark = 7, .comm = 1, .task = 1, .sample_id_all = 1,
                 .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU
-                    | PERF_SAMPLE_PERIOD | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC,
+                    | PERF_SAMPLE_PERIOD | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC
+                    | PERF_SAMPLE_ADDR,
                 .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING
                     | PERF_FORMAT_GROUP};
             __u64 sources[] = {
@@ -287,7 +289,7 @@ def test_the_attribute_and_constants_match_the_kernels_header(compile_c):
     ours = syscall.kernel_attr(replace(attr, config2=5), 4)
     ours.inherit, ours.enable_on_exec, ours.watermark, ours.wakeup_watermark = 1, 1, 1, 7
     assert bytes(ours)[: ours.size] == theirs[: ours.size]
-    levels = ring.levels_of(ints(struct.unpack("7q", theirs[96:])))
+    levels = levels_of(ints(struct.unpack("7q", theirs[96:])))
     assert levels.tolist() == [*range(len(MEMORY_LEVELS)), -1]
 
 

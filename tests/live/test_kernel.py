@@ -21,6 +21,8 @@ from pmutop.live.permissions import paranoid_level
 from pmutop.live.requests import Wishes
 from pmutop.live.targets import NOTHING, process_target
 from pmutop.live.workbench import LiveWorkbench
+from pmutop.records.decoding import CPU, PID, Words, decode, scan
+from pmutop.records.layout import Kind
 from tests.support import PMUTOP, pmutop
 
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
@@ -254,24 +256,24 @@ def test_running_out_of_descriptors_denies_the_rest():
 
 
 def test_a_small_ring_wraps_and_reports_what_it_lost():
-    attr = syscall.kernel_attr(
-        Attr("software", 0, exclude_kernel=True, period=100_000), syscall.TYPE_SOFTWARE
-    )
+    clock = Attr("software", 0, exclude_kernel=True, period=100_000)
+    attr = syscall.kernel_attr(clock, syscall.TYPE_SOFTWARE)
     descriptor = syscall.perf_event_open(attr, 0, -1)
-    small, drains = ring.Ring(descriptor, 100_000, 1), []
+    small, data = ring.Ring(descriptor, 1), b""
     for seconds in [0.003] * 20 + [0.1, 0.003]:
         end = time.thread_time() + seconds
         while time.thread_time() < end:
             sum(range(500))
-        drains.append(small.drain())
+        data += small.drain()
     small.close()
     os.close(descriptor)
-    tasks = {int(task) & 0xFFFFFFFF for each in drains for task in each.samples[:, ring.TASK]}
-    assert sum(len(each.samples) for each in drains) > 3 * 64
-    assert tasks == {os.getpid()}
-    cpus = {int(cpu) & 0xFFFFFFFF for each in drains for cpu in each.samples[:, ring.CPU]}
-    assert cpus <= os.sched_getaffinity(0)
-    assert sum(each.lost for each in drains) > 100
+    (offsets, end), words = scan(data, 0, len(data)), Words(data)
+    kinds = words.headers(offsets)[0]
+    samples, is_whole = decode(words, offsets[kinds == Kind.SAMPLE], syscall.layout_of(clock), 0)
+    assert (end, is_whole.all(), set(samples[PID])) == (len(data), True, {os.getpid()})
+    assert len(data) > 3 * 4096
+    assert set(samples[CPU]) <= os.sched_getaffinity(0)
+    assert words.at(offsets[kinds == Kind.LOST] + 16).sum() > 100
 
 
 class TestUnprivileged:

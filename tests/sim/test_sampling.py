@@ -85,7 +85,7 @@ def test_load_latency_keeps_only_loads_above_the_threshold():
 def test_skid_shrinks_with_the_precise_level():
     def commonest_offset(modifier):
         latest = sampled(f"instructions/period=9000001/{modifier}").samples[0].newest(64)
-        offsets = [sample.offset for sample in latest]
+        offsets = [sample.offset for sample, _ in latest]
         return max(offsets, key=offsets.count), offsets.count(max(offsets, key=offsets.count))
 
     exact, crowd = commonest_offset("ppp")
@@ -95,7 +95,7 @@ def test_skid_shrinks_with_the_precise_level():
 
 def test_a_user_filter_keeps_kernel_symbols_out():
     top = sampled("cycles:ppu", scenario="nic-flood").samples[0].top
-    assert [name for name, _ in top] == ["handle_message"]
+    assert [symbol.name for symbol in top] == ["handle_message"]
 
 
 @pytest.mark.parametrize(

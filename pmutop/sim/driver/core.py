@@ -11,7 +11,7 @@ from pmutop.sim.driver.counting import Counting
 from pmutop.sim.driver.gate import Gate, NoGate
 from pmutop.sim.driver.parts import Parts
 from pmutop.sim.driver.pebs import Pebs, measures_latency
-from pmutop.sim.driver.sampling import Samples, Sampling
+from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
 
@@ -124,7 +124,7 @@ class CoreDriver:
         ips = self._bus.read(held.lanes, Reg.INTERRUPTED_IP, held.counters)
         times, no_level = self._bus.now(held.lanes), np.full(held.size, NO_LEVEL)
         self.sampling.emit(
-            Samples(held.lanes, held.events, times, ips, periods[due], no_level, zeros(held.size))
+            Delivery(held.lanes, held.events, times, ips, periods[due], no_level, zeros(held.size))
         )
         self._after_samples(held)
 

@@ -8,7 +8,7 @@ from pmutop.chips.spec import Ibs
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim import port
 from pmutop.sim.driver.context import Context, Held
-from pmutop.sim.driver.sampling import Samples, Sampling
+from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
 
@@ -90,7 +90,7 @@ class IbsDriver:
         levels, timing = self._op_data(lanes) if self._is_op else (_fetch_levels(control), control)
         latencies = timing >> port.IBS_LATENCY_SHIFT & 0xFFFF
         periods, times = self.context.period[held.cells], self._bus.now(lanes)
-        self.sampling.emit(Samples(lanes, held.events, times, ips, periods, levels, latencies))
+        self.sampling.emit(Delivery(lanes, held.events, times, ips, periods, levels, latencies))
 
     def _op_data(self, lanes: Ints) -> tuple[Ints, Ints]:
         data2 = self._bus.read(lanes, Reg.IBS_OP_DATA2)

@@ -13,7 +13,7 @@ from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
 from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.driver.counting import Counting
-from pmutop.sim.driver.sampling import Samples, Sampling
+from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, PebsRecords, Reg
 
 
@@ -156,7 +156,7 @@ class Pebs:
             events = held.events[places]
             timed = self._timed[events]
             self._sampling.emit(
-                Samples(
+                Delivery(
                     own.lanes,
                     events,
                     own.times,

@@ -12,7 +12,7 @@ from pmutop.sim.port import Bus
 from pmutop.sim.settings import Settings
 
 
-class Samples(NamedTuple):
+class Delivery(NamedTuple):
     lanes: Ints
     events: Ints
     times: Ints
@@ -28,7 +28,7 @@ class Sampling:
         self._bus = bus
         self._settings = settings
         self._min_period = min_period
-        self.emit: Callable[[Samples], None] = lambda samples: None
+        self.emit: Callable[[Delivery], None] = lambda samples: None
         self.is_sampler = context.mark(lambda event: event.attr.sampling and event.request)
         self.lost, self.throttles = zeros(len(context.events)), zeros(len(context.events))
         self.throttled = context.cells().astype(bool)

@@ -40,10 +40,10 @@ class Workload:
         self._functions = program.functions
         self._rates = [rates_of(function.code, core) for function in self._functions]
         self._op_levels = np.array([_op_level_shares(rates) for rates in self._rates])
-        self._slices = Slices(program, seed)
+        self.slices = Slices(program, seed)
         tracks, self._track = np.unique(cpus % TRACKS, return_inverse=True)
-        self._function_at, self._cycles = _cycles(program, self._slices, tracks, core.ghz)
-        self.tally = (PacedTally if program.follows_host else Tally)(self._slices, self._track)
+        self._function_at, self._cycles = _cycles(program, self.slices, tracks, core.ghz)
+        self.tally = (PacedTally if program.follows_host else Tally)(self.slices, self._track)
         self._columns: dict[tuple[str, str, int], int] = {}
         self._keys = zeros(1)
         self._per_cycle = np.zeros((1, len(self._functions)))
@@ -58,6 +58,15 @@ class Workload:
         if key not in self._columns:
             self._columns[key] = self._add_column(*key)
         return self._columns[key]
+
+    def by_symbol(self, column: int) -> Floats:
+        """[symbol, slice]: the events a nanosecond in each symbol, on all these CPUs together."""
+        lanes_of_track = np.bincount(self._track)[None, :, None]
+        rates = (self._cycles * lanes_of_track).sum(1) * self._per_cycle[column][self._function_at]
+        by_symbol = np.zeros((len(self.symbols.unique), len(self.slices)))
+        places = self.symbols.of_function[self._function_at], np.arange(len(self.slices))
+        np.add.at(by_symbol, places, rates)
+        return by_symbol
 
     def counts_signal(self, columns: Ints, signal: str) -> Bools:
         matches: Bools = np.array([False, *(key[0] == signal for key in self._columns)])
@@ -83,8 +92,8 @@ class Workload:
         return Occurrences(functions, sites, levels, latencies * (levels >= 0), draws[4])
 
     def _choose_functions(self, lanes: Ints, columns: Ints, times: Ints, luck: Floats) -> Ints:
-        index = self._slices.locate(times)[1]
-        cells = self._track[lanes] * len(self._slices) + index
+        index = self.slices.locate(times)[1]
+        cells = self._track[lanes] * len(self.slices) + index
         # Neighbours mostly have the same lane, column and slice, and so the same odds.
         is_new = np.ones(len(cells), bool)
         is_new[1:] = (cells[1:] != cells[:-1]) | (columns[1:] != columns[:-1])

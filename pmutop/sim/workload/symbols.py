@@ -20,8 +20,9 @@ class Symbols:
     def __init__(self, program: Program) -> None:
         functions = program.functions
         unique = [*dict.fromkeys((function.name, function.kernel) for function in functions)]
-        self.names = tuple(name for name, _ in unique)
+        self.unique = unique  # each name, and whether it is the kernel's
         number = {key: place for place, key in enumerate(unique)}
+        self.of_function = ints([number[each.name, each.kernel] for each in functions])
         self._base = ints(
             [
                 (_KERNEL_BASE if function.kernel else _USER_BASE)
@@ -47,5 +48,5 @@ class Symbols:
 
     @staticmethod
     def resolve(addresses: Ints) -> tuple[Ints, Ints]:
-        """The index into `names`, and the offset."""
+        """The index into `unique`, and the offset."""
         return np.divmod(addresses - np.where(addresses < 0, _KERNEL_BASE, _USER_BASE), _SPACING)

@@ -1,6 +1,6 @@
 """Pane 1: every event, its counter, rate, share of time, error and history."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from rich.style import Style
@@ -27,6 +27,11 @@ _NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
 class CountersPane(Pane):
     TITLE = "Counters"
     SORT_KEYS = ("order", "event", "per s", "total", "ran", "error")
+
+    def sort_keys(self) -> Sequence[str]:
+        setup = self.view.setup
+        shown = {"error": setup.simulated, "ran": setup.tells_running, "total": setup.timed}
+        return [key for key in self.SORT_KEYS if shown.get(key, True)]
 
     def row_count(self) -> int:
         return len(self._rows())
@@ -122,7 +127,7 @@ class CountersPane(Pane):
             ("scope", scope_width),
             ("per s" if frame.setup.timed else "count", _FIGURE),
             ("total", total_width),
-            ("ran", 6),
+            ("ran", 6 * frame.setup.tells_running),
             ("error", error_width),
         )
         for title, cells in columns:
@@ -175,7 +180,8 @@ class CountersPane(Pane):
     def _add_quality(self, line: Line, row: CounterRow) -> None:
         ran = row.running
         share = "–" if ran is None else "100%" if ran == 1 else f"{min(max(ran, 0.01), 0.99):.0%}"
-        line.cell(share, 6, self.ink.muted if ran == 1 else self.ink.warning, right=True)
+        width = 6 * self.view.setup.tells_running
+        line.cell(share, width, self.ink.muted if ran == 1 else self.ink.warning, right=True)
         if self.view.setup.simulated:
             line.cell(*error_cell(row.error, self.ink), right=True)
 

@@ -35,6 +35,7 @@ class Footer(Canvas):
             ("+-", "speed", timeline and view.playback),
             ("e", "events", not view.playback),
             ("M", "metrics", True),
+            ("p", "profile", bool(setup.samplers)),
             ("Enter", "explain" if setup.simulated or view.playback else "follow, explain", True),
             ("r", "registers", setup.simulated),
             ("/", "filter", not setup.simulated),

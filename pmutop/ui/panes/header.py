@@ -7,11 +7,11 @@ import numpy as np
 from rich.cells import cell_len
 
 from pmutop.base.text import plural
-from pmutop.base.units import format_interval
+from pmutop.base.units import format_interval, si
 from pmutop.frames.counts import known
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
-from pmutop.ui.graphs import sparklines
+from pmutop.ui.graphs import gauge, sparklines
 from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 
@@ -52,7 +52,24 @@ class Header(Canvas):
         if line.width + right.width + heat.width + 2 <= width:
             right.extend(heat)
         line.resize(max(width - right.width - 1, line.width + 1), ink.text).extend(right)
-        return [line, self._story(width - 2)]
+        return [line, *self._system(), self._story(width - 2)]
+
+    def _system(self) -> list[Line]:
+        if not (use := self.view.history and self.view.history[-1].system):
+            return []
+        ink, line, used = self.ink, Line(), use.memory_used / (use.memory_total or 1)
+        for name, share in (("user", use.user), ("system", use.system), ("iowait", use.iowait)):
+            line.add(f" {name} ", ink.muted).add(
+                "  – " if np.isnan(share) else f"{share:3.0%} ", ink.text
+            )
+        line.add(" load ", ink.muted).add(
+            " ".join(f"{each:.2f}" for each in use.load_averages), ink.text
+        )
+        memory = f"{si(use.memory_used, 'B')} of {si(use.memory_total, 'B')}"
+        line.add("  mem ", ink.muted).add(memory.replace(" GB of ", "/"), ink.text)
+        if self.outer_size.width - line.width > 12:
+            line.add(" ", ink.text).extend(gauge(used, 10, ink.heat_of(used), ink))
+        return [line]
 
     def _clock(self) -> Line:
         ink, view = self.ink, self.view

@@ -4,7 +4,6 @@ import textwrap
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from msgspec.structs import replace
 from rich.text import Text
 
 from pmutop.base.arrays import Floats
@@ -207,6 +206,6 @@ class LabPane(Pane):
 
     def _landed(self, place: int, each: Sampled) -> tuple[str, str, Floats]:
         counts = np.sum([frame.samples[place].by_site for frame in self.view.history[-10:]], axis=0)
-        misplaced = replace(each, by_site=counts).misplaced
+        misplaced = each.misplaced_of(counts)
         name = f"precise {each.sampler.precise}, {each.sampler.method}"
         return name, "–" if misplaced is None else f"{misplaced:.0%}", counts / max(counts.sum(), 1)

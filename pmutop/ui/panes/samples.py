@@ -4,7 +4,8 @@ from rich.text import Text
 
 from pmutop.base.units import SECOND, si
 from pmutop.frames.samples import Sampled
-from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS
+from pmutop.readings.samples import ALL_LEVELS, LATENCY_EDGES
+from pmutop.symbols.names import short_name
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_samples
 from pmutop.ui.line import Line, fit_ends
@@ -84,7 +85,7 @@ class SamplesPane(Pane):
         )
 
     def _hot(self) -> list[tuple[str, float]]:
-        return [(name, count / self._sampled.count) for name, count in self._sampled.top]
+        return [(short_name(e.name), e.samples / self._sampled.count) for e in self._sampled.top]
 
     def _charts(self, width: int, height: int) -> list[Line]:
         """Hot symbols, and beside them the latencies if the samples have any."""
@@ -95,8 +96,10 @@ class SamplesPane(Pane):
         height = height if stretch else len(hot)
         name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11, 12))
         lines = [self.rule("hot symbols", left)]
-        for name, share in hot:
+        for (name, share), symbol in zip(hot, self._sampled.top, strict=False):
             line = Line().cell(name, name_width, ink.text).add(f"{share:4.0%} ", ink.strong)
+            if symbol.truth is not None and left - line.width >= 9:
+                line.add(f"true{symbol.truth:4.0%} ", ink.muted)
             lines.append(line.extend(graphs.gauge(share, left - line.width, ink.accent, ink)))
         lines += [Line() for _ in range(height + 1 - len(lines))]
         for line, chart in zip(
@@ -133,7 +136,7 @@ class SamplesPane(Pane):
         if not (total := sum(counts)):
             return []
         stack, legend, reached = Line(), Line(), 0
-        for level, (name, count) in enumerate(zip(MEMORY_LEVELS, counts, strict=True)):
+        for level, (name, count) in enumerate(zip(ALL_LEVELS, counts, strict=True)):
             if count:
                 reached += count
                 style, fill = ink.series[level % len(ink.series)], "█▒░"[level % 3 * ink.patterns]
@@ -159,18 +162,17 @@ class SamplesPane(Pane):
         return [hot, memory.extend(sources[1])] if sources else [hot]
 
     def _stream(self, width: int, height: int) -> list[Line]:
-        ink, symbols, lines = self.ink, self.frame.symbols, []
-        for time_ns, cpu, pid, symbol, offset, level, latency in self._sampled.newest(
-            max(height, 0)
-        ):
+        ink, lines = self.ink, []
+        for sample, symbol in self._sampled.newest(max(height, 0)):
+            time_ns, cpu, pid, _, offset, level, latency = sample
             line = Line().add(
-                f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}", ink.muted
+                f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}" * (cpu >= 0), ink.muted
             )
             line.add(f"{pid:>7} " * (self._sampled.true_events is None), ink.muted)
             room = width - line.width - 19 * bool(self._sampled.by_level.any())
-            line.cell(f" {symbols[symbol]}+{offset:#x}", min(room, 48), ink.text)
+            line.cell(f" {short_name(symbol.name)}+{offset:#x}", min(room, 48), ink.text)
             if level >= 0:
-                line.add(f" {MEMORY_LEVELS[level]:<6}", ink.series[level % len(ink.series)])
+                line.add(f" {ALL_LEVELS[level]:<6}", ink.series[level % len(ink.series)])
                 line.add(f"{latency:>5} cycles" * bool(latency), ink.muted)
             lines.append(line)
         return lines

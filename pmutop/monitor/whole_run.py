@@ -1,0 +1,46 @@
+"""The frames that cover a whole run."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from pmutop.frames.frame import Frame
+from pmutop.readings.reading import Reading
+from pmutop.readings.topology import Scope
+
+
+class _Stretch(Struct):
+    first: Reading
+    last: Reading
+    intervals: int = 1
+
+
+class WholeRun:
+    """It is shown each interval. Where the events changed on the way, each stretch gets a frame."""
+
+    def __init__(self) -> None:
+        self._stretches: list[_Stretch] = []
+
+    def add(self, before: Reading, after: Reading) -> None:
+        if self._stretches and _goes_on(self._stretches[-1].last, before):
+            self._stretches[-1].last = after
+            self._stretches[-1].intervals += 1
+        else:
+            self._stretches.append(_Stretch(before, after))
+
+    def frames(self, scope: Scope, variant: str | None) -> Iterator[Frame]:
+        for stretch in self._stretches:
+            first, last = stretch.first.variant(variant), stretch.last.variant(variant)
+            if first.setup is not last.setup:
+                first = last.emptied()
+            if stretch.intervals > 1:  # these are of the last interval alone
+                last = last.without_interval_figures()
+            yield Frame(first, last, scope, is_summary=True)
+
+
+def _goes_on(last: Reading, start: Reading) -> bool:
+    """A file's totals carry over to a new setup, as when a thread is new."""
+    if start.setup is last.setup:
+        return True
+    old, new = last.setup, start.setup
+    return new.prescaled and (old.start_ns, old.shift_ns) == (new.start_ns, new.shift_ns)

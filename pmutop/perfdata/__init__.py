@@ -1,0 +1,1 @@
+"""The files of `perf record` as a Source."""

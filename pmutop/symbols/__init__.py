@@ -1,0 +1,1 @@
+"""From an address in a file, or in a kernel, to the name of a function."""

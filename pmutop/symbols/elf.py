@@ -1,0 +1,161 @@
+"""What naming needs of an ELF file. Any process can map any bytes, so none of them is trusted."""
+
+import os
+import weakref
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pmutop.symbols.names import LONGEST_NAME
+from pmutop.symbols.table import NO_SYMBOLS, SymbolTable, addresses
+
+MAX_SYMBOL_TABLE_BYTES = 256 << 20
+
+_SYMBOL_FIELDS = {
+    64: [
+        ("name", "u4"),
+        ("info", "u1"),
+        ("other", "u1"),
+        ("section", "u2"),
+        ("value", "u8"),
+        ("size", "u8"),
+    ],
+    32: [
+        ("name", "u4"),
+        ("value", "u4"),
+        ("size", "u4"),
+        ("info", "u1"),
+        ("other", "u1"),
+        ("section", "u2"),
+    ],
+}
+_FUNCTION, _INDIRECT_FUNCTION = 2, 10
+_GLOBAL, _WEAK = 1, 2
+_MOST_SECTIONS = 4096
+_GUESSED_SIZE = 4096  # at most, of a function in assembler that does not say
+
+
+class Elf:
+    """Raises ValueError for a file that is missing or is no ELF file."""
+
+    def __init__(self, path: Path) -> None:
+        from elftools.elf.elffile import ELFFile  # a tenth of a second, which only samples need
+
+        self.path = path
+        try:
+            if not path.is_file():  # opening a pipe or a device could wait for ever
+                raise ValueError("not a file")
+            self._file = path.open("rb")
+            weakref.finalize(self, self._file.close)
+            elf = ELFFile(self._file)
+            self._bits, self._is_thumb = elf.elfclass, elf["e_machine"] == "EM_ARM"
+            self._sections = _section_headers(elf)
+            self.segments = tuple(
+                (each["p_offset"], each["p_filesz"], each["p_vaddr"])
+                for each in elf.iter_segments("PT_LOAD")
+            )
+        except Exception as error:  # the library has no one exception for a malformed file
+            raise ValueError(str(error)) from None
+
+    @property
+    def build_id(self) -> bytes:
+        notes = (each for each in self._sections if each["sh_type"] == "SHT_NOTE")
+        return next(filter(None, (build_id_in(self._content(each, 4096)) for each in notes)), b"")
+
+    @property
+    def has_all_symbols(self) -> bool:
+        """As opposed to only those that it exports."""
+        return any(each["sh_type"] == "SHT_SYMTAB" for each in self._sections)
+
+    @property
+    def debug_link(self) -> tuple[str, int] | None:
+        """The name of its separate debug file, and that file's checksum."""
+        for section in (each for each in self._sections if each["name"] == ".gnu_debuglink"):
+            content = self._content(section, 1024)
+            name = os.fsdecode(content.partition(b"\0")[0])
+            if name and "/" not in name:
+                return name, int.from_bytes(content[-4:], "little")
+        return None
+
+    def checksum(self) -> int:
+        checksum = at = 0
+        while chunk := os.pread(self._file.fileno(), 1 << 20, at):
+            checksum, at = zlib.crc32(chunk, checksum), at + len(chunk)
+        return checksum
+
+    def symbols(self, segments: tuple[tuple[int, int, int], ...]) -> SymbolTable:
+        """`segments` are those of the file that was mapped, which this may be the debug file of."""
+        kinds = {each["sh_type"]: each for each in self._sections}
+        section = kinds.get("SHT_SYMTAB") or kinds.get("SHT_DYNSYM")
+        if not section or section["sh_link"] >= len(self._sections):
+            return NO_SYMBOLS
+        dtype, content = (
+            np.dtype(_SYMBOL_FIELDS[self._bits]),
+            self._content(section, MAX_SYMBOL_TABLE_BYTES),
+        )
+        symbols = np.frombuffer(content, dtype, len(content) // dtype.itemsize)
+        kind = symbols["info"] & 0xF
+        symbols = symbols[
+            ((kind == _FUNCTION) | (kind == _INDIRECT_FUNCTION)) & (symbols["section"] > 0)
+        ]
+        starts = addresses(symbols["value"]) & ~np.uint64(self._is_thumb)
+        # Of several names for one function, perf takes one with a size, and a global before a weak.
+        binding = symbols["info"] >> 4
+        order = np.lexsort((binding != _GLOBAL, binding == _WEAK, symbols["size"] == 0, starts))
+        starts, firsts = np.unique(starts[order], return_index=True)
+        symbols = symbols[order[firsts]]
+        gaps = np.minimum(np.diff(starts, append=starts[-1:] + _GUESSED_SIZE), _GUESSED_SIZE)
+        ends = starts + np.where(symbols["size"] > 0, symbols["size"], gaps)
+        offsets, strings = symbols["name"].copy(), self._sections[section["sh_link"]]["sh_offset"]
+
+        def name_of(index: int) -> bytes:
+            return self._read(strings + offsets.item(index), LONGEST_NAME).partition(b"\0")[0]
+
+        return SymbolTable(starts, ends, name_of, segments, offsets.nbytes)
+
+    def _content(self, section: dict[str, Any], most: int) -> bytes:
+        size = min(section["sh_size"], most, os.fstat(self._file.fileno()).st_size)
+        return self._read(section["sh_offset"], size)
+
+    def _read(self, offset: int, size: int) -> bytes:
+        with suppress(OSError, OverflowError):
+            return os.pread(self._file.fileno(), size, offset)
+        return b""
+
+
+def build_id_in(notes: bytes) -> bytes:
+    at = 0
+    while at + 12 <= len(notes):
+        name_size, size, kind = (
+            int.from_bytes(notes[n : n + 4], "little") for n in range(at, at + 12, 4)
+        )
+        content_at = at + 12 + _padded(name_size)
+        if kind == 3 and notes[at + 12 : at + 16] == b"GNU\0":
+            return notes[content_at : content_at + size]
+        at = content_at + _padded(size)
+    return b""
+
+
+def _padded(size: int) -> int:
+    return -(-size // 4) * 4
+
+
+def _section_headers(elf: Any) -> list[dict[str, Any]]:
+    """The library's own section objects would read whole tables just to be made."""
+    if not elf.little_endian or elf.num_sections() > _MOST_SECTIONS:
+        raise ValueError("it is big-endian, or has too many sections")
+    headers = []
+    for number in range(elf.num_sections()):
+        elf.stream.seek(elf["e_shoff"] + number * elf["e_shentsize"])
+        headers.append(dict(elf.structs.Elf_Shdr.parse_stream(elf.stream)))
+    if headers:
+        elf.stream.seek(headers[elf.get_shstrndx()]["sh_offset"])
+        names = elf.stream.read(1 << 16)
+        for header in headers:
+            header["name"] = (
+                names[header["sh_name"] :][:64].partition(b"\0")[0].decode(errors="replace")
+            )
+    return headers
