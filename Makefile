@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS ?= cost latency engine replay samples explain memory
 
-.PHONY: run test lint wheel bench screenshots clean
+.PHONY: run test test-arm lint wheel bench screenshots clean
 
 run: $(VENV)/.run
 	@$(BIN)/pmutop $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2 $(ARGS)
+
+test-arm: $(VENV)/.test
+	$(BIN)/pytest -q tests/arm/check_guest.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -121,7 +121,7 @@ class _Run(Struct, frozen=True):
             click.echo(f"pmutop: serving {exporter.url}", err=True)
             chosen = _also(exporter.add, chosen)
         if how.wants_text:
-            write_out(map(_format(how), self._with_summary(chosen)), how.output)
+            self._write(chosen)
         for _ in chosen:
             pass
         if exporter and not how.frames and isinstance(source, Playback) and source.end_ns:
@@ -152,25 +152,14 @@ class _Run(Struct, frozen=True):
         if failed:
             raise RunFailed("none of the events can be counted, for the reasons above.")
 
-    def _with_summary(self, chosen: Iterator[Frame]) -> Iterator[Frame]:
-        """Also when Ctrl+C ends the run."""
-        how = self.how
+    def _write(self, chosen: Iterable[Frame]) -> None:
+        how, text_of = self.how, _format(self.how)
         ends_with_totals = self.showing.ends_with_totals and not (how.json or how.separator)
-        if not (how.summary or ends_with_totals):
-            yield from chosen
-            return
-        interrupt = None
-        try:
-            for frame in chosen:
-                # The last fraction of an interval would be taken for the totals.
-                if not (ends_with_totals and self.source.has_ended()):
-                    yield frame
-        except KeyboardInterrupt as error:
-            interrupt = error
-        for variant in self.showing.variants:
-            yield from self.whole_run.frames(how.scope, variant)
-        if interrupt:
-            raise interrupt
+        if ends_with_totals:  # the last fraction of an interval would be taken for them
+            chosen = (frame for frame in chosen if not self.source.has_ended())
+        variants = self.showing.variants if how.summary or ends_with_totals else ()
+        totals = (frame for name in variants for frame in self.whole_run.frames(how.scope, name))
+        write_out(map(text_of, chosen), how.output, ending=map(text_of, totals))
 
 
 def _all_of(taps: Sequence[Tap]) -> Tap:

@@ -151,7 +151,7 @@ def test_at_80x24_every_pane_is_reached_and_esc_leads_back_from_a_process_that_e
     ):
         terminal.wait_for(re.compile(r"iowait.*load.*mem.*5 Processes.*1 Counters", re.DOTALL), 30)
         for key, title in enumerate(
-            ("Counters", "TopDown", "Bandwidth", "Samples", "Processes", "Metrics"), 1
+            ("Counters", "TopDown", "Uncore", "Samples", "Processes", "Metrics"), 1
         ):
             terminal.send(str(key))
             terminal.wait_for(f"{key} {title}")
