@@ -65,20 +65,35 @@ def _check_version(path: Path, table: dict[str, object]) -> None:
 
 def _reword(message: str, schema: type) -> str:
     problem, _, place = message.partition(" - at `$.")
+    place, types = place.rstrip("`"), list(_types(msgspec.inspect.type_info(schema), ""))
+    path = re.sub(r"\[.*?\]", "", place)
     if match := re.match(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        keys = _keys(msgspec.inspect.type_info(schema))
-        problem = f"unknown key '{match[1]}'.{did_you_mean(match[1], sorted(set(keys)))}"
-    if "matching regex" in problem:
+        problem = _unknown_key(match[1], path, [each for each, _ in types if each])
+    elif problem.startswith("Invalid enum value"):
+        choices = (getattr(info, "values", ()) for each, info in types if each == path)
+        listed = ", ".join(str(value) for values in choices for value in values)
+        problem = f"{problem.replace('Invalid enum', 'unknown')}. The choices are {listed}"
+    elif "matching regex" in problem:
         problem = 'expected a colour such as "#7aa2f7"'
     problem = problem.replace("Object missing required field", "missing key")
     problem = problem.replace("`object", "`table").replace(" | null", "")
-    return f"{place.rstrip('`')}: {problem}" if place else problem
+    return f"{place}: {problem}" if place else problem
 
 
-def _keys(info: msgspec.inspect.Type) -> Iterator[str]:
+def _unknown_key(key: str, table: str, paths: list[str]) -> str:
+    """A key may be misspelt, or spelt right in the wrong table."""
+    homes = [each.rpartition(".") for each in dict.fromkeys(paths)]
+    if owners := [parent or "the top level" for parent, _, name in homes if name == key]:
+        return f"unknown key '{key}' here. It belongs under {' or '.join(owners)}"
+    own_keys = sorted(name for parent, _, name in homes if parent == table)
+    return f"unknown key '{key}'.{did_you_mean(key, own_keys)}"
+
+
+def _types(info: msgspec.inspect.Type, path: str) -> Iterator[tuple[str, msgspec.inspect.Type]]:
+    """Every type within a schema, each with the dotted keys that lead to it."""
+    yield path, info
     for field in getattr(info, "fields", ()):
-        yield field.encode_name
-        yield from _keys(field.type)
-    inner = [getattr(info, name, None) for name in ("item_type", "value_type")]
+        yield from _types(field.type, f"{path}.{field.encode_name}".lstrip("."))
+    inner = [getattr(info, name, None) for name in ("item_type", "value_type", "type")]
     for each in filter(None, [*inner, *getattr(info, "types", ())]):
-        yield from _keys(each)
+        yield from _types(each, path)

@@ -58,6 +58,11 @@ def format_interval(nanoseconds: int) -> str:
     return f"{nanoseconds / MS:.15g}ms"
 
 
+def speed_after(speed: float, old_interval_ns: int, new_interval_ns: int) -> float:
+    """A shorter interval slows a fast run down, so that its frames come no more often."""
+    return max(min(speed, speed * new_interval_ns / old_interval_ns), min(speed, 1))
+
+
 def three_digits(value: float) -> str:
     return f"{value:.2f}" if value < 9.995 else f"{value:.1f}" if value < 99.95 else f"{value:.0f}"
 

@@ -15,10 +15,11 @@ from pmutop.cli.stream import write_out
 from pmutop.output.record import json_text
 from pmutop.palette import theme_entries
 from pmutop.planning.library import MachineMetrics, cores_of
+from pmutop.sim.knobs import KNOBS
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.scenarios.loader import scenario_files
 
-_KINDS = ("scenarios", "chips", "events", "metrics", "themes")
+_KINDS = ("scenarios", "chips", "events", "metrics", "knobs", "themes")
 
 
 @click.command("list")
@@ -30,7 +31,7 @@ _KINDS = ("scenarios", "chips", "events", "metrics", "themes")
 def list_command(
     kind: str, words: tuple[str, ...], catalog: Path | None, chip: str, json: bool
 ) -> None:
-    """List scenarios, chips, events, metrics or themes.
+    """List scenarios, chips, events, metrics, knobs or themes.
 
     With WORDS, only those that have them all."""
     entries = search(_entries(kind, chip, catalog, bool(words)), " ".join(words))
@@ -58,6 +59,8 @@ def _entries(kind: str, chip_name: str, catalog: Path | None, searching: bool) -
         if machine.missing_tables:
             click.echo(f"pmutop: these are built in. {machine.missing_tables}", err=True)
         return machine.entries()
+    if kind == "knobs":
+        return [Entry(name, f"{each.description} ({each.range})") for name, each in KNOBS.items()]
     if kind == "themes":
         return theme_entries()
     raise InputError(

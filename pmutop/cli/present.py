@@ -42,6 +42,7 @@ class Showing(Struct, frozen=True):
     text_speed: float | None = None
     variants: tuple[str | None, ...] = (None,)  # the screen starts with the first
     ends_with_totals: bool = False  # in plain text, as perf stat does for a command
+    opens_lesson: bool = False  # on the screen, if the scenario has steps
 
 
 def present(
@@ -102,9 +103,10 @@ class _Run(Struct, frozen=True):
         ):  # a guess has to be said
             self.warnings.add(note)
         # Textual takes longer to import than a short run without it takes altogether.
-        from pmutop.ui.launch import run_screen
+        from pmutop.ui.launch import ScreenOptions, run_screen
 
-        status = run_screen(monitor, self.showing.workbench, palette, how.ascii_only, how.frames)
+        options = ScreenOptions(palette, how.ascii_only, how.frames, self.showing.opens_lesson)
+        status = run_screen(monitor, self.showing.workbench, options)
         if how.summary or how.folded:
             monitor.read_rest_of_file()
         # Or a command's totals would vanish with the screen.

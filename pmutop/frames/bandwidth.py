@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from pmutop.base.arrays import Floats, Ints
-from pmutop.base.units import si
+from pmutop.base.units import SECOND, si
 from pmutop.frames.counts import counts_between
 from pmutop.frames.scopes import scopes_of
 from pmutop.readings.reading import Reading
@@ -38,6 +38,7 @@ class Bandwidth(Struct, frozen=True, eq=False):
     truth: Floats | None
     raw: Ints | None  # its register, or that of its first box
     bits: int
+    enabled_s: float  # for how long of the interval its event was on
 
     @property
     def kind(self) -> str:
@@ -46,12 +47,12 @@ class Bandwidth(Struct, frozen=True, eq=False):
     def raw_at(self, socket: int) -> int | None:
         return None if self.raw is None else self.raw.item(socket) % (1 << self.bits)
 
-    def seconds_to_wrap(self, socket: int, interval_s: float) -> float | None:
-        """At the present rate; None if the counter stands still."""
-        counts = self.bytes.item(socket) / self.event.bytes_per_count / len(self.event.boxes)
-        if (raw := self.raw_at(socket)) is None or not counts > 0:
+    def seconds_to_wrap(self, socket: int) -> float | None:
+        """At the true rate, since the measured one may have lost wraps. None if there is none."""
+        if self.truth is None or (raw := self.raw_at(socket)) is None or not self.truth[socket] > 0:
             return None
-        return ((1 << self.bits) - raw) / counts * interval_s
+        counts = self.truth.item(socket) / self.event.bytes_per_count / len(self.event.boxes)
+        return ((1 << self.bits) - raw) / counts * self.enabled_s
 
 
 class Flow(Struct, frozen=True, eq=False, dict=True):
@@ -84,7 +85,7 @@ class Flow(Struct, frozen=True, eq=False, dict=True):
     def first_to_wrap(self) -> tuple[Bandwidth, int]:
         """The event and the socket."""
         counters = [(each, socket) for each in self.events for socket in range(len(self.bytes))]
-        return min(counters, key=lambda each: each[0].seconds_to_wrap(each[1], 1) or np.inf)
+        return min(counters, key=lambda each: each[0].seconds_to_wrap(each[1]) or np.inf)
 
 
 def flows_of(bandwidth: Sequence[Bandwidth]) -> tuple[Flow, ...]:
@@ -125,5 +126,6 @@ def bandwidth_of(before: Reading, after: Reading) -> tuple[Bandwidth, ...]:
         truth = None if counts.truth is None else counts.truth[row, used] * event.bytes_per_count
         raw, bits = boxes[0] if boxes else (None, 0)
         moved = counts.value[row, used] * event.bytes_per_count
-        found.append(Bandwidth(event, sockets, moved, truth, raw, bits))
+        enabled_ns = int((after.time_enabled[row] - before.time_enabled[row]).max())
+        found.append(Bandwidth(event, sockets, moved, truth, raw, bits, enabled_ns / SECOND))
     return tuple(found)

@@ -45,6 +45,8 @@ class Frame:
         self.buffer_fill = after.samples.buffer_fill
         self.registers = after.registers
         self.rotations = after.rotations
+        self.log = after.log
+        self.change = self.setup.change * (before.number == 0)  # that the user made just before it
 
     @cached_property
     def counts(self) -> Counts:
@@ -95,6 +97,14 @@ class Frame:
     @cached_property
     def flows(self) -> tuple[Flow, ...]:
         return flows_of(self.bandwidth)
+
+    def throttled_input(self, figure: MetricValues) -> str:
+        """The name of one of its events that missed counts while it was throttled, if any."""
+        throttled = self._after.samples.throttled - self._before.samples.throttled
+        rows = (
+            each.row for each, times in zip(self.setup.samplers, throttled, strict=True) if times
+        )
+        return next((self.setup.events[row].name for row in rows if row in figure.rows), "")
 
     @cached_property
     def samples(self) -> tuple[Sampled, ...]:
@@ -150,7 +160,9 @@ def _notes(counts: Counts, samples: tuple[Sampled, ...]) -> Iterator[Note]:
         if each.throttled:
             times = plural(each.throttled, "time")
             yield Note(
-                "throttled", f"{each.event.name} was stopped {times} for interrupting too often."
+                "throttled",
+                f"{each.event.name} was stopped {times} for interrupting too often. Its count"
+                " is short, and so any ratio of it is off.",
             )
         if each.lost:
             yield Note("samples-lost", f"{each.event.name} lost {plural(each.lost, 'sample')}.")

@@ -1,87 +1,215 @@
-"""One of a lab's figures, beside its truth."""
+"""A lab's figures beside their truth, and whether one of them has gone wrong."""
 
+import math
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from pmutop.base.units import si
+from pmutop.base.text import quoted
+from pmutop.base.units import si, three_digits
+from pmutop.frames.bound import bound_metrics
 from pmutop.frames.counts import known
 from pmutop.frames.frame import Frame
+from pmutop.frames.samples import Sampled
 from pmutop.readings.lab import Comparison
-from pmutop.readings.setup import Setup, Status
+from pmutop.readings.setup import Note, Setup, Status
 
 _UNASKED_COMPARISONS = 3
+# Beyond these a figure is wrong. They lie above what a sound driver's rounding and stops cost.
+_TOLERANCE = 0.02
+_TOLERANCE_OF_A_SHARE = 0.01  # of the whole
+_TOLERANCE_OF_PLACES = 0.1  # the share of samples that are at the wrong instruction
+_SIGMAS = 4  # of the sampling error, which is added to those
 
 
 class Compared(NamedTuple):
-    """`value` and `truth` are rates, or for a share fractions."""
+    """`value` and `truth` are rates, a metric's own figures, or for a share fractions."""
 
     value: float | None
     truth: float | None
     unit: str  # "%" for a share
     remark: str = ""  # why there is no value, or what else belongs to it
+    tolerance: float = _TOLERANCE
 
     @property
     def error(self) -> float | None:
-        """Relative, but for a share in points of the whole."""
+        """Signed and relative, but for a share in points of the whole."""
         if self.value is None or self.truth is None:
             return None
         if self.unit == "%":
             return self.value - self.truth
         return self.value / self.truth - 1 if self.truth else None
 
+    @property
+    def severity(self) -> float:
+        """Above 1 it is a fault. So is a figure that has a truth and was not measured."""
+        if self.value is None:
+            return 1 / self.tolerance if self.truth else 0
+        return abs(self.error or 0) / self.tolerance
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.severity > 1
+
+    @property
+    def error_text(self) -> str:
+        if (error := self.error) is None:
+            return "–"
+        if self.unit == "%":
+            return f"{100 * error:+z.1f} pt"
+        return f"{error:+z.2%}" if abs(error) < 0.1 else f"{error:+.0%}"
+
     def format(self, figure: float | None) -> str:
         if figure is None:
             return "–"
-        return f"{figure:.1%}" if self.unit == "%" else si(figure, self.unit)
+        if self.unit == "%":
+            return f"{figure:.1%}"
+        return si(figure, self.unit) if self.unit else three_digits(figure)
+
+
+class Fault(NamedTuple):
+    frame: Frame
+    comparison: Comparison
+    compared: Compared
+
+    @property
+    def sentence(self) -> str:
+        label, variant = self.comparison.label, self.frame.setup.variant
+        if self.compared.value is None:
+            return f"{variant} has no figure for {label}"
+        return f"{variant} is off by {self.compared.error_text} in {label}"
+
+
+# Weakly, since a frame holds its readings.
+_COMPARED: WeakKeyDictionary[Frame, dict[Comparison, Compared]] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=64)
-def _rows(setup: Setup, of: str) -> list[int]:
+def rows_named(setup: Setup, part: str) -> list[int]:
+    """The events that have exactly this name, or else those that have it in theirs."""
     names = [event.name.lower() for event in setup.events]
-    exact = [row for row, name in enumerate(names) if name == of.lower()]
-    return exact or [row for row, name in enumerate(names) if of.lower() in name]
+    exact = [row for row, name in enumerate(names) if name == part.lower()]
+    return exact or [row for row, name in enumerate(names) if part.lower() in name]
 
 
+def rows_behind(setup: Setup, comparison: Comparison) -> list[int]:
+    """The events that a comparison's figure comes from."""
+    if comparison.measure == "count":
+        return rows_named(setup, comparison.of)
+    if comparison.measure in ("share", "metric"):
+        formulas = (bound.named(comparison.of) for bound in bound_metrics(setup))
+        return next((list(each.rows) for each in formulas if each), [])
+    part = comparison.event if comparison.measure == "symbol" else comparison.of
+    rows = rows_named(setup, part)
+    return ([row for row in rows if setup.events[row].samples] or rows)[:1]
+
+
+@lru_cache(maxsize=64)
 def comparisons_of(setup: Setup) -> list[Comparison]:
-    """The lab's own, as far as the event list has them; or else the first few events."""
-    asked = setup.lab.comparisons if setup.lab else ()
-    own = [each for each in asked if each.measure == "share" or _rows(setup, each.of)]
+    """The lab's own. If none of them has its events, the first few events follow."""
+    own = list(setup.lab.comparisons if setup.lab else ())
+    if any(rows_behind(setup, each) for each in own):
+        return own
     names = [*dict.fromkeys(event.name for event in setup.events)][:_UNASKED_COMPARISONS]
-    return own or [Comparison(name, "count", name) for name in names]
+    return [*(Comparison(name, "count", name) for name in names), *own]
+
+
+def unmatched_comparisons(setup: Setup) -> Iterator[Note]:
+    for each in setup.lab.comparisons if setup.lab else ():
+        if not rows_behind(setup, each):
+            yield Note("unmatched-comparison", f"compare {quoted(each.label)}: {_no_match(each)}.")
+
+
+def faults_in(frames: Iterable[Frame]) -> list[Fault]:
+    """Of one interval's variants, the worst first."""
+    every = (
+        Fault(frame, comparison, compare(frame, comparison))
+        for frame in frames
+        for comparison in comparisons_of(frame.setup)
+    )
+    wrong = (each for each in every if each.compared.is_wrong)
+    return sorted(wrong, key=lambda each: -each.compared.severity)
 
 
 def compare(frame: Frame, comparison: Comparison) -> Compared:
+    known_of_frame = _COMPARED.setdefault(frame, {})
+    if comparison not in known_of_frame:
+        known_of_frame[comparison] = _compare(frame, comparison)
+    return known_of_frame[comparison]
+
+
+def _compare(frame: Frame, comparison: Comparison) -> Compared:
+    if not (rows := rows_behind(frame.setup, comparison)):
+        return Compared(None, None, "", _no_match(comparison))
+    if comparison.measure == "count":
+        return _counts(frame, rows)
     if comparison.measure == "share":
-        for topdown in frame.topdown[:1]:
-            name, truth = comparison.of, topdown.truth_at(0) or {}
-            return Compared(topdown.at(0).get(name), truth.get(name), "%")
-        return Compared(None, None, "%", "TopDown is not counted")
-    rows = _rows(frame.setup, comparison.of)
-    return _counts(frame, rows) if comparison.measure == "count" else _samples(frame, rows[0])
+        return _share(frame, comparison.of, rows)
+    if comparison.measure == "metric":
+        return _metric(frame, comparison.of)
+    sampled = next((each for each in frame.samples if each.sampler.row == rows[0]), None)
+    if not sampled:
+        return Compared(None, None, "", _status(frame, rows[0]))
+    if comparison.measure == "samples":
+        return _samples(frame, sampled)
+    if comparison.measure == "symbol":
+        return _symbol(sampled, comparison.of)
+    by_chance = math.sqrt(len(sampled.by_site) / max(sampled.by_site.sum(), 1)) / 2
+    truth = None if sampled.misplaced is None else 0.0
+    remark = "no sample can be placed" * (truth is None)
+    return Compared(sampled.misplaced, truth, "%", remark, _TOLERANCE_OF_PLACES + by_chance)
+
+
+def _no_match(comparison: Comparison) -> str:
+    if comparison.measure in ("share", "metric"):
+        return f"the events do not give {quoted(comparison.of)}"
+    part = comparison.event if comparison.measure == "symbol" else comparison.of
+    return f"no event has {quoted(part)} in its name"
 
 
 def _counts(frame: Frame, rows: list[int]) -> Compared:
     counts, first = frame.counts, frame.setup.events[rows[0]]
     factor = (first.bytes_per_count or 1) / frame.interval_s
-    value = known(sum(counts.value.item(row, 0) for row in rows) * factor)
-    truth = (
-        None
-        if counts.truth is None
-        else known(sum(counts.truth.item(row, 0) for row in rows) * factor)
-    )
+    value = known(counts.value[rows, 0].sum() * factor)
+    truth = None if counts.truth is None else known(counts.truth[rows, 0].sum() * factor)
     remark = _status(frame, rows[0]) if value is None else ""
     return Compared(value, truth, "B/s" if first.bytes_per_count else "/s", remark)
 
 
-def _samples(frame: Frame, row: int) -> Compared:
-    for each in frame.samples:
-        if each.sampler.row == row:
-            expected = None if each.expected is None else each.expected / frame.interval_s
-            remark = f"{each.lost:,} reported lost"
-            if each.period and each.effective_period:
-                remark = f"period {si(each.period)} asked, {si(each.effective_period)} got"
-            return Compared(each.count / frame.interval_s, expected, "/s", remark)
-    return Compared(None, None, "/s", _status(frame, row))
+def _share(frame: Frame, node: str, rows: list[int]) -> Compared:
+    for tree in frame.topdown[:1]:
+        if (value := tree.at(0).get(node)) is not None:
+            truth = (tree.truth_at(0) or {}).get(node)
+            return Compared(value, truth, "%", tolerance=_TOLERANCE_OF_A_SHARE)
+    return Compared(None, None, "%", _status(frame, rows[0]))
+
+
+def _metric(frame: Frame, name: str) -> Compared:
+    for each in frame.metrics:
+        if each.metric.name.lower() == name.lower():
+            return Compared(each.at(0), each.truth_at(0), "", each.reason(0) or "")
+    return Compared(None, None, "", f"it is not asked for; add metrics = [{quoted(name)}]")
+
+
+def _samples(frame: Frame, each: Sampled) -> Compared:
+    remark = f"{each.lost:,} reported lost"
+    if (running := frame.counts.running.item(each.sampler.row, 0)) < 1:
+        remark += f"; it ran {running:.0%} of the time"
+    rate = None if each.expected is None else each.expected / frame.interval_s
+    # Each CPU may be just before a sample, or just after one.
+    tolerance = _TOLERANCE + frame.setup.topology.cpus / (each.expected or 1)
+    return Compared(each.count / frame.interval_s, rate, "/s", remark, tolerance)
+
+
+def _symbol(each: Sampled, name: str) -> Compared:
+    if all(symbol.name != name for symbol in each.names.symbols.items):
+        return Compared(None, None, "%", f"the workload has no symbol {quoted(name)}")
+    if not each.count:
+        return Compared(None, None, "%", "no sample in this interval")
+    value, truth = each.share_of(name)
+    by_chance = _SIGMAS * math.sqrt((truth or 0) * max(1 - (truth or 0), 0) / each.count)
+    return Compared(value, truth, "%", tolerance=_TOLERANCE_OF_A_SHARE + by_chance)
 
 
 def _status(frame: Frame, row: int) -> str:

@@ -9,6 +9,7 @@ from pmutop.base.arrays import Floats, Ints
 from pmutop.history.packing import pack, unpack
 from pmutop.history.stored_samples import StoredSamples, TalliesVersion1
 from pmutop.readings.capabilities import PRINTED_COUNTS, SIMULATION, THIS_MACHINE
+from pmutop.readings.log import Entry
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.reading import Reading, Truth
 from pmutop.readings.registers import RegisterBank, RegisterInfo, Rotation
@@ -45,6 +46,7 @@ class _Common(msgspec.Struct, omit_defaults=True, kw_only=True):
     processes: tuple[ProcessRow, ...] = ()
     system: SystemUse | None = None
     notes: tuple[Note, ...] = ()
+    log: tuple[Entry, ...] = ()
     printed_shares: Mapping[str, Floats] | None = None
 
 

@@ -65,12 +65,12 @@ class LiveWorkbench:
     def start(self) -> Launch:
         return self._launch(self._target, self._wishes)
 
-    def edit_events(self, text: str, now_ns: int) -> Launch:
+    def edit_events(self, text: str) -> Launch:
         return self._launch(
             _afresh(self._target), replace(self._wishes, events=text.strip() or None)
         )
 
-    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch:
+    def pick_metrics(self, words: tuple[str, ...]) -> Launch:
         return self._launch(_afresh(self._target), replace(self._wishes, metrics=words))
 
     def follow(self, pid: int | None) -> Launch:

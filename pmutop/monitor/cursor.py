@@ -1,9 +1,14 @@
 """One cursor on one timeline: reading, pausing, rewinding, jumping and speed."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 
-from pmutop.base.units import NEVER, SECOND
+from msgspec.structs import replace
+
+from pmutop.base.text import plural
+from pmutop.base.units import NEVER, SECOND, speed_after
 from pmutop.frames.frame import Frame
+from pmutop.frames.lab import faults_in
 from pmutop.history.timeline import Timeline
 from pmutop.monitor.stream import Tap
 from pmutop.monitor.view import Derived, View
@@ -19,6 +24,13 @@ _ROW_CELLS = 1 << 18  # of events times CPUs, over all frames that a change of s
 _LEAD_FRAMES = 24  # that are read before the goal of a jump, for the graphs
 _LEAD_CELLS = 1 << 14
 _LEAPS = 20  # from one end of the timeline to the other
+MOST_FRAMES_TO_A_FAULT = 300
+
+
+class Motion(Enum):
+    RUNNING = auto()
+    PAUSED = auto()
+    REWOUND = auto()  # paused by a jump, so that going back to the present resumes
 
 
 class Monitor:
@@ -36,6 +48,9 @@ class Monitor:
         self.frames_read = 0
         self.source = source
         self._tap = tap
+        self.hides_truth = False
+        self._goal_ns: int | None = None  # that it hurries to
+        self._frames_to_search = 0  # for a fault
         self.switch(source)
 
     def switch(self, source: Source, speed: float | None = None) -> None:
@@ -45,12 +60,27 @@ class Monitor:
         self._playback = source if isinstance(source, Playback) else None
         if speed:  # a new scenario, not new events for this one
             self.speed, self.variant = speed, None
-        self.paused = self._paused_by_rewind = False
+        self._motion = Motion.RUNNING
+        self._next_start: Reading | None = None
         self._zero = source.baseline()
         self._furthest_ns = self._zero.position_ns
-        self._goal_ns: int | None = None
+        self._stop_hurrying()
         self._steps_owed = 1
         self._start_at(self._zero)
+
+    def go_on_with(self, resume: Callable[[int], Source]) -> None:
+        """Another source takes over at the present, and history stays."""
+        old, present = self.source, self._timeline[self._timeline.last]
+        self.source = resume(present.time_ns)
+        old.close()
+        self.speed = speed_after(self.speed, old.interval_ns, self.source.interval_ns)
+        self._zero = self._next_start = self.source.baseline()
+        self.to_present()
+        self._steps_owed = 1
+
+    @property
+    def paused(self) -> bool:
+        return self._motion is not Motion.RUNNING
 
     @property
     def seconds_a_frame(self) -> float:
@@ -64,7 +94,8 @@ class Monitor:
     @property
     def owes_a_step(self) -> bool:
         """A frame is wanted now, paused or not."""
-        return (self._steps_owed > 0 or self._goal_ns is not None) and not self.at_end
+        is_hurrying = self._goal_ns is not None or self._frames_to_search > 0
+        return (self._steps_owed > 0 or is_hurrying) and not self.at_end
 
     def advance(self, keep_going: Callable[[], bool] = lambda: True) -> bool:
         """Move one frame on, through history or by reading. False if none came."""
@@ -74,14 +105,33 @@ class Monitor:
         self._steps_owed = max(self._steps_owed - 1, 0)
         if self._goal_ns is not None and self.position_ns >= self._goal_ns:
             self._goal_ns = None
+        if self._frames_to_search:
+            self._look_for_fault()
         return True
 
     def toggle_pause(self) -> None:
-        self.paused, self._paused_by_rewind, self._goal_ns = not self.paused, False, None
+        self._motion = Motion.RUNNING if self.paused else Motion.PAUSED
+        self._stop_hurrying()
 
     def step(self) -> None:
-        self.paused, self._paused_by_rewind, self._goal_ns = True, False, None
+        self._motion = Motion.PAUSED
+        self._stop_hurrying()
         self._steps_owed += not self.at_end
+
+    def stop_at(self, position_ns: int) -> None:
+        self.jump(position_ns)
+        self._motion = Motion.PAUSED
+
+    def run_to_fault(self) -> None:
+        """On to the next interval in which a variant goes wrong."""
+        self._stop_hurrying()
+        if self._timeline[self._cursor].truth:
+            self._motion, self._frames_to_search = Motion.PAUSED, MOST_FRAMES_TO_A_FAULT
+            self._notice = "Looking for the next fault; Space runs on instead."
+
+    def hide_truth(self, hidden: bool) -> None:
+        self.hides_truth = hidden
+        self._derived = Derived(self._timeline, hidden)
 
     def back(self) -> None:
         if self._is_on_its_way:
@@ -104,14 +154,15 @@ class Monitor:
 
     def to_present(self) -> None:
         """This resumes a run that a rewind paused. A pipe is then shown as fast as it comes."""
-        resume = self._paused_by_rewind or not self.paused
+        resume = self._motion is not Motion.PAUSED
         self.jump(NEVER if self._playback else self._timeline[self._timeline.last].position_ns)
-        self.paused, self._paused_by_rewind = not resume, False
+        self._motion = Motion.RUNNING if resume else Motion.PAUSED
 
     def jump(self, position_ns: int) -> None:
         """To the frame that a position lies in. What has not been read yet is hurried through."""
         if not self.paused:
-            self.paused = self._paused_by_rewind = True
+            self._motion = Motion.REWOUND
+        self._stop_hurrying()
         self._seek_source(position_ns)
         timeline = self._timeline
         self._cursor = min(timeline.at(position_ns), timeline.last)
@@ -121,13 +172,14 @@ class Monitor:
     def change_speed(self, faster: bool) -> None:
         if self._in_real_time:
             return
-        self._goal_ns = None
+        self._stop_hurrying()
         if faster:
             self.speed = min((each for each in SPEEDS if each > self.speed), default=self.speed)
         else:
             self.speed = max((each for each in SPEEDS if each < self.speed), default=self.speed)
 
     def set_interval(self, interval_ns: int) -> None:
+        self.speed = speed_after(self.speed, self.source.interval_ns, interval_ns)
         self.source.interval_ns = interval_ns
 
     def next_scope(self) -> None:
@@ -167,16 +219,17 @@ class Monitor:
         if (scope := setup.topology.nearest(self.scope)) is not Scope.ALL:
             most = min(_ROW_FRAMES, _ROW_CELLS // reading.counts.size + 1)
             scoped = self._derived.up_to(cursor, most, setup.variant, scope)
-        zero = self._zero.variant(self.variant)
-        if zero.setup is not setup or zero.time_ns > reading.time_ns:
-            zero = reading.emptied()
+        whole = self._whole(reading, scope)
         return View(
             setup=setup,
             history=history,
             scoped=scoped,
             variants=tuple(histories.values()),
-            whole=Frame(zero, reading.without_interval_figures(), scope, is_summary=True),
-            totals_from_ns=zero.time_ns,
+            whole=whole,
+            wholes=tuple(
+                self._whole(each, Scope.ALL) for each in timeline[cursor].variants if setup.lab
+            ),
+            totals_from_ns=whole.time_ns - whole.interval_ns,
             scope=scope,
             interval_ns=history[-1].interval_ns
             if self._playback and history
@@ -189,6 +242,8 @@ class Monitor:
             span_ns=self._span_ns(),
             position_ns=reading.position_ns,
             present_ns=timeline[timeline.last].time_ns,
+            hides_truth=self.hides_truth,
+            notice=self._notice,
         )
 
     @property
@@ -208,6 +263,28 @@ class Monitor:
     def _in_real_time(self) -> bool:
         return self.source.real_time and self._cursor == self._timeline.last
 
+    def _whole(self, reading: Reading, scope: Scope) -> Frame:
+        zero = self._zero.variant(reading.setup.variant)
+        if zero.setup is not reading.setup or zero.time_ns > reading.time_ns:
+            zero = reading.emptied()
+        return self._derived.between(zero, reading.without_interval_figures(), scope, True)
+
+    def _stop_hurrying(self) -> None:
+        self._goal_ns = None
+        self._frames_to_search = 0
+        self._notice = ""
+
+    def _look_for_fault(self) -> None:
+        before, after = self._timeline.ends_of(self._cursor)
+        self._frames_to_search -= 1
+        if faults := faults_in(map(Frame, before.variants, after.variants)):
+            self._stop_hurrying()
+            self._notice = "" if self.hides_truth else f"Here {faults[0].sentence}."
+        elif not self._frames_to_search or self.at_end:
+            searched = MOST_FRAMES_TO_A_FAULT - self._frames_to_search
+            self._stop_hurrying()
+            self._notice = f"No variant went wrong in {plural(searched, 'interval')}."
+
     def _span_ns(self) -> tuple[int, int]:
         timeline = self._timeline
         last_ns = timeline[timeline.last].position_ns
@@ -217,7 +294,7 @@ class Monitor:
 
     def _start_at(self, reading: Reading) -> None:
         self._timeline = Timeline(reading)
-        self._derived = Derived(self._timeline)
+        self._derived = Derived(self._timeline, self.hides_truth)
         self._cursor = 0
 
     def _read(self, keep_going: Callable[[], bool]) -> bool:
@@ -226,6 +303,8 @@ class Monitor:
         self.ended = was_last or (bool(self._playback) and self.source.has_ended())
         if not reading:
             return False
+        if self._next_start:
+            reading, self._next_start = replace(reading, start=self._next_start), None
         self._timeline.append(reading)
         if (
             reading.position_ns > self._furthest_ns or not self._playback

@@ -5,6 +5,7 @@ from msgspec import Struct
 from pmutop.frames.counts import Counts
 from pmutop.frames.frame import Frame
 from pmutop.history.timeline import Timeline
+from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Setup
 from pmutop.readings.topology import Scope
 
@@ -17,6 +18,7 @@ class View(Struct, frozen=True, eq=False):
     scoped: tuple[Frame, ...]
     variants: tuple[tuple[Frame, ...], ...]  # the history of each, in a lab
     whole: Frame  # from the start, or from where the totals were zeroed, to the cursor
+    wholes: tuple[Frame, ...]  # the same of the whole machine, for each variant
     totals_from_ns: int
     scope: Scope
     interval_ns: int
@@ -28,6 +30,8 @@ class View(Struct, frozen=True, eq=False):
     span_ns: tuple[int, int]  # the positions that a jump can reach at once
     position_ns: int
     present_ns: int
+    hides_truth: bool = False
+    notice: str = ""  # what the cursor is doing, or why it has stopped
 
     @property
     def totals(self) -> Counts:
@@ -46,25 +50,34 @@ class View(Struct, frozen=True, eq=False):
 class Derived:
     """The frames that the last view showed, most of which the next one shows again."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, hides_truth: bool) -> None:
         self._timeline = timeline
+        self._hides_truth = hides_truth
         self._frames: dict[tuple[str | None, Scope], dict[int, Frame]] = {}
 
     def up_to(self, cursor: int, most: int, variant: str | None, scope: Scope) -> tuple[Frame, ...]:
-        """As far back as they have the same rows."""
+        """As far back as they have the same rows, or differ only by the user's own changes."""
         timeline, old = self._timeline, self._frames.get((variant, scope), {})
         new: dict[int, Frame] = {}
         last = timeline[cursor].variant(variant).setup
         for number in range(cursor, max(timeline.first - 1, cursor - most), -1):
             if not (frame := old.get(number)):
                 before, after = (each.variant(variant) for each in timeline.ends_of(number))
-                frame = Frame(before, after, scope)
+                frame = self.between(before, after, scope)
             setup = frame.setup
-            if setup is not last and not (scope is Scope.ALL and setup.events is last.events):
+            same_rows = setup is last or (scope is Scope.ALL and setup.events is last.events)
+            if not (same_rows or (last.change and setup.topology.cpus == last.topology.cpus)):
                 break
-            new[number] = frame
+            new[number], last = frame, setup
         self._frames = {
             key: each for key, each in self._frames.items() if Scope.ALL in (key[1], scope)
         }
         self._frames[variant, scope] = new
         return tuple(reversed(new.values()))
+
+    def between(
+        self, before: Reading, after: Reading, scope: Scope, is_summary: bool = False
+    ) -> Frame:
+        if self._hides_truth:
+            before, after = before.without_truth(), after.without_truth()
+        return Frame(before, after, scope, is_summary)

@@ -1,19 +1,47 @@
-"""What a lab tells, and which figures it sets against the truth."""
+"""What a lab tells, which figures it sets against the truth, and the steps of a lesson."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-Measure = Literal["count", "share", "samples", "addresses"]
+Measure = Literal["count", "share", "samples", "addresses", "symbol", "metric"]
+Picture = Literal[
+    "read",
+    "byte",
+    "headroom",
+    "sawtooth",
+    "status",
+    "buffer",
+    "samples",
+    "turns",
+    "beat",
+    "listing",
+]
+ViewName = Literal[
+    "lab", "counters", "topdown", "bandwidth", "samples", "metrics", "profile", "mechanism", "knobs"
+]
 
 
 class Comparison(Struct, frozen=True):
     label: str
     measure: Measure
-    of: str  # a part of the names of the events that are added up, or a TopDown node
+    of: str  # a part of the names of the events that are added up, a node, a symbol or a metric
+    event: str = ""  # for a symbol: a part of the name of the event that samples it
 
 
 class Lab(Struct, frozen=True):
     story: tuple[tuple[str, str], ...]  # headings and paragraphs
     comparisons: tuple[Comparison, ...]
     caveat: str = ""  # what was changed from the real machine to make the point visible
+    picture: Picture | None = None
+
+
+class LessonStep(Struct, frozen=True):
+    """What it leaves out has been filled in from the steps before it."""
+
+    text: str
+    is_question: bool
+    time_ns: int
+    variant: str | None
+    knobs: tuple[tuple[str, str], ...]
+    view: ViewName

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
+from pmutop.readings.log import Entry
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import Samples
@@ -47,6 +48,7 @@ class Reading(Struct, frozen=True, eq=False):
     system: SystemUse | None = None
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
     notes: tuple[Note, ...] = ()
+    log: tuple[Entry, ...] = ()  # of the first CPU over this interval, for a lab's picture
     # TopDown as perf printed it for this interval, by core PMU: [node of STORED_NODES, cpu]
     printed_shares: Mapping[str, Floats] | None = None
     # Where its interval starts, if not at the reading before it: after a change of setup.
@@ -69,7 +71,13 @@ class Reading(Struct, frozen=True, eq=False):
 
     def without_interval_figures(self) -> "Reading":
         """Its totals alone."""
-        return replace(self, notes=(), printed_shares=None, load=None, processes=(), system=None)
+        return replace(
+            self, notes=(), log=(), printed_shares=None, load=None, processes=(), system=None
+        )
+
+    def without_truth(self) -> "Reading":
+        """What a real machine would have shown."""
+        return replace(self, truth=None, log=())
 
     @property
     def variants(self) -> tuple["Reading", ...]:
@@ -83,7 +91,7 @@ class Reading(Struct, frozen=True, eq=False):
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        own = 4096 + self.samples.new_bytes
+        own = 4096 + self.samples.new_bytes + 150 * len(self.log)
         own += sum(400 if row.cpu or row.cpu is None else 8 for row in self.processes)  # if new
         own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
         own += self.start.nbytes + 256 * self.setup.topology.cpus if self.start else 0

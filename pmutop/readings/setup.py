@@ -107,6 +107,8 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
     bandwidth_event: str = ""  # one to suggest; empty if the chip has none
     variant_description: str = ""
     lab: Lab | None = None
+    change: str = ""  # what the user changed, if it goes on from an earlier setup
+    departures: tuple[str, ...] = ()  # from the scenario as it is written: `watchdog=off`
     start_ns: int = 0  # when its counts were zero
     shift_ns: int = 0  # from its own times to a recording's, which may hold many runs
     command: str = ""  # what was measured, if that is known

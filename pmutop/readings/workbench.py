@@ -6,7 +6,9 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 
 from pmutop.base.listing import Entry
+from pmutop.readings.lab import LessonStep
 from pmutop.readings.reading import Source
+from pmutop.readings.trace import Trace
 
 
 class Launch(Struct, frozen=True):
@@ -17,6 +19,18 @@ class Launch(Struct, frozen=True):
     # For the worker's idle time: gets the likely next launch ready. False if it was told to stop.
     prepare_next: Callable[[Callable[[], bool]], bool] | None = None
     same_timeline: bool = False  # it is the same file, so the cursor stays where it is
+    # In place of `open`, for a source that goes on from the present one's time. History stays.
+    resume: Callable[[int], Source] | None = None
+    stop_at_ns: int | None = None  # it hurries to this time, and pauses there
+    variant: str | None = None
+
+
+class KnobState(Struct, frozen=True):
+    name: str
+    description: str
+    stops: tuple[str, ...]  # the values that it can be turned to
+    place: int  # of its present value
+    is_changed: bool  # from the scenario's own
 
 
 @runtime_checkable
@@ -32,7 +46,7 @@ class Workbench(Protocol):
         """Why any of these events would go uncounted."""
 
     def start(self) -> Launch: ...
-    def edit_events(self, text: str, now_ns: int) -> Launch: ...
+    def edit_events(self, text: str) -> Launch: ...
     def remember_interval(self, interval_ns: int) -> None: ...
 
 
@@ -46,7 +60,19 @@ class ChoosesMachine(Protocol):
     def chips(self) -> list[Entry]: ...
     def switch_scenario(self, name: str) -> Launch: ...
     def switch_chip(self, name: str, now_ns: int) -> Launch: ...
-    def toggle_watchdog(self, now_ns: int) -> Launch: ...
+    def toggle_watchdog(self) -> Launch: ...
+    def knobs(self) -> list[KnobState]: ...
+    def turn_knob(self, name: str, value: str) -> Launch: ...
+
+    @property
+    def lesson(self) -> tuple[LessonStep, ...]: ...
+
+    def go_to_step(self, step: LessonStep) -> Launch: ...
+
+    def tracer(
+        self, start_ns: int, variant: str | None
+    ) -> Callable[[Callable[[], bool]], Trace | None]:
+        """It takes long, and gives None if it is told to stop."""
 
 
 @runtime_checkable
@@ -64,4 +90,4 @@ class PicksMetrics(Protocol):
     def metric_words(self) -> tuple[str, ...]: ...
 
     def metric_names(self) -> list[Entry]: ...
-    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch: ...
+    def pick_metrics(self, words: tuple[str, ...]) -> Launch: ...

@@ -50,7 +50,7 @@ class ReplayedFile:
     def metric_names(self) -> list[Entry]:
         return self.source.machine(self.source.baseline().setup).entries()
 
-    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch:
+    def pick_metrics(self, words: tuple[str, ...]) -> Launch:
         if not (self._file != "-" and Path(self._file).is_file()):
             raise InputError("a pipe cannot be read again. Give the metrics with -M.")
         options = self._options

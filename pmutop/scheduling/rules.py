@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pmutop.chips.pmus import IBS_FORMATS, IBS_HIGH_COUNT, IBS_OP_COUNT_OPS, pmus_of
-from pmutop.chips.spec import Chip, Core
+from pmutop.chips.spec import SLOTS_CODE, Chip, Core
 from pmutop.events.pmu import Attr
 from pmutop.scheduling.assign import assign, why_not
 from pmutop.scheduling.claims import (
@@ -79,6 +79,15 @@ class Rules:
                 "EOPNOTSUPP", f"Linux turns PEBS off on {self._chip.title} for its errata {errata}"
             )
 
+    def check_topdown_sampling(self, metric: Attr, group: Sequence[Accepted]) -> None:
+        """Each read zeroes SLOTS, and an overflow needs it preloaded."""
+        if metric.sampling:
+            raise Refusal("EINVAL", "sampling is not possible with TopDown metrics")
+        if group and group[0].attr.sampling and group[0].config == SLOTS_CODE:
+            raise Refusal(
+                "EINVAL", "sampling is not possible with TopDown metrics: `slots` samples"
+            )
+
     def _check_any_event(self, attr: Attr, group: Sequence[Accepted]) -> None:
         if attr.freq > self._settings.max_sample_rate:
             limit = self._settings.max_sample_rate
@@ -121,6 +130,7 @@ class Rules:
         if (is_metric or is_slots(core, config)) and (config >> 16 or attr.config1 or attr.config2):
             raise Refusal("EINVAL", "slots and the TopDown metrics take no filter terms")
         if is_metric:
+            self.check_topdown_sampling(attr, group)
             attr = _as_metric(core, attr, group)
         attr = replace(attr, config=config & self._pmus[attr.pmu].config_mask)
         if attr.precise and core.pebs and core.pebs.cycles_alias and attr.config == _INTEL_CYCLES:
@@ -184,12 +194,8 @@ class Rules:
 
 def _as_metric(core: Core, attr: Attr, group: Sequence[Accepted]) -> Attr:
     leader = group[0].attr if group else None
-    if attr.sampling:
-        raise Refusal("EINVAL", "sampling is not possible with TopDown metrics")
     if not leader or leader.pmu != attr.pmu or not is_slots(core, leader.config or 0):
         raise Refusal("EINVAL", "a TopDown metric needs `slots` as its group's leader")
-    if leader.sampling:
-        raise Refusal("EINVAL", "sampling is not possible with TopDown metrics: `slots` samples")
     # The fractions are of whatever SLOTS counts, so the leader's filter is the one that holds.
     return replace(
         attr,

@@ -7,6 +7,7 @@ import numpy as np
 from pmutop.base.arrays import Ints, some
 from pmutop.chips.pmus import Meanings, core_pmu
 from pmutop.chips.spec import Core
+from pmutop.readings.log import Origin
 from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.driver.kernel import Kernel
 from pmutop.sim.hardware.bus import CoreBus
@@ -23,6 +24,7 @@ class Cluster:
     ) -> None:
         self.core = core
         self.cpus = workload.cpus
+        self.workload = workload
         self.bus = CoreBus(
             core, Meanings(core_pmu(run.chip, core)), workload, run.start_ns, variant.pebs_unit
         )
@@ -47,5 +49,6 @@ class Cluster:
                 return False
             bus.run_round(lanes, np.minimum(kernel.next_timer(lanes), until_ns))
             if some(due := kernel.next_timer(lanes) <= bus.now(lanes)):
-                kernel.on_timer(lanes[due], undisturbed_until)
+                with bus.inside(Origin.TIMER, lanes[due]):
+                    kernel.on_timer(lanes[due], undisturbed_until)
         return True

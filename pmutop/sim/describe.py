@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Bools
 from pmutop.chips.pmus import IBS_SKEW, UNMODELLED_SIGNALS
+from pmutop.frames.lab import unmatched_comparisons
 from pmutop.planning.attaching import with_metrics
 from pmutop.planning.library import cores_of
 from pmutop.readings.setup import EventInfo, SamplerInfo, Setup, Status, failures
@@ -31,13 +32,17 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         for outcome in outcomes
         if outcome.attr.pmu in IBS_CONTROLS
     )
+    window_us = run.settings.race_window_ns // 1000
     setup = Setup(
         source="sim",
         scenario=run.scenario,
         chip=run.chip.name,
         variant=variant,
         variant_description=VARIANTS[variant].description,
-        lab=run.lab,
+        lab=run.lab
+        and replace(run.lab, caveat=f"race window widened to {window_us} us" * bool(window_us)),
+        change=run.change,
+        departures=run.departures,
         chip_title=run.chip.title,
         topology=run.topology,
         core_pmus=cores_of(run.chip),
@@ -50,7 +55,8 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         watchdog=run.settings.watchdog,
         bandwidth_event=next(iter(run.chip.default_uncore_events), ""),
     )
-    return with_metrics(setup, run.machine_metrics, run.metrics, run.facts)
+    setup = with_metrics(setup, run.machine_metrics, run.metrics, run.facts)
+    return replace(setup, warnings=(*setup.warnings, *unmatched_comparisons(setup)))
 
 
 def _as_modelled(event: EventInfo, outcome: Outcome) -> EventInfo:

@@ -1,10 +1,12 @@
 """Register dumps for the screen, taken as a debugger would: in no time, disturbing nothing."""
 
+from functools import lru_cache
+
 import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import bits_of, ints
-from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Chip, Core, counter_name
+from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, SLOTS_COUNTER, Chip, Core, counter_name
 from pmutop.events.formats import Field
 from pmutop.readings.registers import BitField, RegisterBank, RegisterInfo
 from pmutop.sim.cluster import Cluster
@@ -75,11 +77,25 @@ class RegisterDump:
         return RegisterBank(pmu, self._layout, cpus, values.reshape(-1, len(lanes)))
 
 
+def register_name(core: Core, register: Reg, counter: int | None) -> str:
+    if counter is None:
+        single = _single_registers(core, True).get(register)
+        return single.name if single else register.name.replace("_ACK", "_OVF_CTRL")
+    if register is Reg.SELECT:
+        return f"EVTSEL{counter}"
+    if register is not Reg.COUNTER:
+        return f"DS.reset_{counter_name(counter)}" if register is Reg.DS_RESET else "RIP"
+    if counter == SLOTS_COUNTER:
+        return "SLOTS"
+    return f"PMC{counter}" if counter < FIXED_BASE else f"FIXED_CTR{counter - FIXED_BASE}"
+
+
 def _fields(spans: dict[str, str]) -> tuple[BitField, ...]:
     fields = [BitField(name, Field.parse(f"config:{text}").ranges) for name, text in spans.items()]
     return tuple(sorted(fields, key=lambda field: field.ranges))
 
 
+@lru_cache(maxsize=16)
 def _single_registers(core: Core, intel: bool) -> dict[Reg, RegisterInfo]:
     counters = {counter_name(index): str(index) for index in bits_of(core.counter_mask)}
     gates = counters | ({"metrics": str(METRIC_BASE)} if core.metrics else {})
@@ -101,10 +117,11 @@ def _single_registers(core: Core, intel: bool) -> dict[Reg, RegisterInfo]:
     if core.pebs:
         table += [
             (Reg.PEBS_ENABLE, "PEBS_ENABLE", 0x3F1, counters),
-            (Reg.LOAD_LATENCY, "PEBS_LD_LAT", 0x3F6, {"cycles": "0-15"}),
             (Reg.DS_INDEX, "DS.pebs_index", None, {"bytes_from_base": "0-16"}),
             (Reg.DS_THRESHOLD, "DS.pebs_threshold", None, {"bytes_from_base": "0-16"}),
         ]
+    if any(each.name == "ldlat" for each in core.extra_registers):
+        table.append((Reg.LOAD_LATENCY, "PEBS_LD_LAT", 0x3F6, {"cycles": "0-15"}))
     if core.pebs and core.pebs.format >= 4:
         table.append((Reg.PEBS_DATA_CONFIG, "PEBS_DATA_CFG", 0x3F2, {"memory": "0", "gprs": "1"}))
     if core.ibs:

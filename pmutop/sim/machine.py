@@ -6,6 +6,7 @@ import numpy as np
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.chips.spec import counter_name
+from pmutop.readings.log import Entry, Origin
 from pmutop.readings.reading import Reading
 from pmutop.readings.registers import FREE, Rotation
 from pmutop.readings.samples import Samples
@@ -14,6 +15,8 @@ from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.cluster import Cluster
 from pmutop.sim.driver.core import CoreDriver
 from pmutop.sim.dump import RegisterDump
+from pmutop.sim.logs.book import Logbook
+from pmutop.sim.logs.core import CoreLog
 from pmutop.sim.profile import RingReader
 from pmutop.sim.run import Run
 from pmutop.sim.sockets import Sockets
@@ -43,7 +46,8 @@ class Machine:
         ]
         self._dumps = [RegisterDump(run.chip, cluster) for cluster in self.clusters]
         self._sockets = Sockets(run, schedule, traffic, variant.parts)
-        self._ring = RingReader(len(setup.samplers), next(iter(workloads.values())).symbols)
+        symbols = next(iter(workloads.values())).symbols
+        self._ring = RingReader(len(setup.samplers), run.cpus, symbols)
         sampler_of_row = {sampler.row: place for place, sampler in enumerate(setup.samplers)}
         self._drivers = [
             (cluster, driver, driver.context.by_event(lambda event: event.row)[:-1])
@@ -53,6 +57,24 @@ class Machine:
         for cluster, driver, rows in self._drivers:
             samplers = ints([sampler_of_row.get(row, -1) for row in rows])
             driver.sampling.emit = self._ring.inlet(cluster.cpus, samplers)
+        self._log: tuple[Logbook, CoreLog] | None = None
+
+    @property
+    def delivered(self) -> Ints:
+        """[sampler, cpu]: the samples up to the last read."""
+        return self._ring.by_cpu
+
+    def watch(self, book: Logbook) -> None:
+        """From now on, each reading holds the log of the book's CPU."""
+        cluster = next(each for each in self.clusters if book.cpu in each.cpus)
+        self._log = book, CoreLog(book, cluster, self._setup)
+        self._sockets.watch(book, int(self._run.topology.socket[book.cpu]))
+
+    def allow_sweeps(self, allowed: bool) -> None:
+        """A sweep takes many ticks at once, and makes no access that could be logged."""
+        for cluster in self.clusters:
+            for multiplexer in cluster.kernel.multiplexers.values():
+                multiplexer.may_sweep = allowed
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool] = lambda: True) -> bool:
         """Let time pass, reading nothing. False if `keep_going` said stop."""
@@ -73,7 +95,8 @@ class Machine:
             enabled[at], ran = driver.context.times(started[cluster])
             running[at] = ran[rows >= 0]
             if self._time_ns > self._run.start_ns:  # at the start all is known to be 0
-                driver.read()
+                with cluster.bus.inside(Origin.TASK, cluster.bus.lanes):
+                    driver.read()
             counts[at] = driver.context.by_lane(driver.context.count)[rows >= 0]
 
         registers += self._sockets.read_into(self._time_ns, counts, enabled, running)
@@ -90,7 +113,16 @@ class Machine:
             self._samples(),
             registers=tuple(registers),
             rotations=self._rotations(),
+            log=self.take_log(),
         )
+
+    def take_log(self, early: bool = False) -> tuple[Entry, ...]:
+        """`early`: the interval has not run to its end."""
+        if not self._log:
+            return ()
+        book, core_log = self._log
+        core_log.add_truth(core_log.now_ns if early else self._time_ns)
+        return book.take(core_log.now_ns)
 
     def _samples(self) -> Samples:
         lost, throttled = zeros(len(self._setup.events)), zeros(len(self._setup.events))

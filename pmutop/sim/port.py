@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pmutop.base.arrays import Ints
 from pmutop.chips.pmus import IBS_HIGH_COUNT
+from pmutop.readings.log import Action, Origin
 
 
 class Reg(IntEnum):
@@ -96,16 +97,16 @@ class IbsControl(Struct, frozen=True):
         return 0xFFFF0 | self.high_count
 
     def pack_maximum(self, period: Ints) -> Ints:
-        return period >> 4 & 0xFFFF | period & self.high_count
+        return ((period >> 4) & 0xFFFF) | (period & self.high_count)
 
     def maximum(self, control: Ints) -> Ints:
-        return (control & 0xFFFF) << 4 | control & self.high_count
+        return ((control & 0xFFFF) << 4) | (control & self.high_count)
 
     def pack_current(self, count: Ints) -> Ints:
         return (count & self.current_mask) << self.current_shift
 
     def current(self, control: Ints) -> Ints:
-        return control >> self.current_shift & self.current_mask
+        return (control >> self.current_shift) & self.current_mask
 
 
 IBS_CONTROLS = {
@@ -157,6 +158,27 @@ class Bus(Protocol):
         Lanes in lockstep may share one row of each. Returns what the counters gain in each kind of
         step, [counter, step, lane], and leaves clocks and registers alone.
         """
+
+
+class Watcher(Protocol):
+    """Is told what happens on all lanes, and keeps what concerns its own."""
+
+    lane: int
+
+    def accessed(
+        self, action: Action, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None
+    ) -> None: ...
+
+    def happened(
+        self, action: Action, lanes: Ints, times: Ints, where: Ints | Reg, values: Ints | int = 1
+    ) -> None:
+        """In the hardware: on some counters, or in the unit that a register controls."""
+
+    def rearming(self, lanes: Ints, register: Reg) -> None:
+        """An IBS unit's control register is written, which calls off its coming tags."""
+
+    def drained(self, records: PebsRecords) -> None: ...
+    def inside(self, origin: Origin, lanes: Ints) -> AbstractContextManager[None]: ...
 
 
 class UncoreBus(Protocol):

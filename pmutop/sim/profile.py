@@ -17,7 +17,8 @@ _PROGRAM = "workload"
 
 
 class RingReader:
-    def __init__(self, samplers: int, symbols: Symbols) -> None:
+    def __init__(self, samplers: int, cpus: int, symbols: Symbols) -> None:
+        self.by_cpu = zeros(samplers, cpus)
         self._symbols = symbols
         self._store = SampleStore(samplers)
         self._store.names.threads.number(Thread(0, 0, _PROGRAM))
@@ -60,6 +61,7 @@ class RingReader:
         self._pending, self._pending_size = [], 0
         symbols, offsets = self._symbols.resolve(new.ips)
         none = zeros(len(symbols))
+        self.by_cpu = _with_tally(self.by_cpu, new.events, new.lanes)
         self._store.add(
             Batch(
                 samplers=new.events,
@@ -76,8 +78,12 @@ class RingReader:
                 latencies=new.latencies,
             )
         )
-        main, sites = symbols == self._symbols.main, self._by_site.shape[1]
-        cells = new.events[main] * sites + offsets[main] // INSTRUCTION_BYTES
-        self._by_site = self._by_site + np.bincount(cells, minlength=self._by_site.size).reshape(
-            -1, sites
-        )
+        main = symbols == self._symbols.main
+        sites = offsets[main] // INSTRUCTION_BYTES
+        self._by_site = _with_tally(self._by_site, new.events[main], sites)
+
+
+def _with_tally(table: Ints, rows: Ints, columns: Ints) -> Ints:
+    """A new table, since readings hold the old one."""
+    cells = rows * table.shape[1] + columns
+    return table + np.bincount(cells, minlength=table.size).reshape(table.shape)

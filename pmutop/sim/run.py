@@ -18,6 +18,7 @@ from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope, Topology
 from pmutop.scheduling.requests import requests_for
 from pmutop.sim.settings import Settings
+from pmutop.sim.tuning import Tuning, tuned_chip, tuned_request
 from pmutop.sim.workload.program import Program
 
 MAX_CPUS = 4096
@@ -46,6 +47,9 @@ class Run(Struct, frozen=True, dict=True):
     uncore_duty: tuple[int, int] | None = None  # the uncore events are on, then off, this long
     warnings: tuple[Note, ...] = ()
     metrics: tuple[str, ...] = ()  # the words of -M
+    tuning: Tuning = Tuning()
+    departures: tuple[str, ...] = ()  # from the scenario as it is written
+    change: str = ""  # the latest of them, if the run goes on from an earlier one
 
     @cached_property
     def chip(self) -> Chip:
@@ -53,7 +57,7 @@ class Run(Struct, frozen=True, dict=True):
         chip, kinds = self.model, -(-self.cpus // _CPUS_OF_A_KIND)
         if kinds < len(chip.cores):
             chip = structs.replace(chip, cores=chip.cores[:kinds])
-        return chip if self.smt else chip.without_smt()
+        return tuned_chip(chip if self.smt else chip.without_smt(), self.tuning)
 
     @property
     def event_list(self) -> str:
@@ -101,9 +105,10 @@ class Run(Struct, frozen=True, dict=True):
 
     def requests(self) -> list[Request]:
         """Those of -e, and then those that -M adds. Raises InputError for a mistake in either."""
-        own = requests_for(self.event_list, self.chip, self.catalog)
-        if not self.metrics:
-            return own
-        needs = needs_of(self.machine_metrics, self.metrics, self.facts)
-        packer = Packer(self.chip, self.settings.watchdog, own).add(needs)
-        return requests_for(with_bundles(self.event_list, packer.bundles), self.chip, self.catalog)
+        requests = requests_for(self.event_list, self.chip, self.catalog)
+        if self.metrics:
+            needs = needs_of(self.machine_metrics, self.metrics, self.facts)
+            packer = Packer(self.chip, self.settings.watchdog, requests).add(needs)
+            whole_list = with_bundles(self.event_list, packer.bundles)
+            requests = requests_for(whole_list, self.chip, self.catalog)
+        return [tuned_request(each, self.tuning) for each in requests]

@@ -7,6 +7,7 @@ from pmutop.scheduling.settings import KernelSettings
 class Settings(KernelSettings, frozen=True):
     handler_ns: int = 800  # what an NMI costs beside its register accesses
     race_window_ns: int = 0  # added between reading the TopDown registers and resetting them
+    uncore_timer_ns: int = 60 * SECOND  # between the reads that are to catch every wrap
     sweep: bool = True  # take many rotations in one step; the result is the same without
 
     @property

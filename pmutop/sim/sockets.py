@@ -1,16 +1,20 @@
 """The uncore of all sockets: its drivers, their timers, and the user's stopping and starting."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from pmutop.base.arrays import Ints
 from pmutop.base.units import NEVER
+from pmutop.readings.log import Action, Origin
 from pmutop.readings.registers import RegisterBank, RegisterInfo
 from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.driver.parts import Parts
 from pmutop.sim.driver.uncore import BoxDriver, ProgrammableDriver
 from pmutop.sim.hardware.uncore import UncoreCounters
+from pmutop.sim.logs.book import Logbook
+from pmutop.sim.logs.uncore import UncoreLog
 from pmutop.sim.run import Run
 from pmutop.sim.workload.traffic import Traffic
 
@@ -19,11 +23,13 @@ class Sockets:
     def __init__(self, run: Run, schedule: Schedule, traffic: Traffic, parts: Parts) -> None:
         self._cpus = run.topology.first_cpus
         self._duty = run.uncore_duty
-        bus = UncoreCounters(run.chip, traffic, run.seed)
+        self._counters = bus = UncoreCounters(run.chip, traffic, run.seed)
+        self._log: UncoreLog | None = None
         self._boxes: list[BoxDriver] = []
         for name, pmu in schedule.pmus.items():
             if name.startswith("uncore"):
-                common = pmu.events, run.chip.uncore_box(name)[0].bits, bus, len(self._cpus)
+                bits = run.chip.uncore_box(name)[0].bits
+                common = pmu.events, bits, bus, len(self._cpus), run.settings.uncore_timer_ns
                 plan = schedule.plans.get(name)
                 self._boxes.append(
                     ProgrammableDriver(*common, plan, run.settings.tick_ns)
@@ -39,7 +45,12 @@ class Sockets:
         )
         self._rows = [register.row for register in self._layout]
         self._on, self._switch_ns = False, run.start_ns
+        self._read_ns = run.start_ns
         self._switch()
+
+    def watch(self, book: Logbook, socket: int) -> None:
+        if self._boxes:
+            self._log = UncoreLog(book, self._counters, self._boxes, socket, self._read_ns)
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool]) -> bool:
         while self._boxes:
@@ -50,17 +61,22 @@ class Sockets:
                 return False
             if self._switch_ns <= timer_ns:
                 self._switch()
-            for box in self._boxes:
-                if box.timer_ns == timer_ns:
-                    box.on_timer()
+            if due := [box for box in self._boxes if box.timer_ns == timer_ns != NEVER]:
+                with self._logged(Origin.TIMER, timer_ns):
+                    for box in due:
+                        box.on_timer()
         return True
 
     def read_into(
         self, time_ns: int, counts: Ints, enabled: Ints, running: Ints
     ) -> list[RegisterBank]:
         """Adds to arrays [event, cpu], since boxes may share a row."""
-        for box in self._boxes:
-            box.update(time_ns)
+        if self._log:
+            self._log.probe(self._read_ns, time_ns)
+        self._read_ns = time_ns
+        with self._logged(Origin.TASK, time_ns):
+            for box in self._boxes:
+                box.update(time_ns)
         if not self._boxes:
             return []
         at = np.array(self._rows)[:, None], self._cpus
@@ -72,9 +88,15 @@ class Sockets:
 
     def _switch(self) -> None:
         self._on = not self._on
-        for box in self._boxes:
-            (box.start if self._on else box.stop)(self._switch_ns)
+        with self._logged(Origin.TASK, self._switch_ns, Action.ON if self._on else Action.OFF):
+            for box in self._boxes:
+                (box.start if self._on else box.stop)(self._switch_ns)
         self._switch_ns = self._switch_ns + self._duty[not self._on] if self._duty else NEVER
+
+    def _logged(
+        self, origin: Origin, time_ns: int, switch: Action | None = None
+    ) -> AbstractContextManager[None]:
+        return self._log.inside(origin, time_ns, switch) if self._log else nullcontext()
 
 
 def _short(pmu: str) -> str:

@@ -9,6 +9,7 @@ from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.reading import Reading
 from pmutop.scheduling.schedule import Schedule
 from pmutop.sim.describe import describe
+from pmutop.sim.logs.book import FOR_PICTURE, Logbook
 from pmutop.sim.machine import Machine
 from pmutop.sim.run import Run
 from pmutop.sim.truth import GroundTruth
@@ -16,6 +17,8 @@ from pmutop.sim.variants import VARIANTS
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.paced import PacedTally
 from pmutop.sim.workload.traffic import Traffic
+
+_MOST_LOGGED = 1500  # entries an interval, for a picture
 
 
 class Simulation:
@@ -31,7 +34,7 @@ class Simulation:
             for core in run.chip.cores
         }
         traffic = Traffic(run.program, list(workloads.values()), run.topology.socket, run.seed)
-        self._workloads = list(workloads.values())
+        self._workloads_by_pmu, self._traffic = workloads, traffic
         self._host = None
         if run.program.follows_host:
             from pmutop.sim.workload.hostload import HostLoad  # psutil is slow to import
@@ -49,6 +52,14 @@ class Simulation:
         self._goal_ns: int | None = None
         self._numbers = count()
         self._baseline = self._reading()
+        if wanted := FOR_PICTURE.get(run.lab.picture if run.lab else None):
+            for machine in self.machines:
+                machine.watch(Logbook(0, wanted, _MOST_LOGGED))
+
+    def truth_of(self, variant: int) -> GroundTruth:
+        """One that has not been asked yet, and so can still tell of any time."""
+        setup = self._baseline.variants[variant].setup
+        return GroundTruth(self.run, setup, self._workloads_by_pmu, self._traffic)
 
     def has_ended(self) -> bool:
         return False
@@ -75,7 +86,7 @@ class Simulation:
         return all(machine.advance(goal_ns, keep_going) for machine in self.machines)
 
     def _follow(self, load_of: Callable[[Ints], Floats]) -> None:
-        for workload in self._workloads:
+        for workload in self._workloads_by_pmu.values():
             assert isinstance(workload.tally, PacedTally)
             workload.tally.set_pace(self._time_ns, load_of(workload.cpus))
         for cluster in (cluster for machine in self.machines for cluster in machine.clusters):

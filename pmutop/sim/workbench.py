@@ -1,5 +1,6 @@
 """A scenario with the user's own choices laid over it, and changes to either."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,11 +11,15 @@ from pmutop.base.errors import InputError, unknown_variant
 from pmutop.base.listing import Entry
 from pmutop.base.text import quoted
 from pmutop.base.tomlfile import find_file
+from pmutop.base.units import format_interval, speed_after
+from pmutop.readings.lab import LessonStep
 from pmutop.readings.setup import Note
-from pmutop.readings.workbench import Launch
+from pmutop.readings.trace import Trace
+from pmutop.readings.workbench import KnobState, Launch
 from pmutop.scheduling.rows import verdicts_on
 from pmutop.sim.chips import simulated_chip
 from pmutop.sim.headstart import HeadStart
+from pmutop.sim.knobs import Setting, states_of, turned
 from pmutop.sim.listings import chip_entries, event_entries, scenario_entries
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.loader import Scenario, load_scenario, scenario_files
@@ -35,6 +40,7 @@ class Choices(Struct, frozen=True):
     seed: int = 0
     catalog: Path | None = None
     metrics: tuple[str, ...] = ()
+    knobs: tuple[Setting, ...] = ()
 
 
 class SimWorkbench:
@@ -43,7 +49,7 @@ class SimWorkbench:
         path = find_file(scenario, self._files, "scenario")
         self._scenario = load_scenario(str(path), choices.catalog)
         self._files[self._scenario.run.scenario] = path
-        self._choices = choices
+        self._choices = self._first_choices = choices
         self._ahead = HeadStart()
         self.run = _combine(self._scenario.run, choices)
 
@@ -74,15 +80,53 @@ class SimWorkbench:
     def metric_names(self) -> list[Entry]:
         return self.run.machine_metrics.entries()
 
-    def pick_metrics(self, words: tuple[str, ...], now_ns: int) -> Launch:
-        return self._reopen(replace(self._choices, metrics=words), now_ns)
+    def pick_metrics(self, words: tuple[str, ...]) -> Launch:
+        return self._go_on(replace(self._choices, metrics=words), "other metrics")
 
     def check_events(self, text: str) -> list[str]:
         run = replace(self.run, events=text.strip() or None, metrics=())
         return verdicts_on(run.chip, run.requests(), run.settings)
 
     def start(self) -> Launch:
-        return Launch(partial(Simulation, self.run), self._choices.speed or self._scenario.speed)
+        scenario = self._scenario
+        own_speed = speed_after(scenario.speed, scenario.run.interval_ns, self.run.interval_ns)
+        return Launch(partial(Simulation, self.run), self._choices.speed or own_speed)
+
+    @property
+    def lesson(self) -> tuple[LessonStep, ...]:
+        return self._scenario.steps
+
+    def go_to_step(self, step: LessonStep) -> Launch:
+        """The run starts again, so that a step shows the same from wherever it is reached."""
+        self._adopt(
+            self._scenario,
+            replace(self._first_choices, knobs=self._first_choices.knobs + step.knobs),
+        )
+        return replace(self.start(), stop_at_ns=step.time_ns, variant=step.variant)
+
+    def knobs(self) -> list[KnobState]:
+        return states_of(self.run, _like(self._scenario.run, self.run))
+
+    def turn_knob(self, name: str, value: str) -> Launch:
+        knobs = {**dict(self._choices.knobs), name: value}
+        return self._go_on(replace(self._choices, knobs=tuple(knobs.items())), f"{name}={value}")
+
+    def tracer(
+        self, start_ns: int, variant: str | None
+    ) -> Callable[[Callable[[], bool]], Trace | None]:
+        from pmutop.sim.tracing.tracer import trace_of
+
+        run = replace(self.run, start_ns=start_ns)
+        return partial(trace_of, run, self._scenario.remedy, variant)
+
+    def trace(self, variant: str | None) -> Trace:
+        from pmutop.sim.tracing.tracer import trace_of
+
+        trace = trace_of(
+            self.run, self._scenario.remedy, variant, lambda: True, insist=bool(variant)
+        )
+        assert trace
+        return trace
 
     def choose_variant(self, name: str | None, alone: bool) -> None:
         """`alone`: for output that can show no other."""
@@ -94,6 +138,7 @@ class SimWorkbench:
     def switch_scenario(self, name: str) -> Launch:
         scenario, choices = self._load(name, self._choices)
         self._adopt(scenario, choices)
+        self._first_choices = choices
         names, ahead = self.scenario_names(), self._ahead
         following = names[(names.index(name) + 1) % len(names)]
 
@@ -109,30 +154,37 @@ class SimWorkbench:
 
     def switch_chip(self, name: str, now_ns: int) -> Launch:
         choices = _without_foreign_events(self._scenario.run, replace(self._choices, chip=name))
-        return self._reopen(choices, now_ns)
+        self._adopt(self._scenario, choices)
+        return Launch(partial(Simulation, replace(self.run, start_ns=now_ns)))
 
-    def edit_events(self, text: str, now_ns: int) -> Launch:
-        return self._reopen(replace(self._choices, events=text.strip() or None), now_ns)
+    def edit_events(self, text: str) -> Launch:
+        return self._go_on(replace(self._choices, events=text.strip() or None), "other events")
 
-    def toggle_watchdog(self, now_ns: int) -> Launch:
-        return self._reopen(replace(self._choices, watchdog=not self.run.settings.watchdog), now_ns)
+    def toggle_watchdog(self) -> Launch:
+        return self.turn_knob("watchdog", "off" if self.run.settings.watchdog else "on")
 
     def remember_interval(self, interval_ns: int) -> None:
-        self._choices = replace(self._choices, interval_ns=interval_ns)
+        self.turn_knob("interval", format_interval(interval_ns))
 
     def _load(self, name: str, choices: Choices) -> tuple[Scenario, Choices]:
         """With those of the user's choices that outlast a switch to it."""
         scenario = load_scenario(str(self._files[name]), choices.catalog)
         if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
             choices = replace(choices, chip=None, events=None)
-        if scenario.run.lab:  # and its point hangs on these
+        if scenario.run.lab or self.run.lab:  # its point hangs on these, and they on it
+            choices = replace(choices, knobs=())
+        if scenario.run.lab:
             choices = replace(choices, interval_ns=None, watchdog=None, speed=None, metrics=())
         return scenario, _without_foreign_events(scenario.run, choices)
 
-    def _reopen(self, choices: Choices, now_ns: int) -> Launch:
+    def _go_on(self, choices: Choices, change: str) -> Launch:
         """The workload goes on from where it is; only the events start afresh."""
         self._adopt(self._scenario, choices)
-        return Launch(partial(Simulation, replace(self.run, start_ns=now_ns)))
+        run = replace(self.run, change=change)
+        return Launch(
+            partial(Simulation, run),
+            resume=lambda now_ns: Simulation(replace(run, start_ns=now_ns)),
+        )
 
     def _adopt(self, scenario: Scenario, choices: Choices) -> None:
         self.run = _combine(scenario.run, choices)
@@ -141,6 +193,7 @@ class SimWorkbench:
 
 def _combine(run: Run, choices: Choices) -> Run:
     """Raises InputError for a chip or an event list that the user got wrong."""
+    written = run
     watchdog = run.settings.watchdog if choices.watchdog is None else choices.watchdog
     run = replace(
         run,
@@ -161,7 +214,26 @@ def _combine(run: Run, choices: Choices) -> Run:
     if choices.metrics:
         run = replace(run, metrics=choices.metrics)
         run.requests()
-    return run
+    run = turned(run, choices.knobs)
+    return replace(run, departures=_departures(run, written)) if run.lab else run
+
+
+def _like(written: Run, run: Run) -> Run:
+    """A scenario's own settings, on the machine and with the events of a run."""
+    return replace(written, model=run.model, events=run.events, cpus=run.cpus, smt=run.smt)
+
+
+def _departures(run: Run, written: Run) -> tuple[str, ...]:
+    knobs = (each for each in states_of(run, _like(written, run)) if each.is_changed)
+    return (
+        *[f"chip={run.model.name}"] * (run.model is not written.model),
+        *["other events"] * (_unspaced(run.events) != _unspaced(written.events)),
+        *(f"{each.name}={each.stops[each.place]}" for each in knobs),
+    )
+
+
+def _unspaced(events: str | None) -> str:
+    return "".join((events or "").split())
 
 
 def _without_foreign_events(run: Run, choices: Choices) -> Choices:

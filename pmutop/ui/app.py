@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar
 
 from textual.app import App
@@ -28,6 +28,8 @@ from pmutop.readings.workbench import (
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.ink import Ink
 from pmutop.ui.pane import Pane
+from pmutop.ui.panes.knobs import KnobsPane, Turn
+from pmutop.ui.panes.mechanism import MechanismPane
 from pmutop.ui.panes.processes import Follow, InSight
 from pmutop.ui.panes.profile import ProfilePane
 from pmutop.ui.panes.scrubber import Jump
@@ -37,9 +39,18 @@ from pmutop.ui.screens.help import help_page
 from pmutop.ui.screens.picker import Picker
 from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.screens.registers import Registers
+from pmutop.ui.teaching import Teaching, Traced
 from pmutop.ui.worker import Pump, Update
 
-_NEED_A_MACHINE = ("shift_scenario", "pick_scenario", "pick_chip", "toggle_watchdog")
+_NEED_A_MACHINE = (
+    "shift_scenario",
+    "pick_scenario",
+    "pick_chip",
+    "toggle_watchdog",
+    "mechanism",
+    "knobs",
+    "shift_step",
+)
 _NEED_A_WORKBENCH = ("edit_events", "set_interval")
 
 
@@ -64,6 +75,14 @@ class PmutopApp(App[None]):
         Binding("M", "pick_metrics", "Pick metrics"),
         Binding("w", "toggle_watchdog", "Toggle the NMI watchdog"),
         Binding("v", "next_variant", "The next driver variant, in a lab that has several"),
+        Binding(
+            "L", "shift_step(1)", "The next step of a lesson, the one before", key_display="L K"
+        ),
+        Binding("K", "shift_step(-1)"),
+        Binding("m", "mechanism", "The mechanism of a lab's first fault, step by step"),
+        Binding("F", "run_to_fault", "Run on to the next interval in which a variant goes wrong"),
+        Binding("o", "knobs", "Knobs"),
+        Binding("x", "toggle_truth", "Hide or show the truth"),
         Binding("space", "toggle_pause", "Pause"),
         Binding("full_stop", "step", "One step"),
         Binding("plus,equals_sign", "change_speed(True)", "Faster, slower", key_display="+ -"),
@@ -94,6 +113,7 @@ class PmutopApp(App[None]):
         palette: Palette,
         ascii_only: bool = False,
         frame_limit: int | None = None,
+        opens_lesson: bool = False,
     ) -> None:
         super().__init__()
         self.animation_level = "none"
@@ -107,6 +127,7 @@ class PmutopApp(App[None]):
         self._slot: deque[Update] = deque(maxlen=1)
         self._pump = Pump(monitor, self._publish, frame_limit)
         self.dashboard = Dashboard(self._ink, monitor.view())
+        self._opens_lessons = opens_lesson
         self._use_theme()
 
     def get_default_screen(self) -> Screen[None]:
@@ -138,7 +159,7 @@ class PmutopApp(App[None]):
         group, sample = next_step(tree, message.node)
         try:
             if group and bench and not self.dashboard.view.playback:
-                self._launch(bench.pick_metrics((*bench.metric_words, group), self._now_ns))
+                self._launch(bench.pick_metrics((*bench.metric_words, group)))
             elif group:
                 self.notify(f"A file has what perf counted. Run it with -M {group}.", markup=False)
             elif sample:
@@ -149,6 +170,15 @@ class PmutopApp(App[None]):
         except InputError as error:
             self.notify(str(error), severity="warning", markup=False)
 
+    def on_turn(self, message: Turn) -> None:
+        if message.value is None:
+            self._teaching.ask_for(message.knob)
+        else:
+            self._teaching.turn(message.knob.name, message.value)
+
+    def on_traced(self, message: Traced) -> None:
+        self._teaching.show_trace(message)
+
     def on_jump(self, message: Jump) -> None:
         self._jump(message.position_ns)
 
@@ -156,6 +186,8 @@ class PmutopApp(App[None]):
         # After Ctrl+Z the terminal has none of the lines that a repaint takes to be there.
         self.app_resume_signal.subscribe(self, lambda app: self.screen.refresh())
         self.call_after_refresh(self.run_worker, self._work, name="engine", thread=True)
+        if isinstance(self._workbench, ChoosesMachine):
+            self.call_after_refresh(self._teaching.offer_lesson, self._opens_lessons)
 
     def on_unmount(self) -> None:
         self.stop_engine()
@@ -175,6 +207,22 @@ class PmutopApp(App[None]):
 
     def action_next_variant(self) -> None:
         self._pump.send(Monitor.next_variant)
+
+    def action_shift_step(self, direction: int) -> None:
+        self._teaching.shift_step(direction)
+
+    def action_mechanism(self) -> None:
+        self._teaching.toggle_mechanism()
+
+    def action_knobs(self) -> None:
+        self._teaching.toggle_knobs()
+
+    def action_run_to_fault(self) -> None:
+        self._pump.send(Monitor.run_to_fault)
+
+    def action_toggle_truth(self) -> None:
+        if self.dashboard.view.setup.simulated:
+            self._pump.send(lambda monitor: monitor.hide_truth(not monitor.hides_truth))
 
     def action_toggle_pause(self) -> None:
         self._pump.send(Monitor.toggle_pause)
@@ -207,7 +255,11 @@ class PmutopApp(App[None]):
         self._pump.send(Monitor.zero_totals)
 
     def action_help(self) -> None:
-        self.push_screen(help_page(type(self), Dashboard, Pane, TopDownPane, ProfilePane))
+        self.push_screen(
+            help_page(
+                type(self), Dashboard, Pane, TopDownPane, ProfilePane, MechanismPane, KnobsPane
+            )
+        )
 
     def action_pick_command(self) -> None:
         commands: dict[str, tuple[str, Callable[[], object]]] = {
@@ -258,7 +310,7 @@ class PmutopApp(App[None]):
         assert isinstance(bench, Workbench)
 
         def accept(text: str) -> None:
-            self._launch(bench.edit_events(text, self._now_ns))
+            self._launch(bench.edit_events(text))
 
         self.push_screen(
             EventEditor(bench.event_list, bench.event_names(), bench.check_events, accept)
@@ -272,7 +324,7 @@ class PmutopApp(App[None]):
         def accept(name: str) -> None:
             words = [word for key, word in chosen.items() if key != name.lower()]
             words += [name] * (name.lower() not in chosen)
-            self._launch(bench.pick_metrics(tuple(words), self._now_ns))
+            self._launch(bench.pick_metrics(tuple(words)))
 
         entries = bench.metric_names()
         shown = [
@@ -282,12 +334,15 @@ class PmutopApp(App[None]):
         self.push_screen(Picker("Metrics", shown, None, accept))
 
     def action_toggle_watchdog(self) -> None:
-        self._launch(self._machines.toggle_watchdog(self._now_ns))
+        self._launch(self._machines.toggle_watchdog())
 
     def action_set_interval(self) -> None:
         def accept(text: str) -> None:
             interval_ns = parse_interval(text)
             assert isinstance(self._workbench, Workbench)
+            if self.dashboard.view.setup.lab:  # whose errors are then added up afresh
+                self._teaching.turn("interval", text)
+                return
             self._workbench.remember_interval(interval_ns)
             self._pump.send(lambda monitor: monitor.set_interval(interval_ns))
 
@@ -311,18 +366,25 @@ class PmutopApp(App[None]):
         assert isinstance(self._workbench, ChoosesMachine)
         return self._workbench
 
+    @cached_property
+    def _teaching(self) -> Teaching:
+        return Teaching(self, self._machines, self.dashboard, self._pump)
+
     @property
     def _now_ns(self) -> int:
         return self.dashboard.view.present_ns
 
     def _switch_scenario(self, name: str) -> None:
         self._launch(self._machines.switch_scenario(name))
+        self._teaching.offer_lesson(self._opens_lessons)
 
     def _jump(self, position_ns: int) -> None:
         self._pump.send(lambda monitor: monitor.jump(position_ns))
 
     def _launch(self, launch: Launch) -> None:
         self._pump.launch(launch)
+        if isinstance(self._workbench, ChoosesMachine) and self.dashboard.knobs.display:
+            self._teaching.show_knobs_afresh()
 
     def _work(self) -> None:
         try:

@@ -8,9 +8,21 @@ from textual.geometry import Region
 from textual.screen import Screen
 
 from pmutop.monitor.view import View
+from pmutop.readings.lab import LessonStep
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
-from pmutop.ui.layout import COUNTERS, FIFTH, METRICS, MIN_HEIGHT, MIN_WIDTH, Needs, arrange
+from pmutop.ui.layout import (
+    BANDWIDTH,
+    COUNTERS,
+    FIFTH,
+    METRICS,
+    MIN_HEIGHT,
+    MIN_WIDTH,
+    SAMPLES,
+    TOPDOWN,
+    Needs,
+    arrange,
+)
 from pmutop.ui.line import Line
 from pmutop.ui.painting import repaint
 from pmutop.ui.pane import Pane
@@ -19,7 +31,10 @@ from pmutop.ui.panes.bottleneck import BottleneckLine
 from pmutop.ui.panes.counters import CountersPane
 from pmutop.ui.panes.footer import Footer
 from pmutop.ui.panes.header import Header
+from pmutop.ui.panes.knobs import KnobsPane
 from pmutop.ui.panes.lab import LabPane
+from pmutop.ui.panes.lesson import LessonLines
+from pmutop.ui.panes.mechanism import MechanismPane
 from pmutop.ui.panes.metrics import MetricsPane
 from pmutop.ui.panes.processes import Follow, ProcessesPane
 from pmutop.ui.panes.profile import ProfilePane
@@ -28,6 +43,14 @@ from pmutop.ui.panes.scrubber import Jump, Scrubber
 from pmutop.ui.panes.topdown import TopDownPane
 from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.worker import Update
+
+_PANE_OF_VIEW = {
+    "counters": COUNTERS,
+    "topdown": TOPDOWN,
+    "bandwidth": BANDWIDTH,
+    "samples": SAMPLES,
+    "metrics": METRICS,
+}
 
 
 class TooSmall(Canvas):
@@ -77,35 +100,67 @@ class Dashboard(Screen[None]):
         self.panes: list[Pane] = [kind(number, ink, view) for number, kind in enumerate(kinds, 1)]
         self._counters = self.panes[COUNTERS]
         self._profile = ProfilePane(0, ink, view)
+        self.mechanism, self.knobs = MechanismPane(ink, view), KnobsPane(ink, view)
+        self.lesson = LessonLines(ink, view)
+        self._shows_knobs = False
         self._overlay: Pane | None = None  # that fills the screen in place of the panes
         self._canvases: list[Canvas] = [
             self._header,
             *self.panes,
             self._profile,
+            self.mechanism,
+            self.knobs,
+            self.lesson,
             self._bottleneck,
             self._footer,
             self._scrubber,
             self._too_small,
         ]
         self._current: Pane = self.panes[FIFTH if self.panes[FIFTH].is_offered() else COUNTERS]
+        self._wanted = self.panes[FIFTH]  # in focus, once the next scenario has come
         self._beside_fifth = COUNTERS  # where there is room for only one other
         self._placed: dict[Canvas, Region] | None = None
 
     @property
     def _table(self) -> Pane:
         """The pane that filtering and sorting apply to."""
-        return self._overlay or (self._current if self._current.SORT_KEYS else self._counters)
+        pane = self._overlay or self._current
+        return pane if pane.SORT_KEYS else self._counters
 
     def compose(self) -> ComposeResult:
         yield from self._canvases
 
     def show(self, update: Update) -> None:
         if update.view.setup.lab and update.view.setup.scenario != self.view.setup.scenario:
-            self._current = self.panes[FIFTH]
+            self._current = self._wanted
         self.view, self._header.achieved_speed = update.view, update.achieved_speed
         # Under a modal nothing is repainted; the latest view is drawn when it closes.
         if self.is_active:
             self._repaint()
+
+    @property
+    def shows_mechanism(self) -> bool:
+        return self._overlay is self.mechanism
+
+    def toggle_mechanism(self) -> None:
+        self._overlay = None if self.shows_mechanism else self.mechanism
+        self._shows_knobs = False
+        self.mechanism.show(None)
+        self._repaint()
+
+    def toggle_knobs(self) -> None:
+        self._shows_knobs, self._overlay = not self._shows_knobs, None
+        self._repaint()
+
+    def set_lesson(self, steps: tuple[LessonStep, ...], place: int | None) -> None:
+        """The mechanism is left to the app, which has it worked out."""
+        self.lesson.steps, self.lesson.place = steps, place
+        self._footer.has_lesson = bool(steps)
+        view = "lab" if place is None else steps[place].view
+        self._overlay = self._profile if view == "profile" else None
+        self._shows_knobs, self._footer.zoomed = view == "knobs", False
+        self._current = self._wanted = self.panes[_PANE_OF_VIEW.get(view, FIFTH)]
+        self._repaint()
 
     def set_ink(self, ink: Ink) -> None:
         for canvas in self._canvases:
@@ -132,6 +187,7 @@ class Dashboard(Screen[None]):
     def action_focus_pane(self, number: int) -> None:
         if self.panes[number - 1].is_offered():
             self._current, self._overlay = self.panes[number - 1], None
+            self._shows_knobs = False
             self._arrange()
 
     def action_shift_focus(self, step: int) -> None:
@@ -146,8 +202,13 @@ class Dashboard(Screen[None]):
         if self._overlay:
             self._overlay = self._overlay if self._overlay.go_back() else None
             self._repaint()
+        elif self._shows_knobs:
+            self.toggle_knobs()
         elif self._footer.zoomed:
             self.action_zoom()
+        elif self.lesson.place is not None:
+            self.lesson.place = None
+            self._repaint()
         elif self._table.filter and not self.view.setup.target_pid:
             self._set_filter("")
         else:
@@ -156,6 +217,7 @@ class Dashboard(Screen[None]):
 
     def action_profile(self) -> None:
         self._overlay = None if self._overlay is self._profile else self._profile
+        self._shows_knobs = False
         if self._overlay and self._profile.of_whole_run and self.view.playback:
             self.post_message(Jump(self.view.span_ns[1]))  # a file's whole run is all of it
         self._repaint()
@@ -202,7 +264,7 @@ class Dashboard(Screen[None]):
                 if region := regions.get(canvas):
                     canvas.styles.offset = region.x, region.y
                     canvas.styles.width, canvas.styles.height = region.size
-        focus = self._overlay or self._current
+        focus = self._overlay or (self.knobs if self._shows_knobs else self._current)
         if focus in regions and self.focused is not focus:
             self.set_focus(focus, scroll_visible=False)
 
@@ -223,11 +285,16 @@ class Dashboard(Screen[None]):
             regions[self._footer], regions[self._scrubber] = regions[self._footer].split_vertical(
                 width * 11 // 20
             )
+        if lines := self.lesson.height_for(width):
+            regions[self.lesson], body = body.split_horizontal(lines)
         if self._overlay:
             return regions | {self._overlay: body}
-        if self.view.history and self.view.history[-1].topdown:
+        if self._shows_knobs:
+            lines = min(len(self.knobs.knobs) + 2, max(body.height // 4, 5))
+            body, regions[self.knobs] = body.split_horizontal(-lines)
+        elif self.view.history and self.view.history[-1].topdown and not self.view.setup.lab:
             body, regions[self._bottleneck] = body.split_horizontal(-1)
-        if self._footer.zoomed:
+        if self._footer.zoomed or body.height < MIN_HEIGHT - 4:
             return regions | {self._current: body}
         needs = Needs(
             empty=[bool(pane.view.history and pane.why_empty()) for pane in self.panes],
@@ -235,6 +302,8 @@ class Dashboard(Screen[None]):
             wants_metrics=self.panes[METRICS].is_wanted(),
             chosen=self._beside_fifth,
             fifth_can_shrink=self.view.setup.can.list_processes,
+            has_picture=bool(self.view.setup.lab and self.view.setup.lab.picture),
+            fifth_in_focus=self._current is self.panes[FIFTH],
         )
         placed = arrange(body, needs)
         return regions | {self.panes[n]: region for n, region in placed.items()}

@@ -12,6 +12,7 @@ from pmutop.ui.prose import Prose
 
 Explanation = tuple[str, Text]
 
+_LARGE_ERROR = 0.02
 _REMEDIES = {
     Status.SCALED: "Fewer events, or :D to pin this one, give an exact count. Events in one"
     " {group} run at the same times, so their ratios hold. Press e to edit the list.",
@@ -61,7 +62,11 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
         encoding if frame.setup.can.tell_encodings else None,
         f"May use {' '.join(info.counters)}" if info.counters else None,
     )
-    prose.section(f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno), _why(row))
+    prose.section(
+        f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno),
+        _why(row),
+        _why_off(frame, event, row),
+    )
     if row.value is not None:
         prose.section(
             f"This interval ({f'{frame.interval_s:g} s, ' * frame.setup.timed}{row.scope})",
@@ -97,10 +102,25 @@ def _why(row: CounterRow) -> str:
         return (
             "It was on all the time, but its count grows only by whole periods, at each kept tag."
         )
-    return (
-        "It was on all the time. What error is left comes from the moments when the driver stops"
-        " the PMU, to read TopDown or to take a sample, and from throttling."
-    )
+    return "It was on all the time."
+
+
+def _why_off(frame: Frame, event: int, row: CounterRow) -> str:
+    """Only causes that this interval bears out."""
+    setup, error = frame.setup, row.error
+    if times := sum(each.throttled for each in frame.samples if each.sampler.row == event):
+        return f"It was throttled {times:,} times, and counted nothing until each next tick."
+    if not error or row.status is not Status.EXACT:
+        return ""
+    if abs(error) > _LARGE_ERROR and setup.variant != "mainline":
+        return (
+            f"It is off by {error:+.0%} under the driver {setup.variant}"
+            f" ({setup.variant_description}). Press m to see how."
+        )
+    if abs(error) > _LARGE_ERROR:
+        return f"It is off by {error:+.0%}. Press m to see how."
+    is_core = any(each.name == row.event.pmu for each in setup.core_pmus)
+    return "It misses the moments in which the driver stops the PMU." * (error < 0 and is_core)
 
 
 def explain_flow(frame: Frame, flow: Flow) -> Explanation:
@@ -108,9 +128,10 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
     for each in flow.events:
         lines.append(each.event.name)
         for socket, moved in enumerate(each.bytes[:8].tolist()):
-            seconds = each.seconds_to_wrap(socket, frame.interval_s)
+            seconds = each.seconds_to_wrap(socket)
             raw = "" if each.raw is None else f"raw {each.raw_at(socket):#x}"
-            wrap = "stands still" * bool(raw) if seconds is None else f"wraps in {span(seconds)}"
+            is_still = bool(raw) and each.truth is not None
+            wrap = "stands still" * is_still if seconds is None else f"wraps in {span(seconds)}"
             rate = si(moved / frame.interval_s, "B/s" if frame.setup.timed else "B")
             lines.append(f"  {each.sockets[socket]} {rate:>10}  {raw}  {wrap}")
     free_running = (
@@ -125,7 +146,7 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
     formula = [
         f"bytes = ((now - previous) mod 2^{first.bits or 'width'})"
         f" x {first.event.bytes_per_count:g}",
-        "A whole wrap between two reads would be invisible, so Linux also reads it every 60 s.",
+        "A whole wrap between two reads would be invisible, so a timer should read it in between.",
     ]
     if not frame.setup.can.tell_encodings:
         formula = ["bytes = perf's count, in its unit or else in lines of 64 bytes"]

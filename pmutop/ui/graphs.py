@@ -17,6 +17,8 @@ from pmutop.ui.line import Line
 _FEWEST_FRAMES = 8  # that fill a graph
 _RISING = " ▁▂▃▄▅▆▇█"
 _RISING_CODES = np.array([ord(char) for char in _RISING])
+_HANGING_CODES = np.array([ord(char) for char in " ▀█"])
+_LEVEL = 0.02  # of a scale: a smaller error is drawn as none
 # The dots of a braille cell's left and right column, filled from the bottom.
 _LEFT_DOTS = np.array([0, 0x40, 0x44, 0x46, 0x47]) + 0x2800
 _RIGHT_DOTS = np.array([0, 0x80, 0xA0, 0xB0, 0xB8])
@@ -58,6 +60,48 @@ def window(values: Floats, points: int) -> Floats:
     placed = np.full((*values.shape[:-1], points), np.nan)
     placed[..., points - stretched.shape[-1] :] = stretched
     return placed
+
+
+def changes(frames: Sequence[Frame], points: int, title: str, ink: Ink) -> Line:
+    """A heading over a graph of these frames. It marks where the user changed something."""
+    shown, line = frames[-points:], Line()
+    stretch = stretch_of(len(shown), points)
+    starts = range(points - stretch * len(shown), points, stretch)
+    marks = [
+        (at, each.change) for at, each in zip(starts, shown, strict=True) if each.change and at >= 0
+    ]
+    line.add(title, ink.muted)
+    for at, change in marks:
+        is_last = at == marks[-1][0]
+        has_room = at + len(change) + 2 <= points
+        before = f"{change} " * (is_last and not has_room and at > len(change))
+        line.resize(at - len(before), ink.muted).text(f"{before}▼", ink.alert)
+        line.text(f" {change}" * (is_last and has_room), ink.alert)
+    return line.resize(points, ink.muted)
+
+
+def signed(values: Floats, top: float, height: int) -> list[str]:
+    """Bars above and below a middle line, which stands for no error. Top row first."""
+    fractions = np.nan_to_num(values / top)
+    is_level = ~np.isnan(values) & (abs(fractions) < _LEVEL)
+    if height == 1:
+        glyphs = np.where(fractions > 0, ord("▀"), ord("▄"))
+        return _text(
+            np.where(np.isnan(values), ord(" "), np.where(is_level, ord("─"), glyphs))[None]
+        )
+    half = height // 2
+    above = _RISING_CODES[_split(_heights(fractions, 8 * half) * (fractions >= _LEVEL), half, 8)]
+    above[-1, is_level] = ord("_")
+    depths = _heights(-fractions, 2 * half) * (fractions <= -_LEVEL)
+    return _text(np.concatenate([above, _HANGING_CODES[_split(depths, half, 2)[::-1]]]))
+
+
+def against(value: float, truth: float, width: int, style: Style, ink: Ink) -> Line:
+    """A bar of what was measured, on a track whose middle is the truth."""
+    half = width // 2
+    length = round(min(value / truth, 2) * half) if truth else 0
+    line = gauge(min(length, half) / half, half, style, ink).add("│", ink.strong)
+    return line.extend(gauge(max(length - half, 0) / half, half, style, ink))
 
 
 def peak(values: Floats) -> float:

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette
@@ -21,18 +22,19 @@ _FIRST_FRAME_PATIENCE_S = 1.0
 _HANG_UP_GRACE_S = 0.6
 
 
-def run_screen(
-    monitor: Monitor,
-    workbench: PicksMetrics | None,
-    palette: Palette,
-    ascii_only: bool,
-    frames: int | None,
-) -> int:
+class ScreenOptions(NamedTuple):
+    palette: Palette
+    ascii_only: bool
+    frame_limit: int | None
+    opens_lesson: bool
+
+
+def run_screen(monitor: Monitor, workbench: PicksMetrics | None, options: ScreenOptions) -> int:
     """Returns the exit status. A failure of the worker is raised once the terminal is restored."""
     deadline = time.monotonic() + _FIRST_FRAME_PATIENCE_S
     monitor.advance(lambda: time.monotonic() < deadline)
     with _terminal_on_stdin_and_stderr():
-        app = PmutopApp(monitor, workbench, palette, ascii_only, frames)
+        app = PmutopApp(monitor, workbench, *options)
         app.driver_class = DozingDriver
         gc.freeze()  # what exists now lives as long as the process; collections need not visit it
         gc.set_threshold(20_000)  # a repaint makes thousands of objects that die without help

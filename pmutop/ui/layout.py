@@ -10,6 +10,7 @@ MIN_WIDTH, MIN_HEIGHT = 60, 20
 
 _TWO_COLUMNS = 110
 _ROOM_FOR_TWO = 12  # lines
+_ROOM_FOR_A_PICTURE = 21
 
 
 class Needs(NamedTuple):
@@ -18,6 +19,8 @@ class Needs(NamedTuple):
     wants_metrics: bool
     chosen: int  # the pane, other than the fifth, that was last in focus
     fifth_can_shrink: bool = False
+    has_picture: bool = False  # in the fifth
+    fifth_in_focus: bool = False
 
 
 def arrange(area: Region, needs: Needs) -> dict[int, Region]:
@@ -25,6 +28,10 @@ def arrange(area: Region, needs: Needs) -> dict[int, Region]:
     regions = {}
     if needs.has_fifth:
         height = max(area.height * 9 // 20, min(area.height - 7, 15))
+        if needs.has_picture:
+            if needs.fifth_in_focus and area.height < _ROOM_FOR_A_PICTURE + 8:
+                return {FIFTH: area}
+            height = max(height, min(area.height - 8, _ROOM_FOR_A_PICTURE + 5 * (area.height > 45)))
         left_over = area.height - height
         is_small = left_over < 16 or (area.width < _TWO_COLUMNS and left_over < 21)
         if is_small and needs.fifth_can_shrink and area.height >= 18:

@@ -19,6 +19,7 @@ from pmutop.ui.screens.page import Page
 
 class Pane(Canvas, can_focus=True):
     TITLE = ""
+    KEY = ""  # that opens it, if it has no number
     SORT_KEYS: tuple[str, ...] = ()  # a pane that has some can also be filtered
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", "Select a row", key_display="↑ ↓"),
@@ -100,7 +101,7 @@ class Pane(Canvas, can_focus=True):
         lines = lines[: height - 2] + [Line() for _ in range(height - 2 - len(lines))]
         edge = ink.accent if self.has_focus else ink.border
         top = Line().add("╭─" if not self.has_focus or ink.colour else "╭▶", edge)
-        top.add(f" {self.number or 'p'} ", ink.title).add(f"{self.TITLE} ", ink.strong)
+        top.add(f" {self.number or self.KEY} ", ink.title).add(f"{self.TITLE} ", ink.strong)
         if subtitle:
             top.text(f"· {subtitle} ", ink.muted)
         bottom = Line().add("╰─", edge)

@@ -60,10 +60,16 @@ class Pump:
 
     def launch(self, launch: Launch) -> None:
         def switch(monitor: Monitor) -> None:
+            if launch.resume:
+                monitor.go_on_with(launch.resume)
+                return
             position_ns = monitor.position_ns
             monitor.switch(launch.open(), launch.speed)
             if launch.same_timeline:
                 monitor.jump(position_ns)
+            if launch.stop_at_ns is not None:
+                monitor.variant = launch.variant
+                monitor.stop_at(launch.stop_at_ns)
             self._idle_work = launch.prepare_next
 
         self.send(switch)

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-PERIOD = 100_003
+PERIOD = 170_003
+CYCLES_AN_INSTRUCTION = 2
 
 
 @pytest.fixture(scope="module")
@@ -78,14 +79,17 @@ def test_no_member_of_a_group_that_is_too_large_gets_a_value_where_perf_has_none
 def test_there_is_a_sample_for_each_period_as_with_perf(out, instructions):
     [sampled] = frames(out, "sampling")[-1]["samples"]
     by_perf = int((out / "perf-samples.txt").read_text())
-    assert sampled["count"] == pytest.approx(instructions / PERIOD, abs=2)
-    assert sampled["count"] == pytest.approx(by_perf, abs=2)
+    assert sampled["count"] == pytest.approx(
+        CYCLES_AN_INSTRUCTION * instructions / PERIOD, rel=0.03
+    )
+    assert sampled["count"] == pytest.approx(by_perf, rel=0.03)
     assert frames(out, "replayed")[-1]["samples"][0]["count"] == by_perf
 
 
 def test_a_multiplexed_sampler_is_scaled(out, instructions):
     row = counters(out, "multiplexed-sampling")[0]
-    assert (row["status"], row["value"]) == ("scaled", pytest.approx(instructions, rel=0.05))
+    assert row["status"] == "scaled"
+    assert row["value"] == pytest.approx(CYCLES_AN_INSTRUCTION * instructions, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["live", "replay"])

@@ -1,5 +1,6 @@
 # What the guest runs. Each pair counts the same program with pmutop and with perf.
-work="./two_callers 20"
+cp two_callers /tmp  # where the unprivileged user may run it
+work="/tmp/two_callers 20"
 both() {
     ${as-} pmutop live -j --summary -e "$2" -- $work > "$1.json"
     ${as-} perf stat -x, -e "$2" -- $work 2> "$1.csv"
@@ -12,9 +13,9 @@ both groups "{instructions:u,cycles:u},{$many},{$many}"
 both pinned "instructions:uD,$many,$many"
 both oversized "{$many,$many}"
 
-sampler=instructions/period=100003/u
+sampler=cycles/period=170003/u  # QEMU is late with the overflow of any other event
 pmutop live -j --summary -e $sampler -- $work > sampling.json
-pmutop live -j --summary -e "$sampler,$many,$many" -- $work > multiplexed-sampling.json
+pmutop live -j --summary -e "{$sampler,$many},{$many}" -- $work > multiplexed-sampling.json
 pmutop live -j --summary -g -e $sampler --folded live.folded -- $work > callers.json
 perf record -q -g -e $sampler -o /tmp/perf.data -- $work
 perf script -i /tmp/perf.data -F period | wc -l > perf-samples.txt

@@ -11,9 +11,14 @@ from pmutop.sim.driver.context import Context, Held
 from pmutop.sim.port import Bus, Reg
 
 
+def counter_mask(bits: int) -> int:
+    """Of a counter's value, as an int64 holds it."""
+    return (1 << bits) - 1 if bits < 64 else -1
+
+
 def wrapped_delta(now: Ints, prev: Ints, bits: int) -> Ints:
     """What a counter of this width has gained. A whole extra wrap is invisible."""
-    return now - prev & (1 << bits) - 1 if bits < 64 else now - prev
+    return (now - prev) & counter_mask(bits)
 
 
 def select_of(event: Event, core: Core) -> int:
@@ -35,7 +40,7 @@ def fixed_bits_of(select: Ints) -> Ints:
         (port.SELECT_INT, port.FIXED_PMI),
         (port.SELECT_ADAPTIVE, port.FIXED_ADAPTIVE),
     )
-    return sum(((select & bit != 0) * fixed_bit for bit, fixed_bit in pairs), 0 * select)
+    return sum((((select & bit) != 0) * fixed_bit for bit, fixed_bit in pairs), 0 * select)
 
 
 class Counting:
@@ -79,10 +84,8 @@ class Counting:
         # Overshoot shortens the next period, unless a whole one was missed.
         left = np.where(left <= -period, period, left + period * ended)
         self._context.period_left[held.cells] = left
-        value = (
-            -np.minimum(np.maximum(left, self._shortest[held.events]), self.max_period)
-            & (1 << self.bits) - 1
-        )
+        to_overflow = np.minimum(np.maximum(left, self._shortest[held.events]), self.max_period)
+        value = -to_overflow & counter_mask(self.bits)
         self.prev_count[held.cells] = value
         self._bus.write(held.lanes, Reg.COUNTER, value, held.counters)
         return ended

@@ -37,7 +37,8 @@ class Multiplexer:
         cycle = plan.holders[plan.loop_start :]
         self._changing: Bools = (cycle != cycle[0]).any(0)
         swept = pmu.sweepable[cycle[:, self._changing]] | (cycle[:, self._changing] < 0)
-        self._can_sweep = settings.sweep and swept.size > 0 and bool(swept.all())
+        self._is_sweepable = swept.size > 0 and bool(swept.all())
+        self.may_sweep = settings.sweep
 
     def next_tick(self, lanes: Ints) -> Ints:
         if not self._context.plan.rotates:
@@ -47,8 +48,9 @@ class Multiplexer:
     def rotate(self, lanes: Ints, horizon: Ints) -> None:
         """The tick that is due, and as many more as can be taken at once up to `horizon`."""
         context, ticks = self._context, self.ticks[lanes]
-        more = (horizon - self.next_tick(lanes)) // self._tick_ns
-        more = np.maximum(more, 0) * (ticks >= context.plan.loop_start) * self._can_sweep
+        ticks_to_horizon = np.maximum((horizon - self.next_tick(lanes)) // self._tick_ns, 0)
+        can_sweep = (ticks >= context.plan.loop_start) & (self._is_sweepable and self.may_sweep)
+        more = np.where(can_sweep, ticks_to_horizon, 0)
         next_steps = context.plan.step_at(ticks + 1)
         leaving = context.holders(lanes) != context.plan.holders[next_steps]
         leaving[more > 0] = self._changing

@@ -12,7 +12,7 @@ from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
 from pmutop.sim.driver.context import Context, Held
-from pmutop.sim.driver.counting import Counting
+from pmutop.sim.driver.counting import Counting, counter_mask
 from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, PebsRecords, Reg
 
@@ -29,7 +29,7 @@ def measures_latency(event: Event) -> bool:
 
 
 def sign_extended(value: Ints, bits: int) -> Ints:
-    extended: Ints = value << 64 - bits >> 64 - bits
+    extended: Ints = (value << (64 - bits)) >> (64 - bits)
     return extended
 
 
@@ -112,12 +112,12 @@ class Pebs:
 
     def reset_values(self, held: Held) -> Ints:
         """In single-shot mode it is 0, and the handler preloads the counter."""
-        reset = -self._context.period[held.cells] & (1 << self._counting.bits) - 1
+        reset = -self._context.period[held.cells] & counter_mask(self._counting.bits)
         return np.where(self.reloads[held.events], reset, 0)
 
-    def scan_limit(self) -> int:
+    def scanned_bits(self) -> int:
         """The status bits that a drain looks at before format 4: to the highest PEBS counter."""
-        return self.counter_mask.bit_length()
+        return (1 << self.counter_mask.bit_length()) - 1
 
     def drain(self, lanes: Ints) -> Held:
         """Empty the buffers, with the PMU stopped. Returns the events that had records."""
@@ -145,7 +145,7 @@ class Pebs:
             found = found._replace(times=self._bus.now(found.lanes))
         records = zeros(held.size)
         for counter in bits_of(int(np.bitwise_or.reduce(status))):
-            named: Bools = status >> counter & 1 != 0
+            named: Bools = ((status >> counter) & 1) != 0
             places = (held.counters == counter).nonzero()[0]
             places = places[held.lanes[places].searchsorted(found.lanes[named])]
             records += np.bincount(places, minlength=held.size)
@@ -176,7 +176,7 @@ class Pebs:
             # The status is only a snapshot. An empty one can still be placed if there is no choice.
             status = np.where((status == 0) & (np.bitwise_count(enabled) == 1), enabled, status)
         if self.format < 4:
-            status &= (1 << self.scan_limit()) - 1
+            status &= self.scanned_bits()
         return status, (np.bitwise_count(status) > 1) & (self.format < 3)
 
     def _update_reloading(self, held: Held, records: Ints) -> None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from pmutop.base.arrays import Ints, ints, zeros
-from pmutop.base.units import NEVER, SECOND
+from pmutop.base.units import NEVER
 from pmutop.scheduling.rotation import Plan
 from pmutop.scheduling.schedule import Event
 from pmutop.sim.driver.counting import wrapped_delta
@@ -14,9 +14,12 @@ from pmutop.sim.port import SELECT_ENABLE, UncoreBus
 class BoxDriver(ABC):
     """The events of one box, on every socket. Arrays are [event, socket], or go by event."""
 
-    wrap_timer_ns = 60 * SECOND
+    own_timer_ns = 0  # for a variant that takes no notice of the setting
 
-    def __init__(self, events: Sequence[Event], bits: int, bus: UncoreBus, sockets: int) -> None:
+    def __init__(
+        self, events: Sequence[Event], bits: int, bus: UncoreBus, sockets: int, timer_ns: int
+    ) -> None:
+        self.wrap_timer_ns = self.own_timer_ns or timer_ns
         self.events = events
         self.pmu = events[0].attr.pmu
         self.bits = bits
@@ -24,7 +27,8 @@ class BoxDriver(ABC):
         self.count, self.prev_count = zeros(2, len(events), sockets)
         self.time_enabled, self.time_running = zeros(2, len(events))
         self.timer_ns = NEVER
-        self.running: list[int] = []
+        self.running: list[int] = []  # the events that are on
+        self.counters: list[int] = []  # and in a programmable box, their counters
         self._updated_ns: int | None = None  # None while stopped
 
     def start(self, time_ns: int) -> None:
@@ -78,19 +82,19 @@ class ProgrammableDriver(BoxDriver):
         bits: int,
         bus: UncoreBus,
         sockets: int,
+        timer_ns: int,
         plan: Plan,
         tick_ns: int,
     ) -> None:
-        super().__init__(events, bits, bus, sockets)
+        super().__init__(events, bits, bus, sockets, timer_ns)
         self._plan = plan
         self._ticks = 0
-        self._counters: list[int] = []
         if plan.rotates:
             self.wrap_timer_ns = tick_ns
 
     def stop(self, time_ns: int) -> None:
         super().stop(time_ns)
-        for counter in self._counters:
+        for counter in self.counters:
             self.bus.select(self.pmu, counter, 0, time_ns)
 
     def on_timer(self) -> None:
@@ -101,13 +105,13 @@ class ProgrammableDriver(BoxDriver):
 
     def _switch_on(self, time_ns: int) -> None:
         holders = self._plan.holders[self._plan.step_at(ints(self._ticks))]
-        self.running, self._counters = (
+        self.running, self.counters = (
             holders[holders >= 0].tolist(),
             self._plan.counters[holders >= 0].tolist(),
         )
-        for event, counter in zip(self.running, self._counters, strict=True):
+        for event, counter in zip(self.running, self.counters, strict=True):
             self.bus.select(self.pmu, counter, self.events[event].config | SELECT_ENABLE, time_ns)
 
     def _read(self, time_ns: int) -> Ints:
-        values = [self.bus.read(self.pmu, counter, time_ns) for counter in self._counters]
+        values = [self.bus.read(self.pmu, counter, time_ns) for counter in self.counters]
         return ints(values).reshape(-1, self.count.shape[1])

@@ -1,7 +1,7 @@
 """The register bus of one kind of core: accesses take time, and NMIs arrive within them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 import numpy as np
@@ -10,12 +10,13 @@ from pmutop.base.arrays import Ints, some
 from pmutop.base.units import NEVER
 from pmutop.chips.pmus import Meanings
 from pmutop.chips.spec import Core
+from pmutop.readings.log import Action, Origin
 from pmutop.sim.hardware.clock import Clocks
 from pmutop.sim.hardware.counters import Counters
 from pmutop.sim.hardware.decoder import Decoder
 from pmutop.sim.hardware.ibs import IbsFetch, IbsOp
 from pmutop.sim.hardware.pebs import PebsUnit
-from pmutop.sim.port import PebsRecords, Reg
+from pmutop.sim.port import PebsRecords, Reg, Watcher
 from pmutop.sim.workload.cpus import Workload
 
 ACCESS_NS = 25  # longer than the NMI's delay, so that stopping the PMU flushes a pending one
@@ -59,6 +60,8 @@ class CoreBus:
 
     def read(self, lanes: Ints, register: Reg, counters: Ints | None = None) -> Ints:
         values = self.peek(lanes, register, counters)
+        if watcher := self._clocks.watcher:
+            watcher.accessed(Action.READ, lanes, register, values, counters)
         self._take_time(lanes)
         return values
 
@@ -66,11 +69,24 @@ class CoreBus:
         self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None = None
     ) -> None:
         self._unit_of[register].write(lanes, register, values, counters)
+        if watcher := self._clocks.watcher:
+            watcher.accessed(Action.WRITE, lanes, register, values, counters)
         self._take_time(lanes)
 
     def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
         assert self._counters.pebs
-        return self._counters.pebs.records(lanes, counts)
+        records = self._counters.pebs.records(lanes, counts)
+        if watcher := self._clocks.watcher:
+            watcher.drained(records)
+        return records
+
+    def watch(self, watcher: Watcher | None) -> None:
+        self._clocks.watcher = watcher
+
+    def inside(self, origin: Origin, lanes: Ints) -> AbstractContextManager[None]:
+        """Tells the watcher, if there is one, who makes the accesses."""
+        watcher = self._clocks.watcher
+        return watcher.inside(origin, lanes) if watcher else nullcontext()
 
     def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
         return self._counters.sweep(lanes, selects, steps, edges)
@@ -123,7 +139,8 @@ class CoreBus:
             clocks.nmi_at[lanes] = NEVER
             self._in_nmi = True
             try:
-                self.on_nmi(lanes)
+                with self.inside(Origin.NMI, lanes):
+                    self.on_nmi(lanes)
             finally:
                 self._in_nmi = False
 

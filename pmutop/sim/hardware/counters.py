@@ -9,6 +9,7 @@ import numpy as np
 from pmutop.base.arrays import Bools, Ints, bits_of, distinct, ints, some, zeros
 from pmutop.base.units import NEVER
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, METRIC_CODE, SLOTS_COUNTER, Core
+from pmutop.readings.log import Action
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
 from pmutop.sim.hardware.decoder import Decoder
@@ -18,6 +19,7 @@ from pmutop.sim.port import Reg
 from pmutop.sim.workload.cpus import Workload
 
 _UNKNOWN = -1
+_LUCK_STEPS = 4096
 _FAR_NS = 1_200_000_000
 
 
@@ -74,7 +76,7 @@ class Counters:
         self.catch_up(lanes)
         self._wake[lanes] = _UNKNOWN
         if register is Reg.COUNTER:
-            self._value[lanes, self._place[counters]] = values & self._span - 1
+            self._value[lanes, self._place[counters]] = values & (self._span - 1)
             if self.pebs:
                 self.pebs.armed[lanes, self._place[counters]] = False
         elif register is Reg.SELECT:
@@ -126,7 +128,7 @@ class Counters:
         before, after = self._workload.tally.count(lanes[:, None], columns, times)
         value, gained = self._value.take(lanes, 0), after - before
         room = self._room(value)
-        self._value[lanes] = value + gained & self._span - 1
+        self._value[lanes] = (value + gained) & (self._span - 1)
         overflowed: Bools = gained >= room
         if self.pebs and (precise := self.pebs.enabled(lanes)) is not None:
             overflowed &= ~precise
@@ -144,9 +146,11 @@ class Counters:
     ) -> None:
         times = self._workload.tally.time_of(lanes, columns, ordinals)
         self._overflow[:, lanes, places] = columns, ordinals, times
+        if watcher := self._clocks.watcher:
+            watcher.happened(Action.OVERFLOW, lanes, times, self._index[places])
         bits = np.where(halfway, port.STATUS_METRICS, self._gate[places])
         np.bitwise_or.at(self._status, lanes, bits)
-        interrupts = self._select[lanes, places] & port.SELECT_INT != 0
+        interrupts = (self._select[lanes, places] & port.SELECT_INT) != 0
         self._clocks.raise_nmi(lanes[interrupts], times[interrupts])
 
     def _room(self, value: Ints) -> Ints:
@@ -161,7 +165,7 @@ class Counters:
     def _predict(self, lanes: Ints) -> Ints:
         if not np.count_nonzero(self._control[lanes]):
             return np.full(len(lanes), NEVER)
-        interrupts = self._select.take(lanes, 0) & port.SELECT_INT != 0
+        interrupts = (self._select.take(lanes, 0) & port.SELECT_INT) != 0
         columns = self._running_columns(lanes)
         value = self._value.take(lanes, 0)
         needed = self._room(value)
@@ -185,7 +189,7 @@ class Counters:
 
     def _running_columns(self, lanes: Ints) -> Ints:
         columns: Ints = self._column.take(lanes, 0)
-        columns *= self._control[lanes][:, None] & self._gate != 0
+        columns *= (self._control[lanes][:, None] & self._gate) != 0
         return columns
 
     def _rewire(self, lanes: Ints) -> None:
@@ -195,10 +199,10 @@ class Counters:
     def _select_fixed(self, lanes: Ints) -> None:
         """A fixed counter is a GP counter whose select is wired to its four control bits."""
         for number, codes in self._core.fixed.items():
-            bits = self._plain[Reg.FIXED_CONTROL][lanes] >> 4 * number
-            user, kernel = (bits >> 1 & 1) * port.SELECT_USR, (bits & 1) * port.SELECT_OS
+            bits = self._plain[Reg.FIXED_CONTROL][lanes] >> (4 * number)
+            user, kernel = ((bits >> 1) & 1) * port.SELECT_USR, (bits & 1) * port.SELECT_OS
             rings = user | kernel | port.SELECT_ENABLE
-            interrupt = (bits >> 3 & 1) * port.SELECT_INT
+            interrupt = ((bits >> 3) & 1) * port.SELECT_INT
             self._select[lanes, self._place[FIXED_BASE + number]] = codes[0] | rings | interrupt
             if FIXED_BASE + number == SLOTS_COUNTER:
                 codes_of_metrics = METRIC_CODE + (np.arange(self._core.metrics) << 8)
@@ -206,9 +210,16 @@ class Counters:
 
     def _interrupted_ip(self, lanes: Ints, places: Ints) -> Ints:
         cause = self._workload.occurrences(lanes, *self._overflow[:, lanes, places])
-        ipc = self._workload.per_cycle(self._instructions, cause.functions)
-        skid = 1 + ipc * NMI_DELAY_NS * self._core.ghz * (0.1 + 0.2 * cause.luck)
-        return self._workload.symbols.address(cause.functions, cause.sites + skid.astype(np.int64))
+        symbols, functions = self._workload.symbols, cause.functions
+        ipc = self._workload.per_cycle(self._instructions, functions)
+        # One uniform number gives two: how far the stall has come, and how long this NMI takes.
+        in_stall, slowness = np.divmod(cause.luck * _LUCK_STEPS, 1)
+        delay_cycles = NMI_DELAY_NS * self._core.ghz * (0.5 + slowness)
+        stalling = symbols.site_after(
+            functions, cause.sites, in_stall / _LUCK_STEPS, delay_cycles * ipc
+        )
+        # An interrupt waits for the instruction under way to retire, and reports the next.
+        return symbols.address(functions, stalling + 1)
 
     def _places(self, counters: Ints | None) -> Ints | None:
         return None if counters is None else self._place[counters]

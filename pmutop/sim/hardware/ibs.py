@@ -8,6 +8,7 @@ from pmutop.base.arrays import Bools, Floats, Ints, ints, some, zeros
 from pmutop.base.units import NEVER
 from pmutop.chips.pmus import IBS_DISPATCHED, IBS_OP_COUNT_OPS
 from pmutop.chips.spec import Core
+from pmutop.readings.log import Action
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
@@ -51,6 +52,8 @@ class IbsUnit(ABC):
         return values
 
     def write(self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None) -> None:
+        if watcher := self._clocks.watcher:
+            watcher.rearming(lanes, register)
         self._control[lanes] = values
         self._due[lanes] = NEVER
         lanes = lanes[self._control[lanes] & self._layout.enable != 0]
@@ -95,6 +98,11 @@ class IbsUnit(ABC):
         kept = (wanted & self._completes(tagged)).reshape(-1, batch)
         found = kept.any(1)
         chosen = np.where(found, kept.argmax(1), batch - 1) + np.arange(0, kept.size, batch)
+        if watcher := self._clocks.watcher:  # it holds back what has yet to happen
+            reached = np.arange(kept.size) <= chosen.repeat(batch)
+            for action, tags_of in ((Action.DISCARD, ~kept.ravel()), (Action.TAG, kept.ravel())):
+                at = reached & tags_of
+                watcher.happened(action, owners[at], times[at], layout.register, ints(~wanted[at]))
 
         tag = Occurrences(*(field[chosen] for field in tagged))
         control = control & ~layout.pack_current(ints(-1)) | layout.valid

@@ -8,6 +8,7 @@ from pmutop.base.arrays import Bools, Ints, ints, ranks, some, zeros
 from pmutop.base.units import NEVER
 from pmutop.chips.pmus import SLOW_LOADS
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Core
+from pmutop.readings.log import Action
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import Clocks
@@ -40,7 +41,7 @@ class PebsUnit:
         self._bit = (1 << index) * (index < (METRIC_BASE if self._format >= 4 else FIXED_BASE))
         self._window_ns = _SHADOW_CYCLES / core.ghz
         self.late_chance = core.pebs.late_chance
-        self._shadowed = self._bit & core.pebs.shadowless_mask == 0
+        self._shadowed = (self._bit & core.pebs.shadowless_mask) == 0
         self._span = 1 << core.bits
         self.workload = workload
         self._clocks = clocks
@@ -50,9 +51,14 @@ class PebsUnit:
         self._plain = {register: zeros(lanes) for register in plain}
         self._reset = zeros(lanes, len(index))
         self.armed: Bools = np.zeros((lanes, len(index)), bool)
-        self._maximum = port.pebs_buffer_bytes(self._format)
+        self._index = index
+        self._maximum = self.buffer_bytes(self._format)
         # A record is kept as its counter, column and ordinal; its fields follow from those.
         self._buffer = zeros(3, 0, lanes)  # grows as it is used
+
+    @staticmethod
+    def buffer_bytes(pebs_format: int) -> int:
+        return port.pebs_buffer_bytes(pebs_format)
 
     def read(self, lanes: Ints, register: Reg, places: Ints | None) -> Ints:
         return self._plain[register][lanes] if places is None else self._reset[lanes, places]
@@ -72,7 +78,7 @@ class PebsUnit:
     def enabled(self, lanes: Ints) -> Bools | None:
         """[lane, place], or None if PEBS is off on all of these lanes."""
         masks = self._plain[Reg.PEBS_ENABLE][lanes]
-        return masks[:, None] & self._bit != 0 if np.count_nonzero(masks) else None
+        return (masks[:, None] & self._bit) != 0 if np.count_nonzero(masks) else None
 
     def events_to_threshold(self, lanes: Ints, value: Ints, running: Bools) -> Ints:
         """Until one counter has gained this many, the buffer cannot reach its threshold."""
@@ -99,7 +105,7 @@ class PebsUnit:
             events = events.repeat(counts, 1)
             events[2] += ranks(counts) * stride.repeat(counts)
             self._store(progress.lanes.repeat(counts), events.T)
-        return value & self._span - 1
+        return value & (self._span - 1)
 
     def _store(self, lanes: Ints, events: Ints) -> None:
         counts = np.bincount(lanes)
@@ -110,6 +116,11 @@ class PebsUnit:
         ends = (used + counts) * size
         if some(ends >= self._plain[Reg.DS_THRESHOLD][owners]):
             lanes, slots, events = self._pass_threshold(lanes, slots, events)
+        if watcher := self._clocks.watcher:
+            own = events[lanes == watcher.lane]
+            own_lanes = np.full(len(own), watcher.lane)
+            times = self.workload.tally.time_of(own_lanes, own[:, 1], own[:, 2])
+            watcher.happened(Action.RECORD, own_lanes, times, self._index[own[:, 0]])
         if (needed := int(slots.max(initial=0)) + 1) > (held := self._buffer.shape[1]):
             self._buffer = np.pad(self._buffer, ((0, 0), (0, needed + 64 - held), (0, 0)))
         cells = slots * len(self._status) + lanes
@@ -129,6 +140,13 @@ class PebsUnit:
         )
         self._status[lanes[reached][due < NEVER]] |= port.STATUS_PEBS
         self._clocks.raise_nmi(lanes[reached], due)
+        if watcher := self._clocks.watcher:
+            counters, times = self._index[events[order, 0]], times[order]
+            watcher.happened(Action.DROP, lanes[~kept], times[~kept], counters[~kept])
+            at = lanes[reached], times[reached], counters[reached]
+            watcher.happened(Action.THRESHOLD, *at)
+            late, delays = due != at[1], (due - at[1]) * (due < NEVER)
+            watcher.happened(Action.LATE, at[0][late], at[1][late], at[2][late], delays[late])
         return lanes[kept], slots[kept], events[order[kept]]
 
     def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
@@ -155,7 +173,7 @@ class PebsUnit:
         sites = np.where(shadowed & self._shadowed[places], after_stall, event.sites)
         timed = workload.counts_signal(columns, SLOW_LOADS)
         if self._format >= 4:
-            timed &= self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY != 0
+            timed &= (self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY) != 0
         return PebsRecords(
             lanes,
             times,

@@ -17,16 +17,20 @@ class UncoreCounters:
         self._programmed: dict[tuple[str, int], tuple[int, Ints]] = {}
 
     def read_free(self, pmu: str, config: int, time_ns: int) -> Ints:
+        return self.unwrapped(pmu, config, time_ns) & self._chip.uncore_box(pmu)[0].mask
+
+    def unwrapped(self, pmu: str, config: int, time_ns: int) -> Ints:
+        """A free-running counter, as if it had no last bit. No driver can read this."""
         uncore, _ = self._chip.uncore_box(pmu)
         if (pmu, config) not in self._free_offsets:
             key = stream_key(self._seed, f"{pmu}/{config}")
             luck = uniforms(key, self._traffic.sockets, zeros(1))[0]
             self._free_offsets[pmu, config] = ints(luck * 2.0 ** min(uncore.bits, 62))
-        return self._free_offsets[pmu, config] + self._so_far(pmu, config, time_ns) & uncore.mask
+        return self._free_offsets[pmu, config] + self._so_far(pmu, config, time_ns)
 
     def read(self, pmu: str, counter: int, time_ns: int) -> Ints:
         config, offset = self._programmed.get((pmu, counter), (-1, zeros(1)))
-        return offset + self._so_far(pmu, config, time_ns) & self._chip.uncore_box(pmu)[0].mask
+        return (offset + self._so_far(pmu, config, time_ns)) & self._chip.uncore_box(pmu)[0].mask
 
     def select(self, pmu: str, counter: int, select: int, time_ns: int) -> None:
         config = select & ~SELECT_ENABLE if select & SELECT_ENABLE else -1

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from pmutop.readings.lab import Measure
+from pmutop.readings.lab import Measure, Picture, ViewName
 from pmutop.sim.run import MAX_CPUS
 from pmutop.sim.workload.program import Code, Share
 
@@ -14,6 +14,7 @@ MAX_BURSTS = 2048
 
 Text = Annotated[str, Meta(max_length=2000)]
 Name = Annotated[str, Meta(min_length=1, max_length=120)]
+Knobs = dict[str, bool | int | str]
 Ports = Annotated[tuple[Annotated[float, Meta(ge=0, le=64)], ...], Meta(max_length=8)]
 
 
@@ -51,6 +52,24 @@ class CompareTable(Struct, forbid_unknown_fields=True):
     measure: Measure
     of: Annotated[str, Meta(max_length=120)] = ""
     label: Name | None = None
+    event: Annotated[str, Meta(max_length=120)] = ""
+
+
+class RemedyTable(Struct, forbid_unknown_fields=True):
+    """The sound side of a trace, where no variant is sound."""
+
+    name: Name
+    events: list[str] | str | None = None
+    set: Knobs = field(default_factory=dict)
+
+
+class StepTable(Struct, forbid_unknown_fields=True):
+    text: Text = ""
+    question: Text = ""
+    time: str | float | None = None
+    variant: Name | None = None
+    set: Knobs = field(default_factory=dict)
+    view: ViewName = "lab"
 
 
 class LabTable(Struct, forbid_unknown_fields=True):
@@ -58,6 +77,8 @@ class LabTable(Struct, forbid_unknown_fields=True):
     driver: Text = ""
     watch: Text = ""
     linux: Text = ""
+    picture: Picture | None = None
+    remedy: RemedyTable | None = None
     compare: Annotated[list[CompareTable], Meta(max_length=8)] = field(default_factory=list)
 
 
@@ -92,4 +113,7 @@ class ScenarioFile(Struct, forbid_unknown_fields=True):
     lab: LabTable | None = None
     kernel: KernelTable = field(default_factory=KernelTable)
     uncore_duty: DutyTable | None = None
+    metrics: list[Name] = field(default_factory=list)
+    set: Knobs = field(default_factory=dict)
+    steps: Annotated[list[StepTable], Meta(max_length=64)] = field(default_factory=list)
     code: dict[str, Code] = field(default_factory=dict)

@@ -22,6 +22,10 @@ VARIANTS = {
         "divides each byte by about 256, not 255", Parts(topdown=topdown.DraftFormula)
     ),
     "no-reset": Variant("never resets SLOTS and PERF_METRICS", Parts(topdown=topdown.NoReset)),
+    "let-it-sample": Variant(
+        "lets the SLOTS that leads TopDown's metrics sample", Parts(rules=topdown.LetTopdownSample)
+    ),
+    "each-bit": Variant("tests each status bit against the PEBS mask", Parts(pebs=pebs.EachBit)),
     "popcount": Variant(
         "scans as many status bits as the PEBS mask has set", Parts(pebs=pebs.Popcount)
     ),
@@ -44,5 +48,10 @@ VARIANTS = {
         "PEBS on, with a reset value; a late interrupt waits for the next record",
         Parts(rules=aj68.IgnoreErrata, pebs=aj68.OneSampleAnInterrupt),
         aj68.LateByARecord,
+    ),
+    "one-record": Variant(
+        "as auto-reload, but the buffer holds one record and ends at its threshold",
+        Parts(rules=aj68.IgnoreErrata, pebs=aj68.OneSampleAnInterrupt),
+        aj68.OneRecordBuffer,
     ),
 }

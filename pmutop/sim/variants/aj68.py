@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints
+from pmutop.base.arrays import Bools, Ints, ints
 from pmutop.base.units import NEVER
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
@@ -10,7 +10,7 @@ from pmutop.scheduling.rules import Rules
 from pmutop.sim.driver.context import Held
 from pmutop.sim.driver.pebs import Pebs
 from pmutop.sim.hardware.pebs import PebsUnit
-from pmutop.sim.port import PebsRecords
+from pmutop.sim.port import PebsRecords, pebs_record_bytes
 from pmutop.sim.workload.keyed import stream_key, uniforms
 
 
@@ -53,3 +53,13 @@ class LateByAnEvent(_Late):
     def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
         following = self.workload.tally.time_of(lanes, events[:, 1], events[:, 2] + 1)
         return np.where(self.is_late(lanes, slots, events), following, times)
+
+
+class OneRecordBuffer(LateByARecord):
+    """The threshold is at the buffer's end, so no record fits to bring a late interrupt."""
+
+    @staticmethod
+    def buffer_bytes(pebs_format: int) -> int:
+        if pebs_format >= 3:  # these gather many records for one interrupt
+            return LateByARecord.buffer_bytes(pebs_format)
+        return int(pebs_record_bytes(pebs_format, ints(0)))

@@ -1,8 +1,15 @@
-"""A drain that takes the PEBS counters to be GP0 up to some number."""
+"""Other ways to find a PEBS record's counter among its status bits."""
 
 from pmutop.sim.driver.pebs import Pebs
 
 
 class Popcount(Pebs):
-    def scan_limit(self) -> int:
-        return self.counter_mask.bit_count()
+    """It takes the PEBS counters to be GP0 up to some number."""
+
+    def scanned_bits(self) -> int:
+        return (1 << self.counter_mask.bit_count()) - 1
+
+
+class EachBit(Pebs):
+    def scanned_bits(self) -> int:
+        return self.counter_mask

@@ -1,6 +1,10 @@
 """Ways to read TopDown that were proposed, or that look simpler."""
 
+from collections.abc import Sequence
+
 from pmutop.base.arrays import Ints
+from pmutop.events.pmu import Attr
+from pmutop.scheduling.rules import Accepted, Rules
 from pmutop.sim.driver.topdown import TopDown
 
 
@@ -14,10 +18,15 @@ class DraftFormula(TopDown):
     def metric_slots(slots: Ints, byte: Ints) -> Ints:
         fraction = byte * 0xFFFF // 256
         # fraction * slots >> 16, in two halves so that a long interval does not overflow.
-        value: Ints = fraction * (slots >> 16) + (fraction * (slots & 0xFFFF) >> 16)
+        value: Ints = fraction * (slots >> 16) + ((fraction * (slots & 0xFFFF)) >> 16)
         return value
 
 
 class NoReset(TopDown):
     def read_and_reset(self, lanes: Ints, delay_ns: int) -> None:
         self.save(lanes)
+
+
+class LetTopdownSample(Rules):
+    def check_topdown_sampling(self, metric: Attr, group: Sequence[Accepted]) -> None:
+        pass

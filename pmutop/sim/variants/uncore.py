@@ -5,11 +5,11 @@ from pmutop.sim.driver.uncore import FreeRunningDriver
 
 
 class NoTimer(FreeRunningDriver):
-    wrap_timer_ns = NEVER
+    own_timer_ns = NEVER
 
 
 class FastTimer(FreeRunningDriver):
-    wrap_timer_ns = 10 * SECOND  # a full PCIe 3 x16 link wraps a 36-bit counter in 17 s
+    own_timer_ns = 10 * SECOND  # a full PCIe 3 x16 link wraps a 36-bit counter in 17 s
 
 
 class StalePrev(FreeRunningDriver):

@@ -39,6 +39,11 @@ class Workload:
         self.symbols = Symbols(program)
         self._functions = program.functions
         self._rates = [rates_of(function.code, core) for function in self._functions]
+        self._main_symbols_of = {
+            (number, in_burst): phase.main_symbols(in_burst)
+            for number, phase in enumerate(program.phases)
+            for in_burst in (False, True)
+        }
         self._op_levels = np.array([_op_level_shares(rates) for rates in self._rates])
         self.slices = Slices(program, seed)
         tracks, self._track = np.unique(cpus % TRACKS, return_inverse=True)
@@ -67,6 +72,22 @@ class Workload:
         places = self.symbols.of_function[self._function_at], np.arange(len(self.slices))
         np.add.at(by_symbol, places, rates)
         return by_symbol
+
+    def main_symbols(self, start_ns: int, end_ns: int) -> list[tuple[int, str]]:
+        """What runs from each time on; of a long stretch, at most the last lap and a bit."""
+        slices = self.slices
+        laps, places, _ = slices.locate(ints([start_ns, end_ns - 1]))
+        first, last = (laps * len(slices) + places).tolist()
+        laps, places = np.divmod(np.arange(max(first, last - len(slices)), last + 1), len(slices))
+        starts = np.maximum(laps * slices.lap_ns + slices.starts[places], start_ns).tolist()
+        names = [
+            self._main_symbols_of[key]
+            for key in zip(
+                slices.phase[places].tolist(), slices.in_burst[places].tolist(), strict=True
+            )
+        ]
+        turns = zip(starts, names, ["", *names], strict=False)
+        return [(time_ns, name) for time_ns, name, previous in turns if name != previous]
 
     def counts_signal(self, columns: Ints, signal: str) -> Bools:
         matches: Bools = np.array([False, *(key[0] == signal for key in self._columns)])

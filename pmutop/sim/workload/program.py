@@ -61,6 +61,12 @@ class Phase(Struct, frozen=True):
     pcie_out: tuple[float, ...] = ()
     burst_ns: tuple[int, int] | None = None  # how long a burst is, and how often one starts
 
+    def main_symbols(self, in_burst: bool) -> str:
+        """Those that have at least half as many cycles as the largest: `parse + copy`."""
+        running = [each for each in self.functions if each.in_burst == in_burst]
+        largest = max((each.share for each in running), default=0)
+        return " + ".join(each.name for each in running if each.share >= largest / 2)
+
 
 class Program(Struct, frozen=True):
     """Phases that repeat for ever."""

@@ -43,6 +43,22 @@ class Symbols:
         shares[self.hot_site[self._first]] += HOT_SITE_SHARE
         return shares
 
+    def site_after(
+        self, functions: Ints, sites: Ints, progress: Floats, instructions: Floats
+    ) -> Ints:
+        """The instruction that holds retirement up, after the mean time of so many instructions.
+
+        Each holds it for its share of the loop's time, so the hot one does for most of it.
+        `progress` is the part of its own time that the instruction at the start has behind it.
+        """
+        length, hot = self.length[functions], self.hot_site[functions]
+        plain = (1 - HOT_SITE_SHARE) / length
+        own_time = plain + HOT_SITE_SHARE * (sites == hot)
+        start = sites * plain + HOT_SITE_SHARE * (sites > hot) + progress * own_time
+        through_loop = (start + instructions / length) % 1
+        stalled = np.clip(through_loop - hot * plain - plain / 2, 0, HOT_SITE_SHARE)
+        return ints((through_loop - stalled) / plain)
+
     def address(self, functions: Ints, sites: Ints) -> Ints:
         return self._base[functions] + sites % self.length[functions] * INSTRUCTION_BYTES
 

@@ -13,14 +13,16 @@ from pmutop.sim.workload.tally import Tally
 
 _LINE_BYTES = 64
 # Whether each is a part of the data towards the host or away from it, and how large a part.
-# Most of a card's traffic stays in L3. Requests are counted by who asks, not by where data goes.
+# Most of a card's traffic stays in L3. Requests are counted by who asks, not by where data goes,
+# and a request is not its completion, so they add up to a few percent beside the data. Intel
+# gives no figure for that gap; these are invented.
 _DEVICE_SIGNALS = {
     "pcie_in": (True, 1.0),
-    "card_writes": (True, 0.97),
-    "host_reads": (True, 0.03),
+    "card_writes": (True, 0.94),
+    "host_reads": (True, 0.02),
     "dram_write": (True, 0.3),
     "pcie_out": (False, 1.0),
-    "card_reads": (False, 0.97),
+    "card_reads": (False, 1.02),
     "host_writes": (False, 0.03),
     "dram_read": (False, 0.3),
 }

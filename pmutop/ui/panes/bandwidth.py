@@ -5,6 +5,7 @@ from rich.text import Text
 
 from pmutop.base.units import si, span
 from pmutop.frames.bandwidth import Flow
+from pmutop.frames.frame import Frame
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_flow
 from pmutop.ui.line import Line
@@ -32,6 +33,11 @@ class BandwidthPane(Pane):
 
     def row_count(self) -> int:
         return len(self.frame.flows)
+
+    def subtitle(self) -> str:
+        share = self.frame.flows[0].events[0].enabled_s / self.frame.interval_s
+        is_partly_off = self.view.setup.simulated and share < 0.995
+        return f"enabled for {share:.0%} of this interval" * is_partly_off
 
     def footnote(self, width: int) -> Line:
         flow, ink = self.frame.flows[self.selected], self.ink
@@ -104,9 +110,11 @@ class BandwidthPane(Pane):
         event, socket = flow.first_to_wrap
         if (value := event.raw_at(socket)) is None:
             return "", ""
-        seconds = event.seconds_to_wrap(socket, self.frame.interval_s)
+        seconds = event.seconds_to_wrap(socket)
         raw = f"raw 0x{value:0{event.bits // 4}x}, {event.bits} bits"
-        return raw, "stands still" if seconds is None else f"wraps in {span(seconds)}"
+        if seconds is None:
+            return raw, "stands still" * (event.truth is not None)
+        return raw, f"wraps in {span(seconds)}"
 
     def _graph(self, place: int, width: int, height: int) -> list[Line]:
         ink, colour = self.ink, self.ink.series[place % len(self.ink.series)]
@@ -114,7 +122,8 @@ class BandwidthPane(Pane):
         if (points := 2 * (width - scale_width)) < 4 or self.view.is_one_frame:
             return [Line() for _ in range(height)]
         frames = self.view.history[-points:]
-        rates = np.array([frame.flows[place].total / frame.interval_s for frame in frames])
+        kind = self.frame.flows[place].kind
+        rates = np.array([_rate_of(kind, frame) for frame in frames])
         top = graphs.round_up(graphs.peak(rates))
         # With no room beside it, the scale goes above.
         lines = [Line().cell(si(top), width, ink.muted, right=True)] * (
@@ -126,3 +135,9 @@ class BandwidthPane(Pane):
             scale = si(top, "B/s") if row == 0 else "0" if row == height - 1 else ""
             lines.append(Line().add(text, colour).cell(f" {scale}", scale_width, ink.muted))
         return lines
+
+
+def _rate_of(kind: str, frame: Frame) -> float:
+    return next(
+        (each.total / frame.interval_s for each in frame.flows if each.kind == kind), np.nan
+    )

@@ -6,12 +6,12 @@ import numpy as np
 from rich.style import Style
 from rich.text import Text
 
-from pmutop.base.arrays import Floats, Ints
+from pmutop.base.arrays import Floats, Ints, ints
 from pmutop.base.text import key_of
 from pmutop.base.units import MS, SECOND, clock, si, three_digits
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
-from pmutop.readings.setup import Status
+from pmutop.readings.setup import Setup, Status
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_counter
@@ -52,8 +52,13 @@ class CountersPane(Pane):
             value = each.at(0)
             label = f"{'  ' * bool(line.width)}{self.view.setup.tag(each.pmu)}{each.metric.label} "
             text = "–" if value is None else "~" * each.mixes_groups(0) + each.metric.format(value)
-            if line.width + len(label) + len(text) <= width:
-                line.add(label, self.ink.muted).add(text, self.ink.strong)
+            truth = each.truth_at(0)
+            remark = "" if truth is None else f" (true {each.metric.format(truth)})"
+            remark = " (an input was throttled)" if self.frame.throttled_input(each) else remark
+            if line.width + len(label + text + remark) <= width:
+                line.add(label, self.ink.muted).add(text, self.ink.strong).add(
+                    remark, self.ink.muted
+                )
         return line
 
     def explanation(self) -> tuple[str, Text]:
@@ -132,7 +137,11 @@ class CountersPane(Pane):
         )
         for title, cells in columns:
             head.cell(*self.heading(title, cells), right=title != "event")
-        lines = [head.add("  history" * (spark_width >= 7), ink.muted)]
+        if spark_width >= 7:
+            head.add("  ", ink.muted).extend(
+                graphs.changes(self.view.scoped, spark_width, "history", ink)
+            )
+        lines = [head]
 
         shown = self.rows_in_view(len(rows), height - 1)
         visible = rows[shown.start : shown.stop]
@@ -188,8 +197,14 @@ class CountersPane(Pane):
     def _rates(self, rows: Ints, points: int) -> Floats:
         frames = self.view.scoped[-points:]
         cells = rows[:, 0] * frames[-1].counts.value.shape[1] + rows[:, 1]
-        values = np.array([frame.counts.value.take(cells) for frame in frames]).T
-        return graphs.window(values / [frame.interval_s for frame in frames], points)
+        setup = frames[-1].setup
+        values = [
+            frame.counts.value.take(cells)
+            if frame.setup.events is setup.events
+            else _values_by_name(frame, setup, rows)
+            for frame in frames
+        ]
+        return graphs.window(np.array(values).T / [frame.interval_s for frame in frames], points)
 
     def _graph(self, event: int, scope: int, width: int, height: int) -> list[Line]:
         """Of the selected row, where a short table leaves room."""
@@ -232,6 +247,13 @@ def _amount(row: CounterRow, value: float) -> str:
     if unit == "s" and 0 < value * factor < 0.9995:
         return f"{three_digits(value * factor * 1000)} ms"
     return si(value * factor, unit)
+
+
+def _values_by_name(earlier: Frame, setup: Setup, rows: Ints) -> Floats:
+    """From a frame that had other events. NaN for one that it did not have."""
+    row_of = {label: row for row, label in reversed([*enumerate(earlier.setup.labels)])}
+    old_rows = ints([row_of.get(setup.labels[row], -1) for row in rows[:, 0].tolist()])
+    return np.where(old_rows >= 0, earlier.counts.value[old_rows, rows[:, 1]], np.nan)
 
 
 def _holders(frame: Frame) -> dict[int, str]:

@@ -12,6 +12,7 @@ class Footer(Canvas):
     def __init__(self, ink: Ink, view: View) -> None:
         super().__init__(ink, view)
         self.zoomed = False
+        self.has_lesson = False
 
     def keys(self) -> Iterator[tuple[str, str]]:
         view = self.view
@@ -22,6 +23,10 @@ class Footer(Canvas):
             ("q", "quit", True),
             ("?", "help", True),
             ("f", "all panes", self.zoomed),
+            ("L", "lesson", self.has_lesson),
+            ("m", "mechanism", machine and bool(setup.lab)),
+            ("F", "fault", bool(setup.lab)),
+            ("o", "knobs", machine and bool(setup.lab)),
             ("v", "variant", len(view.variants) > 1),
             ("space", "resume", view.paused and not view.at_end),
             ("←→", "step", timeline and (rewound or view.playback)),
@@ -37,7 +42,9 @@ class Footer(Canvas):
             ("M", "metrics", True),
             ("p", "profile", bool(setup.samplers)),
             ("Enter", "explain" if setup.simulated or view.playback else "follow, explain", True),
+            ("x", "truth", bool(setup.lab)),
             ("r", "registers", setup.simulated),
+            ("o", "knobs", machine and not setup.lab),
             ("/", "filter", not setup.simulated),
             ("<>", "sort", not setup.simulated),
             ("T", "back", timeline and not rewound and not view.playback),

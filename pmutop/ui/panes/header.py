@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from pmutop.base.text import plural
 from pmutop.base.units import format_interval, si
 from pmutop.frames.counts import known
+from pmutop.frames.lab import faults_in
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.graphs import gauge, sparklines
@@ -94,7 +95,8 @@ class Header(Canvas):
         frame, figures = self.view.history[-1], []
         for each in frame.metrics:
             if each.metric.name == "ipc" and (ipc := known(each.values[0])) is not None:
-                figures.append((f"{self.view.setup.short_tag(each.pmu)}IPC", f"{ipc:.2f}"))
+                doubt = " (throttled)" * bool(frame.throttled_input(each))
+                figures.append((f"{self.view.setup.short_tag(each.pmu)}IPC", f"{ipc:.2f}{doubt}"))
         if frame.setup.timed:  # a measured interval is never quite round
             figures.append(
                 (
@@ -147,7 +149,16 @@ class Header(Canvas):
             pace = f"at {self.achieved_speed:.2g}x" if self.achieved_speed else "slowly"
             advice = "Longer periods, fewer CPUs or a lower speed help."
             return line.cell(f"Overloaded: time runs {pace}. {advice}", width, ink.alert)
-        story = self.view.history[-1].story if self.view.history else ""
+        view = self.view
+        if view.notice:
+            return line.cell(view.notice, width, ink.alert)
+        if view.hides_truth:
+            return line.cell("The truth is hidden: guess, then press x.", width, ink.alert)
+        if view.setup.departures and view.history:  # the scenario's own words no longer hold
+            faults = faults_in(history[-1] for history in view.variants)
+            state = faults[0].sentence if faults else "every figure is right"
+            return line.cell(f"With {', '.join(view.setup.departures)}: {state}.", width, ink.text)
+        story = view.history[-1].story if view.history else ""
         # The last sentence says what to watch, so it is the one to keep.
         if cell_len(story) > width and ". " in story:
             name, colon, _ = story[:24].partition(": ")

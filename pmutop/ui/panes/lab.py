@@ -1,36 +1,28 @@
-"""Pane 5: the truth and every driver variant side by side, and the lab's story."""
+"""Pane 5: the truth and every driver variant side by side, a picture, and the lab's story."""
 
 import textwrap
-from weakref import WeakKeyDictionary
+from collections.abc import Sequence
 
 import numpy as np
+from rich.style import Style
 from rich.text import Text
 
 from pmutop.base.arrays import Floats
 from pmutop.frames.frame import Frame
 from pmutop.frames.lab import Compared, compare, comparisons_of
-from pmutop.frames.samples import Sampled
 from pmutop.readings.lab import Comparison, Lab
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
-from pmutop.ui.panes.counters import error_cell
+from pmutop.ui.pictures import picture_of
 from pmutop.ui.prose import Prose
 
-_STORY_BESIDE = 130
-_NAME, _FIGURE, _SCALE = 18, 11, 8
-_SMALLEST_SCALE = 0.01
+_SIDE_BY_SIDE = 130
+_NAME, _FIGURE, _ERROR, _BAR, _SCALE = 16, 11, 9, 10, 8
+_SMALLEST_SCALE = 0.05
 _MOST_FRAMES = 120
-
-# Weakly, since a frame holds its readings.
-_COMPARED: WeakKeyDictionary[Frame, dict[Comparison, Compared]] = WeakKeyDictionary()
-
-
-def _compare(frame: Frame, comparison: Comparison) -> Compared:
-    known = _COMPARED.setdefault(frame, {})
-    if comparison not in known:
-        known[comparison] = compare(frame, comparison)
-    return known[comparison]
+_ROOM_FOR_A_PICTURE = 8
+_WRITTEN_FOR = "The story is of the lab as it opens. Now it has"
 
 
 class LabPane(Pane):
@@ -40,11 +32,15 @@ class LabPane(Pane):
     def _lab(self) -> Lab:
         return self.view.setup.lab or Lab((), ())
 
+    @property
+    def _comparisons(self) -> list[Comparison]:
+        return comparisons_of(self.view.setup)
+
     def is_offered(self) -> bool:
         return bool(self.view.setup.lab)
 
     def row_count(self) -> int:
-        return 1
+        return len(self._comparisons)
 
     def subtitle(self) -> str:
         return self._lab.caveat
@@ -53,159 +49,159 @@ class LabPane(Pane):
         setup, ink = self.view.setup, self.ink
         line = Line()
         if len(self.view.variants) > 1:
-            line.add(f"▶ {setup.variant}", ink.title).add(
-                f": {setup.variant_description}  ", ink.muted
-            )
+            line.add(f"▶ {setup.variant}", ink.title)
+            line.add(f": {setup.variant_description}  ", ink.muted)
         return line.add("Enter: the whole story" * (line.width + 22 <= width), ink.muted)
 
     def explanation(self) -> tuple[str, Text]:
         prose = Prose()
-        for heading, text in self._lab.story:
+        for heading, text in self._paragraphs():
             prose.section(heading, text)
         setups = [history[-1].setup for history in self.view.variants]
-        prose.section(
-            "Variants", *(f"{each.variant}: {each.variant_description}" for each in setups)
-        )
-        return f"Lab {self.view.setup.scenario}", prose.section(
-            "Changed for the lab", self._lab.caveat
-        ).text
+        prose.section("Variants", *(f"{s.variant}: {s.variant_description}" for s in setups))
+        prose.section("Changed for the lab", self._lab.caveat)
+        return f"Lab {self.view.setup.scenario}", prose.text
 
     def body(self, width: int, height: int) -> list[Line]:
-        if width >= _STORY_BESIDE and self._lab.story:
-            left = width * 9 // 16
-            table, story = self._table(left, height), self._story(width - left - 3, height)
-            table += [Line() for _ in range(height - len(table))]
-            for line, words in zip(table, story, strict=False):
-                line.resize(left, self.ink.text).add("   ", self.ink.text).extend(words)
-            return table
-        table = self._table(width, max(height - 6, min(height, self._least_height())))
-        return table + self._story(width, height - len(table))
+        if width >= _SIDE_BY_SIDE and self._lab.picture:
+            left = width // 2
+            table = self._table(left, max(height // 2, min(self._least_height(), height)))
+            column = [*table, Line(), *self._story(left, height - len(table) - 1)]
+            column += [Line() for _ in range(height - len(column))]
+            for line, drawn in zip(column, self._picture(width - left - 3, height), strict=False):
+                line.resize(left + 3, self.ink.text).extend(drawn)
+            return column
+        room = _ROOM_FOR_A_PICTURE if self._lab.picture else 6
+        lines = self._table(
+            width,
+            min(self._least_height(), max(height - room, 2 + len(self.view.variants)))
+            if self._lab.picture
+            else max(height - room, min(height, self._least_height())),
+        )
+        lines += self._picture(width, height - len(lines))
+        return lines + self._story(width, height - len(lines))
+
+    def _picture(self, width: int, height: int) -> list[Line]:
+        if height < 3 or self.view.hides_truth:
+            return []
+        return picture_of(self.view, self._comparisons[self.selected], width, height, self.ink)
 
     def _least_height(self) -> int:
-        return 1 + len(comparisons_of(self.view.setup)) * (len(self.view.variants) + 1)
+        return 1 + len(self._comparisons) * (len(self.view.variants) + 1)
+
+    def _paragraphs(self) -> list[tuple[str, str]]:
+        """What to watch would give the answer away while the truth is hidden."""
+        told = [each for each in self._lab.story if each[0] != "Watch" or not self.view.hides_truth]
+        departures = ", ".join(self.view.setup.departures)
+        return [("Changed", f"{_WRITTEN_FOR} {departures}.")] * bool(departures and told) + told
 
     def _story(self, width: int, height: int) -> list[Line]:
         """Whole paragraphs, as many as fit; what to watch is kept first."""
-        wrapped = {heading: textwrap.wrap(text, width - 9) for heading, text in self._lab.story}
+        wrapped = {heading: textwrap.wrap(text, width - 9) for heading, text in self._paragraphs()}
         kept, room = set[str](), height
-        for heading in sorted(wrapped, key=lambda heading: heading != "Watch"):
-            if len(wrapped[heading]) <= room or not kept:
+        for heading in sorted(wrapped, key=lambda heading: heading not in ("Changed", "Watch")):
+            if len(wrapped[heading]) <= room:
                 kept.add(heading)
                 room -= len(wrapped[heading])
         lines: list[Line] = []
         for heading in filter(kept.__contains__, wrapped):
             lines += [Line()] * (bool(lines) and room >= len(kept) - 1)
             for place, text in enumerate(wrapped[heading]):
-                lines.append(
-                    Line().cell(heading * (not place), 9, self.ink.title).text(text, self.ink.text)
-                )
+                label = Line().cell(heading * (not place), 9, self.ink.title)
+                lines.append(label.text(text, self.ink.text))
         return lines
 
     def _table(self, width: int, height: int) -> list[Line]:
-        comparisons = comparisons_of(self.view.setup)
-        if comparisons[0].measure == "addresses" and self.frame.samples:
-            return self._addresses(width, height)
-        head = f"{'':<{_NAME}}{'measured':>{_FIGURE}}{'error':>8}"
-        lines = [Line().add(head + "  size of the error over time" * (width >= 66), self.ink.muted)]
-        rows_each = (height - 1 - len(comparisons)) // (len(comparisons) * len(self.view.variants))
-        for comparison in comparisons:
-            lines += self._block(comparison, width, min(max(rows_each, 1), 9))
+        ink, variants = self.ink, len(self.view.variants)
+        head = Line().cell("", _NAME, ink.muted).cell("measured", _FIGURE, ink.muted, right=True)
+        for name in ("error", "in all"):
+            head.cell(name, _ERROR, ink.muted, right=True)
+        head.cell("  true│" if width >= 100 else "", (_BAR + 3) * (width >= 100), ink.muted)
+        points = max(width - head.width - 2 - _SCALE, 1)
+        head.add("  ", ink.muted).extend(
+            graphs.changes(self.view.history[-_MOST_FRAMES:], points, "error over time", ink)
+        )
+        shown = self.rows_in_view(len(self._comparisons), max((height - 1) // (variants + 1), 1))
+        rows_each = (height - 1 - len(shown)) // (len(shown) * variants)
+        lines = [head]
+        for place in shown:
+            title, *block = self._block(
+                self._comparisons[place],
+                width,
+                points,
+                1 if rows_each < 2 else min(rows_each // 2 * 2, 4),
+            )
+            if len(shown) < len(self._comparisons):
+                title.resize(width - 9, ink.border).add(
+                    f" ↑↓ {place + 1}/{len(self._comparisons)}", ink.muted
+                )
+            if len(self._comparisons) > 1:
+                self.add_row(lines, place, title, width)
+            else:
+                lines.append(title)
+            lines += block
         return lines
 
-    def _block(self, comparison: Comparison, width: int, rows_each: int) -> list[Line]:
-        ink, points = self.ink, max(width - _NAME - _FIGURE - 10 - _SCALE, 1)
+    def _block(self, comparison: Comparison, width: int, points: int, rows: int) -> list[Line]:
+        ink = self.ink
         histories = [
-            [_compare(frame, comparison) for frame in history[-min(points, _MOST_FRAMES) :]]
+            [compare(frame, comparison) for frame in history[-min(points, _MOST_FRAMES) :]]
             for history in self.view.variants
         ]
-        errors: Floats = abs(
-            np.array([[each.error for each in history] for history in histories], float)
+        errors: Floats = np.array(
+            [[each.error for each in history] for history in histories], float
         )
-        top = graphs.round_up(max(graphs.peak(errors.ravel()), _SMALLEST_SCALE))
-        true = next(
-            (each[-1] for each in histories if each[-1].truth is not None), histories[0][-1]
-        )
-        line = (
-            Line()
-            .cell("truth", _NAME, ink.strong)
-            .cell(true.format(true.truth), _FIGURE, ink.strong, right=True)
-        )
-        lines = [
-            line.add(" " * 10, ink.text).extend(self.rule(comparison.label, width - line.width))
-        ]
-        for place, (history, frames) in enumerate(zip(histories, self.view.variants, strict=True)):
-            rows = self._variant(frames[-1], history[-1], place, rows_each, width)
-            if history[-1].value is not None:
-                chart = graphs.errors(graphs.window(errors[place], points), top, rows_each)
-                for number, (row, text) in enumerate(zip(rows, chart, strict=True)):
-                    row.resize(_NAME + _FIGURE + 10, ink.text).add(
-                        text, ink.series[place % len(ink.series)]
-                    )
-                    unit = " pt" if true.unit == "%" else "%"
-                    row.add(f" {100 * top:g}{unit}" * (not number), ink.muted)
-            lines += rows
-        return lines
-
-    def _variant(
-        self, frame: Frame, latest: Compared, place: int, rows: int, width: int
-    ) -> list[Line]:
-        ink, shown = self.ink, frame.setup is self.view.setup
-        line = Line().add("▶ " if shown and len(self.view.variants) > 1 else "  ", ink.title)
-        line.cell(frame.setup.variant or "", _NAME - 2, ink.series[place % len(ink.series)])
-        lines = [line, *(Line() for _ in range(rows - 1))]
-        if latest.value is None:
-            texts = textwrap.wrap(latest.remark, width - _NAME, max_lines=rows, placeholder="…")
-            for row, text in zip(lines, texts, strict=False):
-                row.resize(_NAME, ink.text).text(text, ink.warning)
-            return [*lines[len(texts) or 1 :], *lines[: len(texts) or 1]]
-        line.cell(latest.format(latest.value), _FIGURE, ink.text, right=True)
-        text, cells, style = error_cell(latest.error, ink)
-        points = latest.unit == "%" and latest.error is not None
-        line.cell(
-            f"{100 * (latest.error or 0):+z.1f} pt" if points else text,
-            cells + points,
-            style,
+        top = graphs.round_up(max(graphs.peak(abs(errors).ravel()), _SMALLEST_SCALE))
+        latest = [history[-1] for history in histories]
+        true = next((each for each in latest if each.truth is not None), latest[0])
+        title = Line().cell("truth", _NAME, ink.strong)
+        title.cell(
+            "hidden" if self.view.hides_truth else true.format(true.truth),
+            _FIGURE,
+            ink.strong,
             right=True,
         )
-        # At the foot of its rows, where its graph has its baseline.
-        words = [line, Line().add(f"    {latest.remark}", ink.muted)][
-            : min(rows, 1 + bool(latest.remark))
-        ]
-        return lines[len(words) :] + words
-
-    def _addresses(self, width: int, height: int) -> list[Line]:
-        """Where the main symbol's samples landed in the latest frames, an instruction a column."""
-        ink, samples = self.ink, self.frame.samples
-        if (truth := samples[0].true_sites) is None:
-            return []
-        stretch = max((width - _NAME - 10) // len(truth), 1)
-        rows_each = min(max((height - 1) // (len(samples) + 1), 1), 6)
-        rows = [
-            ("truth", "", truth),
-            *(self._landed(place, each) for place, each in enumerate(samples)),
-        ]
-        title = f"{samples[0].main_symbol} by instruction, each row to its peak"
-        lines = [
-            Line()
-            .add(f"{'misplaced':>{_NAME + 9}} ", ink.muted)
-            .extend(self.rule(title, width - _NAME - 10))
-        ]
-        for place, (name, misplaced, shares) in enumerate(rows):
-            style = ink.series[(place - 1) % len(ink.series)] if place else ink.strong
-            for number, text in enumerate(
-                graphs.errors(shares.repeat(stretch), shares.max() or 1, rows_each)
-            ):
-                last = number == rows_each - 1
-                line = (
-                    Line()
-                    .cell(name * last, _NAME + 3, style)
-                    .cell(misplaced * last, 6, ink.text, right=True)
-                )
-                lines.append(line.add(f" {text}", style))
+        lines = [title.add("  ", ink.text).extend(self.rule(comparison.label, width - title.width))]
+        scale = f" ±{100 * top:g}{' pt' if true.unit == '%' else '%'}"
+        for place, whole in enumerate(self.view.wholes):
+            own = self._figures(
+                whole, place, latest[place], compare(whole, comparison), rows, width
+            )
+            if latest[place].error is not None:
+                chart = graphs.signed(graphs.window(errors[place], points), top, rows)
+                for number, (line, text) in enumerate(zip(own, chart, strict=True)):
+                    line.resize(width - points - _SCALE, ink.text).add(text, self._colour(place))
+                    line.add(scale * (not number), ink.muted)
+            lines += own
         return lines
 
-    def _landed(self, place: int, each: Sampled) -> tuple[str, str, Floats]:
-        counts = np.sum([frame.samples[place].by_site for frame in self.view.history[-10:]], axis=0)
-        misplaced = each.misplaced_of(counts)
-        name = f"precise {each.sampler.precise}, {each.sampler.method}"
-        return name, "–" if misplaced is None else f"{misplaced:.0%}", counts / max(counts.sum(), 1)
+    def _figures(
+        self, whole: Frame, place: int, now: Compared, in_all: Compared, rows: int, width: int
+    ) -> Sequence[Line]:
+        """Its line lies on the middle line of its graph."""
+        ink, is_shown = self.ink, whole.setup is self.view.setup and len(self.view.variants) > 1
+        lines = [Line() for _ in range(rows)]
+        line, *below = lines[max(rows // 2 - 1, 0) :]
+        line.add("▶ " if is_shown else "  ", ink.title)
+        line.cell(whole.setup.variant or "", _NAME - 2, self._colour(place))
+        if now.value is None:
+            texts = textwrap.wrap(
+                now.remark, width - _NAME, max_lines=1 + len(below), placeholder="…"
+            )
+            for row, text in zip([line, *below], texts, strict=False):
+                row.resize(_NAME, ink.text).text(text, ink.warning)
+            return lines
+        line.cell(now.format(now.value), _FIGURE, ink.text, right=True)
+        for each in (now, in_all):
+            style = ink.muted if each.error is None else ink.bad if each.is_wrong else ink.good
+            line.cell(each.error_text, _ERROR, style, right=True)
+        if width >= 100 and now.truth:
+            line.add(" ", ink.text).extend(
+                graphs.against(now.value, now.truth, _BAR, self._colour(place), ink)
+            )
+        for row in below[:1]:
+            row.text(f"    {now.remark}", ink.muted)
+        return lines
+
+    def _colour(self, variant: int) -> Style:
+        return self.ink.series[variant % len(self.ink.series)]

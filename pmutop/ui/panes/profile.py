@@ -35,6 +35,7 @@ _CALLER, _CALLEE = "called by", "calls"
 
 class ProfilePane(Pane):
     TITLE = "Profile"
+    KEY = "p"
     SORT_KEYS = tuple(_KEYS)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u", "next_grouping", "In the profile: by symbol, object, thread and so on"),

@@ -38,12 +38,12 @@ def picture(frame: Frame, tracks: list[Track], width: int, ink: Ink) -> list[Lin
     lines = [Line() for _ in range(height)]
     for place, (name, holders) in enumerate(tracks):
         line = lines[place % height].resize((column + _GAP) * (place // height), ink.text)
-        line.cell(name, _LABEL + 1, ink.muted).extend(_blocks(holders[-ticks:], groups, ink))
+        line.cell(name, _LABEL + 1, ink.muted).extend(blocks_of(holders[-ticks:], groups, ink))
     return lines
 
 
 @lru_cache(maxsize=256)
-def _blocks(holders: tuple[int, ...], groups: tuple[int, ...], ink: Ink) -> Line:
+def blocks_of(holders: tuple[int, ...], groups: tuple[int, ...], ink: Ink) -> Line:
     line, previous = Line(), None
     for row in holders:
         # A name is written only where its holder takes over.

@@ -94,12 +94,13 @@ class SamplesPane(Pane):
         left = width - (buckets * stretch + 2) * bool(stretch)
         hot = self._hot()[:height]
         height = height if stretch else len(hot)
-        name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11, 12))
-        lines = [self.rule("hot symbols", left)]
+        has_truth = self._sampled.top[0].truth is not None
+        name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11 - 3 * has_truth, 12))
+        lines = [self.rule("hot symbols" + ", true share" * has_truth, left)]
         for (name, share), symbol in zip(hot, self._sampled.top, strict=False):
             line = Line().cell(name, name_width, ink.text).add(f"{share:4.0%} ", ink.strong)
-            if symbol.truth is not None and left - line.width >= 9:
-                line.add(f"true{symbol.truth:4.0%} ", ink.muted)
+            if symbol.truth is not None:
+                line.add(f"{symbol.truth:4.0%} ", ink.muted)
             lines.append(line.extend(graphs.gauge(share, left - line.width, ink.accent, ink)))
         lines += [Line() for _ in range(height + 1 - len(lines))]
         for line, chart in zip(
@@ -168,7 +169,7 @@ class SamplesPane(Pane):
             line = Line().add(
                 f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}" * (cpu >= 0), ink.muted
             )
-            line.add(f"{pid:>7} " * (self._sampled.true_events is None), ink.muted)
+            line.add(f"{pid:>7} " * (not self.view.setup.simulated), ink.muted)
             room = width - line.width - 19 * bool(self._sampled.by_level.any())
             line.cell(f" {short_name(symbol.name)}+{offset:#x}", min(room, 48), ink.text)
             if level >= 0:

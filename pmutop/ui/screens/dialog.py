@@ -1,18 +1,19 @@
 """What every dialog shares: a titled box over the panes, which Esc closes."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
-from textual.content import Content
 from textual.geometry import Region
 from textual.screen import ModalScreen
 from textual.strip import Strip
-from textual.widgets import Static
 
-from pmutop.base.errors import InputError
+from pmutop.ui.canvas import Canvas
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
 from pmutop.ui.painting import backdrop
+from pmutop.ui.strip import FinishedStrip
+
+_WIDEST = 100
 
 
 class Dialog(ModalScreen[None]):
@@ -24,22 +25,52 @@ class Dialog(ModalScreen[None]):
             return super().render_lines(crop)
         return [each.crop(crop.x, crop.right) for each in lines[crop.y : crop.bottom]]
 
-    def box(self, title: str, keys: str) -> Vertical:
-        box = Vertical(classes="box")
-        box.border_title, box.border_subtitle = Content(title), Content(keys)
-        return box
-
-    def submit(self, accept: Callable[[str], None], answer: str) -> None:
-        """A refused answer shows in the widget with the id `error`, and the dialog stays open."""
-        try:
-            accept(answer)
-        except InputError as error:
-            label = self.query_one("#error", Static)
-            label.update(Content(str(error)))
-            label.display = True
-        else:
-            self.action_close()
-
     def action_close(self) -> None:
         if self.is_active:
             self.dismiss()
+
+
+class DrawnDialog(Dialog):
+    """It draws itself, since stock widgets take 50 ms to appear."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._heading = title
+        self.top = 0  # the line of the screen that its content starts at
+
+    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+        """Its lines, and the words of its bottom border."""
+        raise NotImplementedError
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        (width, height), behind = self.outer_size, self.app.screen_stack[0]
+        ink = behind.query(Canvas).first().ink
+        lines = (
+            backdrop(behind, self.outer_size)
+            or [Line().resize(width, ink.text).strip(False)] * height
+        )
+        box = (
+            self._box(min(width, _WIDEST), height * 9 // 10, ink)
+            if width > 8 and height > 3
+            else []
+        )
+        self.top = (height - len(box)) // 2 + 1
+        for y, line in enumerate(box, self.top - 1):
+            left = (width - line.width) // 2
+            sides = lines[y].between(0, left), lines[y].between(left + line.width, width)
+            lines[y] = FinishedStrip.side_by_side([sides[0], line.strip(ink.ascii_only), sides[1]])
+        return [each.crop(crop.x, crop.right) for each in lines[crop.y : crop.bottom]]
+
+    def _box(self, width: int, height: int, ink: Ink) -> list[Line]:
+        inner, edge = width - 4, ink.accent
+        lines, words = self.content(inner, height - 2, ink)
+        top = Line().add("╭─", edge).text(f" {self._heading} ", ink.title)
+        bottom = Line().add("╰", edge).add("─" * (width - 5 - len(words)), edge)
+        return [
+            top.resize(width - 1, edge, "─").add("╮", edge),
+            *(
+                Line().add("│ ", edge).extend(each.resize(inner, ink.text)).add(" │", edge)
+                for each in lines
+            ),
+            bottom.add(f" {words} ", ink.muted).resize(width - 1, edge, "─").add("╯", edge),
+        ]

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static, TextArea
 
 from pmutop.base.errors import InputError
 from pmutop.base.listing import Entry, search
 from pmutop.ui.screens.dialog import Dialog
-from pmutop.ui.screens.picker import option_of
 
 _WORD_AT_END = re.compile(r"[\w.\-]*$")
 _SUGGESTIONS = 5
@@ -42,7 +42,10 @@ class EventEditor(Dialog):
         self._accept = accept
 
     def compose(self) -> ComposeResult:
-        with self.box("Events", "Enter apply · Tab complete · Ctrl+U clear · Esc cancel"):
+        box = Vertical(classes="box")
+        box.border_title = "Events"
+        box.border_subtitle = "Enter apply · Tab complete · Ctrl+U clear · Esc cancel"
+        with box:
             yield Static(_HINT, markup=False, classes="hint")
             yield TextArea(self._events, compact=True, highlight_cursor_line=False)
             yield Static(id="error")
@@ -59,11 +62,22 @@ class EventEditor(Dialog):
         matches = self._matches()[:_SUGGESTIONS]
         width = max((len(entry.name) for entry in matches), default=0)
         self.query_one("#matches", Static).update(
-            Content("\n").join(option_of(e, width) for e in matches)
+            Content("\n").join(
+                Content.assemble((f"{each.name:<{width}}  ", "bold"), each.description)
+                for each in matches
+            )
         )
 
     def action_apply(self) -> None:
-        self.submit(self._accept, self.query_one(TextArea).text)
+        """A refused list shows why, and the editor stays open."""
+        try:
+            self._accept(self.query_one(TextArea).text)
+        except InputError as error:
+            label = self.query_one("#error", Static)
+            label.update(Content(str(error)))
+            label.display = True
+        else:
+            self.action_close()
 
     def action_clear(self) -> None:
         self.query_one(TextArea).clear()

@@ -1,24 +1,18 @@
-"""A page of text that scrolls. It draws itself, since stock widgets take 50 ms to appear."""
+"""A page of text that scrolls."""
 
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
-from textual.strip import Strip
 
-from pmutop.ui.canvas import Canvas
 from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
-from pmutop.ui.painting import backdrop
-from pmutop.ui.screens.dialog import Dialog
-from pmutop.ui.strip import FinishedStrip
+from pmutop.ui.screens.dialog import DrawnDialog
 
-_WIDEST = 100
 _ALL_THE_WAY = 1 << 20
 
 
-class Page(Dialog):
+class Page(DrawnDialog):
     KEYS = "↑↓ scroll · Esc back"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,question_mark,h,f1", "close"),
@@ -32,8 +26,7 @@ class Page(Dialog):
     ]
 
     def __init__(self, title: str, text: Text) -> None:
-        super().__init__()
-        self._heading = title
+        super().__init__(title)
         self._first = 0
         self.show(text)
 
@@ -52,44 +45,12 @@ class Page(Dialog):
     def on_mouse_scroll_up(self) -> None:
         self.action_move(-3)
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        (width, height), behind = self.outer_size, self.app.screen_stack[0]
-        ink = behind.query(Canvas).first().ink
-        lines = (
-            backdrop(behind, self.outer_size)
-            or [Line().resize(width, ink.text).strip(False)] * height
-        )
-        box = (
-            self._box(min(width, _WIDEST), height * 9 // 10, ink)
-            if width > 8 and height > 3
-            else []
-        )
-        for y, line in enumerate(box, (height - len(box)) // 2):
-            left = (width - line.width) // 2
-            sides = lines[y].between(0, left), lines[y].between(left + line.width, width)
-            lines[y] = FinishedStrip.side_by_side([sides[0], line.strip(ink.ascii_only), sides[1]])
-        return [each.crop(crop.x, crop.right) for each in lines[crop.y : crop.bottom]]
-
-    def _box(self, width: int, height: int, ink: Ink) -> list[Line]:
-        inner, edge = width - 4, ink.accent
-        texts = self._lines(inner)
-        self._first = max(min(self._first, len(texts) - height + 2), 0)
-        shown = texts[self._first : self._first + height - 2]
+    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+        texts = self._lines(width)
+        self._first = max(min(self._first, len(texts) - height), 0)
+        shown = texts[self._first : self._first + height]
         place = f"{self._first + len(shown)}/{len(texts)} · " * (len(shown) < len(texts))
-        keys = f" {place}{self.KEYS} "
-        top = Line().add("╭─", edge).text(f" {self._heading} ", ink.title)
-        bottom = Line().add("╰", edge).add("─" * (width - 3 - len(keys)), edge).add(keys, ink.muted)
-        return [
-            top.resize(width - 1, edge, "─").add("╮", edge),
-            *(
-                Line()
-                .add("│ ", edge)
-                .extend(_styled(text, ink).resize(inner, ink.text))
-                .add(" │", edge)
-                for text in shown
-            ),
-            bottom.resize(width - 1, edge, "─").add("╯", edge),
-        ]
+        return [_styled(text, ink) for text in shown], place + self.KEYS
 
     def _lines(self, width: int) -> list[Text]:
         if self._wrapped[0] != width:

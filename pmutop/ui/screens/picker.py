@@ -3,23 +3,24 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-from textual.app import ComposeResult
+from textual import events
 from textual.binding import Binding, BindingType
-from textual.content import Content
-from textual.widgets import Input, OptionList, Static
 
 from pmutop.base.listing import Entry, search
-from pmutop.ui.screens.dialog import Dialog
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+from pmutop.ui.screens.typed import TypedDialog
+
+_WIDEST_NAME = 32
+_LINES_ABOVE = 2  # the list
 
 
-def option_of(entry: Entry, width: int) -> Content:
-    return Content.assemble((f"{entry.name:<{width}}  ", "bold"), entry.description)
-
-
-class Picker(Dialog):
+class Picker(TypedDialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown", "move(10)"),
     ]
 
     def __init__(
@@ -29,41 +30,51 @@ class Picker(Dialog):
         current: str | None,
         accept: Callable[[str], None],
     ) -> None:
-        super().__init__()
-        self._heading = title
-        self._entries = self._shown = entries
-        self._current = current
-        self._accept = accept
+        super().__init__(title, "", accept)
+        self._entries = self._matches = entries
+        self._selected = next((n for n, each in enumerate(entries) if each.name == current), 0)
+        self._on_screen = range(0)
 
-    def compose(self) -> ComposeResult:
-        with self.box(self._heading, "type to search · ↑↓ · Enter pick · Esc cancel"):
-            yield Input(placeholder="Search", max_length=200, compact=True)
-            yield OptionList(compact=True)
-            yield Static(id="error")
+    def answer(self) -> str | None:
+        return self._matches[self._selected].name if self._matches else None
 
-    def on_mount(self) -> None:
-        self.query_one(OptionList).can_focus = False
-        self._narrow("")
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._narrow(event.value)
-
-    def on_input_submitted(self) -> None:
-        self.query_one(OptionList).action_select()
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.submit(self._accept, self._shown[event.option_index].name)
+    def text_changed(self) -> None:
+        self._matches = search(self._entries, self.text)
+        self._selected, self._on_screen = 0, range(0)
 
     def action_move(self, rows: int) -> None:
-        options = self.query_one(OptionList)
-        options.action_cursor_down() if rows > 0 else options.action_cursor_up()
+        if self._matches:
+            moved, count = self._selected + rows, len(self._matches)
+            self._selected = moved % count if abs(rows) == 1 else min(max(moved, 0), count - 1)
+            self.refresh()
 
-    def _narrow(self, words: str) -> None:
-        self._shown = search(self._entries, words)
-        names = [entry.name for entry in self._shown]
-        width = min(max(map(len, names), default=0), 24)
-        options = self.query_one(OptionList).set_options(option_of(e, width) for e in self._shown)
-        if names:
-            options.highlighted = (
-                names.index(self._current) if self._current in names and not words else 0
-            )
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(2)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-2)
+
+    def on_click(self, event: events.Click) -> None:
+        """A click that overtook the repaint after a key finds no row."""
+        if (
+            place := self._on_screen.start + event.screen_y - self.top - _LINES_ABOVE
+        ) in self._on_screen:
+            self._selected = place
+            self.accept_answer()
+
+    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+        errors = self.error_lines(width, ink)
+        room = max(min(height - _LINES_ABOVE - len(errors), len(self._entries)), 1)
+        first = min(max(self._on_screen.start, self._selected - room + 1), self._selected)
+        self._on_screen = range(first, min(first + room, len(self._matches)))
+        name_width = min(max((len(each.name) for each in self._matches), default=0), _WIDEST_NAME)
+        lines = [self.typed_line(width, "Search", ink), Line()]
+        for place in self._on_screen:
+            entry = self._matches[place]
+            line = Line().text(f"{entry.name:<{name_width}}  ", ink.strong)
+            line.cell(entry.description, width - line.width, ink.text)
+            lines.append(line.overlay(ink.selection) if place == self._selected else line)
+        lines += [Line().add("Nothing matches.", ink.muted)] * (not self._matches)
+        lines += [Line() for _ in range(_LINES_ABOVE + room - len(lines))]
+        place_of = f"{self._selected + 1}/{len(self._matches)} · " * (len(self._matches) > room)
+        return lines + errors, f"{place_of}type to search · ↑↓ · Enter pick · Esc cancel"

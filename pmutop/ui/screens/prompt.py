@@ -1,29 +1,25 @@
 """A question with a one-line answer."""
 
+import textwrap
 from collections.abc import Callable
 
-from textual.app import ComposeResult
-from textual.widgets import Input, Static
-
 from pmutop.base.text import clean
-from pmutop.ui.screens.dialog import Dialog
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+from pmutop.ui.screens.typed import TypedDialog
 
 
-class Prompt(Dialog):
+class Prompt(TypedDialog):
     """`accept` may raise InputError, which is then shown in place."""
 
     def __init__(self, title: str, hint: str, value: str, accept: Callable[[str], None]) -> None:
-        super().__init__()
-        self._heading = title
+        super().__init__(title, value, accept)
         self._hint = hint
-        self._value = value
-        self._accept = accept
 
-    def compose(self) -> ComposeResult:
-        with self.box(self._heading, "Enter apply · Esc cancel"):
-            yield Static(self._hint, markup=False, classes="hint")
-            yield Input(self._value, max_length=200, compact=True)
-            yield Static(id="error")
+    def answer(self) -> str:
+        return clean(self.text)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.submit(self._accept, clean(event.value))
+    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+        hint = [Line().text(each, ink.muted) for each in textwrap.wrap(self._hint, width)]
+        lines = [*hint, Line(), self.typed_line(width, "", ink), *self.error_lines(width, ink)]
+        return lines[:height], "Enter apply · Esc cancel"

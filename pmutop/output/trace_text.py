@@ -1,0 +1,64 @@
+"""A trace as JSON and as text."""
+
+from collections.abc import Iterator
+from textwrap import wrap
+
+from pmutop.base.units import SECOND, si
+from pmutop.output.record import JSON_VERSION, json_text
+from pmutop.readings.trace import Step, Trace
+
+_SIDE = 74
+
+
+def trace_json(trace: Trace) -> Iterator[str]:
+    """A line for each variant."""
+    for side in (each for each in trace.sides if each.is_variant):
+        steps = [
+            {
+                "time_ns": step.time_ns,
+                "cpu": trace.cpu,
+                "context": step.origin.value,
+                "action": step.action.value,
+                "register": step.register,
+                "value": step.value,
+                "text": step.text,
+                "depth": step.depth,
+                "count": step.count,
+                "truth": step.truth,
+            }
+            for step in side.steps
+        ]
+        head = {"version": JSON_VERSION, "scenario": trace.scenario, "variant": side.name}
+        verdict = {"wrong": side.is_wrong, "finding": trace.finding, "watched": trace.watched}
+        yield json_text(head | verdict | {"steps": steps})
+
+
+def trace_text(trace: Trace) -> Iterator[str]:
+    pairs = trace.pairs()
+    parting = trace.parting(pairs)
+    sides = [trace.sides[place] for place in (trace.shown, trace.against) if place is not None]
+    yield f"SIMULATED  {trace.scenario}  CPU {trace.cpu}. {trace.finding}\n"
+    yield f"The count and its truth are of {trace.watched}, since the interval began.\n\n"
+    yield from _beside(*([f"{each.name}: {each.description}"] for each in sides))
+    for place, pair in enumerate(pairs):
+        if place == parting:
+            yield ">>> Here the two part.\n"
+        yield from _beside(*(_lines(step) for step in pair))
+
+
+def _lines(step: Step | None) -> list[str]:
+    if not step:
+        return []
+    indent = "  " * step.depth
+    truth = "" if step.truth is None else f"true {si(step.truth)}"
+    head = f"{step.time_ns / SECOND:.9f} {step.origin:<8} {indent}{step.summary}"
+    figures = f"{si(step.count or 0)} {truth}"
+    words = wrap(step.text, _SIDE - 4 - len(indent))
+    return [f"{head:<{_SIDE - len(figures) - 1}} {figures}", *(f"    {indent}{w}" for w in words)]
+
+
+def _beside(left: list[str], right: list[str] | None = None) -> Iterator[str]:
+    right = right or []
+    for row in range(max(len(left), len(right))):
+        first, second = ("".join(side[row : row + 1]) for side in (left, right))
+        yield f"{first:<{_SIDE}} | {second}".rstrip(" |") + "\n"

@@ -1,0 +1,70 @@
+"""Where the entries of one machine are gathered."""
+
+from collections.abc import Collection
+from operator import attrgetter
+
+from pmutop.readings.lab import Picture
+from pmutop.readings.log import NO_ROW, Action, Entry, Origin
+
+_ACCESSES = (Action.READ, Action.WRITE, Action.BEGIN, Action.END)
+_TAKEN = (Action.OVERFLOW, Action.RECORD, Action.TAG)
+NOT_STEPS = (Action.DUE, Action.GAP, Action.PROBE)
+STEPS = frozenset(Action).difference(NOT_STEPS)
+# A lab that is running logs only what its picture shows.
+FOR_PICTURE: dict[Picture | None, tuple[Action, ...]] = {
+    "read": (*_ACCESSES, Action.COUNT),
+    "headroom": (Action.WRITE,),
+    "sawtooth": (Action.READ, Action.ON, Action.OFF, Action.WRAP, Action.PROBE),
+    "status": (Action.STATUS, Action.SCAN, Action.SAMPLE),
+    "buffer": (Action.GAP,),
+    "samples": (*_TAKEN, Action.DISCARD, Action.DUE, Action.GAP),
+    "turns": (Action.RUNS,),
+    "beat": (*_TAKEN, Action.RUNS),
+}
+
+
+class Logbook:
+    """It keeps at most so many entries of an interval: the latest, and says so."""
+
+    def __init__(self, cpu: int, wanted: Collection[Action], most: int) -> None:
+        self.cpu = cpu
+        self.wanted = frozenset(wanted)
+        self.entries: list[Entry] = []
+        self._most = most
+        self._omitted = 0
+
+    def add(
+        self,
+        time_ns: int,
+        origin: Origin,
+        action: Action,
+        row: int = NO_ROW,
+        register: str = "",
+        value: int = 0,
+    ) -> None:
+        if action in self.wanted:
+            self.entries.append(Entry(time_ns, origin, action, row, register, value))
+            if len(self.entries) > 2 * self._most:
+                self._trim()
+
+    def cancel(self, register: str, after_ns: int) -> None:
+        """What a unit was going to do, it no longer will."""
+        self.entries = [
+            each for each in self.entries if each.time_ns <= after_ns or each.register != register
+        ]
+
+    def take(self, now_ns: int) -> tuple[Entry, ...]:
+        """In the order of time. Hardware is worked out late, and IBS ahead of time."""
+        to_come = [each for each in self.entries if each.time_ns > now_ns]
+        self.entries = [each for each in self.entries if each.time_ns <= now_ns]
+        self._trim()
+        taken, omitted = self.entries, self._omitted
+        self.entries, self._omitted = to_come, 0
+        if omitted:
+            return Entry(taken[0].time_ns, Origin.TASK, Action.OMITTED, value=omitted), *taken
+        return tuple(taken)
+
+    def _trim(self) -> None:
+        self.entries.sort(key=attrgetter("time_ns"))
+        self._omitted += max(len(self.entries) - self._most, 0)
+        del self.entries[: -self._most]

@@ -1,0 +1,1 @@
+"""The mechanism of a fault: the run again, up to the fault, with one CPU logged."""

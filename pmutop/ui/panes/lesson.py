@@ -1,0 +1,47 @@
+"""The step of a lesson, under the header."""
+
+import textwrap
+
+from pmutop.monitor.view import View
+from pmutop.readings.lab import LessonStep
+from pmutop.ui.canvas import Canvas
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+
+_LABEL = 7
+_KEYS = "L next, K back, Space runs, Esc leaves"
+_MOST_LINES = 5
+
+
+class LessonLines(Canvas):
+    def __init__(self, ink: Ink, view: View) -> None:
+        super().__init__(ink, view)
+        self.steps: tuple[LessonStep, ...] = ()
+        self.place: int | None = None  # None outside the lesson
+
+    def height_for(self, width: int) -> int:
+        return len(self._wrapped(width))
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if self.place is None:
+            return []
+        ink, lines = self.ink, []
+        style = ink.alert if self.steps[self.place].is_question else ink.strong
+        for number, text in enumerate(self._wrapped(width)):
+            label = f" {self.place + 1}/{len(self.steps)} " * (not number)
+            lines.append(
+                Line()
+                .add(" ", ink.text)
+                .add(label, ink.badge)
+                .resize(_LABEL, ink.text)
+                .text(text, style)
+            )
+        if lines[-1].width + len(_KEYS) + 2 <= width:
+            lines[-1].resize(width - len(_KEYS) - 1, ink.text).add(_KEYS, ink.muted)
+        return lines
+
+    def _wrapped(self, width: int) -> list[str]:
+        text = "" if self.place is None else self.steps[self.place].text
+        return textwrap.wrap(
+            text, max(width - _LABEL - 1, 8), max_lines=_MOST_LINES, placeholder="…"
+        )

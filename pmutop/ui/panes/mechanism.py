@@ -1,0 +1,123 @@
+"""The mechanism of a lab's fault: two drivers side by side, a step at a time."""
+
+import textwrap
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from pmutop.base.units import SECOND, si
+from pmutop.monitor.view import View
+from pmutop.readings.log import Action, Origin
+from pmutop.readings.trace import Pair, Side, Step, Trace
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line
+from pmutop.ui.pane import Pane
+
+_GUTTER = 2
+_FIGURES = 16
+_WITH_SENTENCES = 100  # cells of a side
+_ALL_THE_WAY = 1 << 20
+
+
+class MechanismPane(Pane):
+    TITLE = "Mechanism"
+    KEY = "m"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "move(-1)", "In the mechanism, one step back or on", key_display="← →"),
+        Binding("right,space,enter", "move(1)"),
+        Binding("home", f"move({-_ALL_THE_WAY})"),
+        Binding("end", f"move({_ALL_THE_WAY})"),
+    ]
+
+    def __init__(self, ink: Ink, view: View) -> None:
+        super().__init__(0, ink, view)
+        self.show(None)
+
+    def show(self, trace: Trace | None, reason_for_none: str = "") -> None:
+        """With neither a trace nor a reason for having none, it waits."""
+        self._trace, self._reason_for_none = trace, reason_for_none
+        self._pairs: list[Pair] = trace.pairs() if trace else []
+        self._parting = trace and trace.parting(self._pairs)
+        self.selected = self._parting or 0
+        self._first_shown = max(self.selected - 2, 0)
+        self.redraw()
+
+    def why_empty(self) -> str:
+        if self._trace:
+            return "" if self._pairs else "Nothing happened on this CPU."
+        return (
+            self._reason_for_none
+            or "Running the scenario again, up to its first fault… Esc returns."
+        )
+
+    def row_count(self) -> int:
+        return len(self._pairs)
+
+    def subtitle(self) -> str:
+        assert self._trace
+        return f"CPU {self._trace.cpu} · step {self.selected + 1} of {len(self._pairs)}"
+
+    def footnote(self, width: int) -> Line:
+        line = Line()
+        for key, action in (("← →", "step"), ("Home End", "first, last"), ("Esc", "back")):
+            line.add(key, self.ink.title).add(f" {action}  ", self.ink.muted)
+        return line.add("▶ where the two part" * (self._parting is not None), self.ink.alert)
+
+    def action_explain(self) -> None:
+        """The selected step is explained all the time."""
+
+    def body(self, width: int, height: int) -> list[Line]:
+        ink, trace = self.ink, self._trace
+        assert trace
+        sides = [trace.sides[place] for place in (trace.shown, trace.against) if place is not None]
+        cells = (width - _GUTTER - 3 * (len(sides) - 1)) // len(sides)
+        lines = [Line().cell(trace.finding, width, ink.alert if trace.has_fault else ink.text)]
+        lines.append(self._beside([self._heading(side, cells) for side in sides], cells))
+        words = self._words(sides, width)
+        for place in self.rows_in_view(len(self._pairs), height - len(lines) - len(words)):
+            steps = [self._step(step, cells) for step in self._pairs[place][: len(sides)]]
+            self.add_row(lines, place, self._beside(steps, cells, place == self._parting), width)
+        return lines + [Line() for _ in range(height - len(lines) - len(words))] + words
+
+    def _beside(self, sides: list[Line], cells: int, is_parting: bool = False) -> Line:
+        line = Line().add("▶ " if is_parting else "  ", self.ink.alert)
+        for place, side in enumerate(sides):
+            line.add(" │ " * bool(place), self.ink.border).extend(side.resize(cells, self.ink.text))
+        return line
+
+    def _heading(self, side: Side, cells: int) -> Line:
+        ink = self.ink
+        line = Line().text(side.name, ink.bad if side.is_wrong else ink.good)
+        line.text(f": {side.description}" * (cells >= 60), ink.muted)
+        return line.resize(cells - _FIGURES, ink.text).add(f"{'count':>8}{'true':>8}", ink.muted)
+
+    def _step(self, step: Step | None, cells: int) -> Line:
+        ink, line = self.ink, Line()
+        if not step:
+            return line
+        styles = {Origin.NMI: ink.alert, Origin.HARDWARE: ink.accent}
+        style = ink.strong if step.action is Action.COUNT else styles.get(step.origin, ink.text)
+        line.add(f"{step.time_ns / SECOND:.9f} " * (cells >= 64), ink.muted)
+        line.add("│ " * step.depth, ink.border).text(step.summary, style)
+        if cells >= _WITH_SENTENCES:
+            line.resize(56, ink.text).text(step.text, ink.muted)
+        line.resize(cells - _FIGURES, ink.text)
+        line.cell(si(step.count or 0), 8, ink.text, right=True)
+        is_known = step.truth is not None and not self.view.hides_truth
+        return line.cell(si(step.truth or 0) if is_known else "–", 8, ink.muted, right=True)
+
+    def _words(self, sides: list[Side], width: int) -> list[Line]:
+        """The selected step of each side, in as many lines each time."""
+        assert self._trace
+        ink, lines_each = self.ink, 2 if width < 130 else 1
+        lines = [self.rule(f"count and truth: {self._trace.watched}", width)]
+        name_width = min(max(len(side.name) for side in sides), 20) + 2
+        for side, step in zip(sides, self._pairs[self.selected], strict=False):
+            text = f"{step.time_ns / SECOND:.9f} s. {step.text}" if step else "It has no such step."
+            wrapped = textwrap.wrap(text, width - name_width, max_lines=lines_each, placeholder="…")
+            for place in range(lines_each):
+                name = Line().cell(
+                    side.name * (not place), name_width, ink.bad if side.is_wrong else ink.good
+                )
+                lines.append(name.text("".join(wrapped[place : place + 1]), ink.text))
+        return lines

@@ -1,0 +1,89 @@
+"""What a picture is drawn on, and from."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from rich.style import Style
+
+from pmutop.frames.frame import Frame
+from pmutop.frames.lab import rows_behind
+from pmutop.monitor.view import View
+from pmutop.readings.lab import Comparison
+from pmutop.readings.log import Action, Entry
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line, fit_ends
+
+LABEL = 15
+Cell = tuple[str, Style]
+
+
+class Sheet:
+    def __init__(
+        self, view: View, comparison: Comparison, width: int, height: int, ink: Ink
+    ) -> None:
+        self.view = view
+        self.frame = view.history[-1]
+        self.rows = rows_behind(view.setup, comparison)  # the events of the selected comparison
+        self.width = width
+        self.height = height
+        self.ink = ink
+        self.lines: list[Line] = []
+
+    @property
+    def room(self) -> int:
+        return self.height - len(self.lines)
+
+    @property
+    def cells(self) -> int:
+        """Of a line, beside its label."""
+        return max(self.width - LABEL, 1)
+
+    def variants(self) -> Iterator[tuple[str, Style, Sequence[Frame]]]:
+        """Each with its colour, and with its frames since the last change."""
+        for place, history in enumerate(self.view.variants):
+            setup = history[-1].setup
+            colour = self.ink.series[place % len(self.ink.series)]
+            yield setup.variant or "", colour, [each for each in history if each.setup is setup]
+
+    def title(self, text: str) -> None:
+        line = Line().add("─ ", self.ink.border).text(f"{text} ", self.ink.muted)
+        self.lines.append(line.resize(self.width, self.ink.border, "─"))
+
+    def line(self, label: str = "", style: Style | None = None) -> Line:
+        self.lines.append(Line().cell(fit_ends(label, LABEL - 1), LABEL, style or self.ink.muted))
+        return self.lines[-1]
+
+    def space(self, spare: int) -> None:
+        """An empty line, if there are lines to spare."""
+        self.lines += [Line()] * (spare > 0)
+
+    def say(self, text: str) -> None:
+        """A sentence, if all of it fits."""
+        wrapped = textwrap.wrap(text, self.width)
+        if len(wrapped) <= self.room:
+            self.lines += [Line().text(each, self.ink.text) for each in wrapped]
+
+    def strip(self, label: str, cells: Iterable[Cell], style: Style | None = None) -> Line:
+        line = self.line(label, style)
+        for own_style, run in groupby(cells, key=lambda cell: cell[1]):
+            line.add("".join(glyph for glyph, _ in run), own_style)
+        return line
+
+
+def logged(frames: Iterable[Frame], *actions: Action, row: int | None = None) -> list[Entry]:
+    return [
+        entry
+        for frame in frames
+        for entry in frame.log
+        if entry.action in actions and row in (None, entry.row)
+    ]
+
+
+def register_of(frame: Frame, name: str) -> list[int]:
+    """By CPU, as it stood just before the read. Empty if the chip has no such register."""
+    for bank in frame.registers:
+        for info, values in zip(bank.registers, bank.values, strict=True):
+            if info.name == name:
+                return [value & ((1 << info.bits) - 1) for value in values.tolist()]
+    return []

@@ -1,0 +1,102 @@
+"""What the keys of a simulation's labs do: lessons, knobs and the mechanism."""
+
+from collections.abc import Callable
+
+from textual.app import App
+from textual.message import Message
+
+from pmutop.base.errors import InputError
+from pmutop.readings.trace import Trace
+from pmutop.readings.workbench import ChoosesMachine, KnobState
+from pmutop.ui.dashboard import Dashboard
+from pmutop.ui.screens.prompt import Prompt
+from pmutop.ui.worker import Pump
+
+
+class Traced(Message):
+    def __init__(self, request: int, trace: Trace | None, problem: str = "") -> None:
+        super().__init__()
+        self.request = request
+        self.trace = trace
+        self.problem = problem
+
+
+class Teaching:
+    def __init__(
+        self, app: App[None], bench: ChoosesMachine, dashboard: Dashboard, pump: Pump
+    ) -> None:
+        self._app = app
+        self._bench = bench
+        self._dashboard = dashboard
+        self._pump = pump
+        self._requests = 0  # for traces; only the latest is still wanted
+
+    def offer_lesson(self, opened: bool) -> None:
+        """That of a scenario which has just been launched."""
+        steps = self._bench.lesson
+        self._dashboard.set_lesson(steps, None)
+        self._pump.send_quietly(lambda monitor: monitor.hide_truth(False))
+        if steps and opened:
+            self.shift_step(1)
+
+    def shift_step(self, direction: int) -> None:
+        steps, place = self._bench.lesson, self._dashboard.lesson.place
+        place = 0 if place is None else place + direction
+        if not 0 <= place < len(steps):
+            return
+        step = steps[place]
+        self._pump.launch(self._bench.go_to_step(step))
+        self._pump.send_quietly(lambda monitor: monitor.hide_truth(step.is_question))
+        self._dashboard.knobs.knobs = self._bench.knobs()
+        self._dashboard.set_lesson(steps, place)
+        if step.view == "mechanism":
+            self._open_mechanism(self._bench.tracer(0, step.variant))
+
+    def toggle_knobs(self) -> None:
+        self._dashboard.knobs.knobs = self._bench.knobs()
+        self._dashboard.toggle_knobs()
+
+    def ask_for(self, knob: KnobState) -> None:
+        hint = f"{knob.description}: {knob.stops[0]} to {knob.stops[-1]}."
+        present = knob.stops[knob.place]
+        self._app.push_screen(
+            Prompt(knob.name, hint, present, lambda text: self.turn(knob.name, text))
+        )
+
+    def turn(self, name: str, value: str) -> None:
+        self._pump.launch(self._bench.turn_knob(name, value))
+        self.show_knobs_afresh()
+
+    def show_knobs_afresh(self) -> None:
+        self._dashboard.knobs.knobs = self._bench.knobs()
+        self._dashboard.knobs.redraw()
+
+    def toggle_mechanism(self) -> None:
+        if self._dashboard.shows_mechanism:
+            self._dashboard.toggle_mechanism()
+        else:
+            setup = self._dashboard.view.setup
+            self._open_mechanism(self._bench.tracer(setup.start_ns, setup.variant))
+
+    def show_trace(self, message: Traced) -> None:
+        if message.request == self._requests:
+            self._dashboard.mechanism.show(message.trace, message.problem)
+
+    def _open_mechanism(self, tracer: Callable[[Callable[[], bool]], Trace | None]) -> None:
+        self._requests = request = self._requests + 1
+        self._dashboard.toggle_mechanism()
+
+        def is_wanted() -> bool:
+            return (
+                request == self._requests
+                and self._dashboard.shows_mechanism
+                and self._app.is_running
+            )
+
+        def work() -> None:
+            try:
+                self._app.post_message(Traced(request, tracer(is_wanted)))
+            except InputError as error:
+                self._app.post_message(Traced(request, None, str(error)))
+
+        self._app.run_worker(work, name="trace", thread=True)
