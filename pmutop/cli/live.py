@@ -1,11 +1,11 @@
 """`pmutop live` and `pmutop doctor`. Their Linux-only parts are imported only when they run."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pmutop.base.errors import RunFailed
 from pmutop.base.units import parse_interval
@@ -20,6 +20,7 @@ from pmutop.cli.present import Showing, present
 from pmutop.cli.stream import write_out
 from pmutop.live.syscall import is_supported
 from pmutop.output.record import json_text
+from pmutop.readings.workbench import Launch
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -38,6 +39,13 @@ from pmutop.output.record import json_text
     "-I", "interval", default="1s", metavar="TIME", help="Between reads: 250 (ms), 2s, 5m."
 )
 @click.option("-g", "call_graph", is_flag=True, help="Take each sample's callers too.")
+@click.option(
+    "-r",
+    "repeat",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="The mean of N runs of COMMAND.",
+)
 @click.option("--keep-arguments", is_flag=True, help="Let --record keep whole command lines.")
 @presentation_options
 @click.argument("argv", nargs=-1, metavar="[-- COMMAND ...]")
@@ -52,15 +60,17 @@ def live(
     period: int | None,
     interval: str,
     call_graph: bool,
+    repeat: int | None,
     argv: tuple[str, ...],
     **shared: Any,
 ) -> int:
     """Watch this machine's real counters."""
     _need_linux()
     from pmutop.live import targets
-    from pmutop.live.command import Command
+    from pmutop.live.command import Command, Output
     from pmutop.live.hardware import this_machine
     from pmutop.live.rates import Rate
+    from pmutop.live.repeating import repeated
     from pmutop.live.requests import Wishes
     from pmutop.live.workbench import LiveWorkbench
 
@@ -73,39 +83,35 @@ def live(
         raise click.UsageError("-F and -c are two ways to sample; give one.")
     if pid and (system or argv):
         raise click.UsageError("-p goes with none of -a, -C and a command.")
-    with ExitStack() as cleanup:
-        command = (
-            Command(
-                argv,
-                "hold"
-                if how.wants_screen
-                else "stderr"
-                if how.wants_text and not how.output
-                else "inherit",
-            )
-            if argv
-            else None
-        )
-        if command:
-            cleanup.callback(command.close)
+    if repeat and (not argv or freq or period or call_graph or how.folded or how.scope != "all"):
+        raise click.UsageError("-r needs a command, and counts it as a whole, with no samples.")
+    if repeat and how.wants_screen:
+        how = replace(how, batch=True)
+    wishes = Wishes(
+        ",".join(events) if events else None, metrics, Rate(freq or 0, period or 0, call_graph)
+    )
+    hardware = this_machine(catalog)
+    output: Output = (
+        "hold" if how.wants_screen else "stderr" if how.wants_text and not how.output else "inherit"
+    )
+
+    def workbench_for(command: Command | None) -> LiveWorkbench:
         if system:
             target = targets.cpus_target(cpus)
         elif command:
             target = targets.command_target(command.pid, command.name)
         else:
             target = targets.process_target(pid) if pid else targets.default_target()
-        workbench = LiveWorkbench(
-            this_machine(catalog),
-            targets.by_thread(target) if how.per_thread else target,
-            Wishes(
-                ",".join(events) if events else None,
-                metrics,
-                Rate(freq or 0, period or 0, call_graph),
-            ),
-            interval_ns,
-            command,
-            with_processes=how.wants_screen or bool(how.record),
-        )
+        target = targets.by_thread(target) if how.per_thread else target
+        with_processes = (how.wants_screen or bool(how.record)) and not repeat
+        return LiveWorkbench(hardware, target, wishes, interval_ns, command, with_processes)
+
+    if repeat:
+        mean, status = repeated(lambda: Command(argv, output), workbench_for, repeat)
+        return present(Launch(lambda: mean), how, Showing()) or status
+    with ExitStack() as cleanup:
+        command = cleanup.enter_context(closing(Command(argv, output))) if argv else None
+        workbench = workbench_for(command)
         status = present(workbench.start(), how, Showing(workbench, ends_with_totals=bool(command)))
         return status or (command and command.status()) or 0
 

@@ -127,6 +127,8 @@ _OPTIONS = (
         callback=_address,
         help="Serve /metrics, with no full screen.",
     ),
+)
+_LOOK_OPTIONS = (
     click.option(
         "--theme",
         default=DEFAULT_THEME,
@@ -138,12 +140,17 @@ _OPTIONS = (
 )
 
 
-def presentation_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
+look_options = all_of(*_LOOK_OPTIONS)
+presentation_options = all_of(*_OPTIONS, *_LOOK_OPTIONS)
 speed_option = click.option(
     "--speed", type=float, callback=_speed, metavar="X", help="Its seconds to one of the clock's."
 )

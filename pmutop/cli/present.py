@@ -108,11 +108,25 @@ class _Run(Struct, frozen=True):
         options = ScreenOptions(palette, how.ascii_only, how.frames, self.showing.opens_lesson)
         status = run_screen(monitor, self.showing.workbench, options)
         if how.summary or how.folded:
-            monitor.read_rest_of_file()
+            self._read_whole_file(monitor)
         # Or a command's totals would vanish with the screen.
         if how.summary or (source.real_time and monitor.ended):
             write_out(map(text_block, self.whole_run.frames(monitor.scope, monitor.variant)))
         return status
+
+    def _read_whole_file(self, monitor: Monitor) -> None:
+        source = monitor.source
+        if not (
+            isinstance(source, Playback) and source.end_ns and source.baseline().setup.prescaled
+        ):
+            monitor.read_rest_of_file()
+            return
+        # perf stat prints no running totals, so what a jump has passed over has to be read.
+        self.whole_run.clear()
+        before = source.seek(0)
+        while after := source.read():
+            self.whole_run.add(after.start or before, after)
+            before = after
 
     def print(self, exporter: "Exporter | None") -> None:
         how, source = self.how, self.source

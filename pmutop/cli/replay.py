@@ -27,6 +27,7 @@ from pmutop.replay.opening import ReplayedFile, ReplayOptions
 
 @click.command()
 @click.argument("file", type=click.Path(allow_dash=True, readable=False), metavar="FILE|-")
+@click.option("-f", "follow", is_flag=True, help="Go on reading as the file grows.")
 @chip_option("Where perf ran, if the file does not tell.")
 @metrics_option
 @catalog_option
@@ -46,6 +47,7 @@ from pmutop.replay.opening import ReplayedFile, ReplayOptions
 @click.option("--per-cgroup", is_flag=True, help="A row for each cgroup.")
 def replay(
     file: str,
+    follow: bool,
     chip: str | None,
     metrics: tuple[str, ...],
     catalog: Path | None,
@@ -62,7 +64,7 @@ def replay(
     outputs = [path for path in (how.output, how.record, how.folded) if path]
     with loading(clean(file)) as progress:
         data = DataOptions(None if interval is None else parse_interval(interval), symfs, progress)
-        options = ReplayOptions(model, catalog, metrics, data, outputs)
+        options = ReplayOptions(model, catalog, metrics, data, outputs, follow)
         replayed = ReplayedFile(file, options, warnings.add)
     with warnings:
         names = [each.setup.variant for each in replayed.source.baseline().variants]

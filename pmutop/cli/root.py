@@ -18,6 +18,7 @@ _COMMANDS = {
     "sim": ("sim", "sim"),
     "live": ("live", "live"),
     "replay": ("replay", "replay"),
+    "diff": ("diff", "diff"),
     "trace": ("sim", "trace"),
     "explain": ("explain", "explain_command"),
     "doctor": ("live", "doctor"),

@@ -8,8 +8,8 @@ import click
 from pmutop.base.units import parse_interval
 from pmutop.cli.completion import one_of
 from pmutop.cli.options import (
-    Command,
     Presentation,
+    all_of,
     catalog_option,
     chip_option,
     events_option,
@@ -26,7 +26,7 @@ from pmutop.sim.run import MAX_CPUS
 from pmutop.sim.scenarios.loader import DEFAULT_SCENARIO, scenario_files
 from pmutop.sim.workbench import Choices, SimWorkbench
 
-_OPTIONS = (
+_simulation_options = all_of(
     click.option(
         "--scenario",
         default=DEFAULT_SCENARIO,
@@ -53,12 +53,6 @@ _OPTIONS = (
     speed_option,
     click.option("-I", "interval", metavar="TIME", help="Between reads: 250 (ms), 250ms, 2s, 5m."),
 )
-
-
-def _simulation_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def _workbench(options: dict[str, Any]) -> SimWorkbench:

@@ -163,6 +163,9 @@ class BoundMetrics:
         return [each for each in places if not any(self._events[row].status for row in each.rows)]
 
 
+WITHOUT_A_CORE = BoundMetrics((), CorePmuInfo("cpu", 0, 0, ""), PmuMetrics("cpu"), False)
+
+
 @lru_cache(maxsize=64)
 def bound_metrics(setup: Setup) -> tuple[BoundMetrics, ...]:
     return _bound(setup.events, setup.core_pmus, setup.metrics, setup.simulated)

@@ -84,9 +84,13 @@ class Counts(Struct, frozen=True, eq=False):
         value, truth = _in_unit(value, info), _in_unit(truth, info)
         return CounterRow(info, self.scopes.names[scope], status, value, running, truth)
 
+    def cells(self) -> list[list[int]]:
+        """Each row's event and scope, event by event in the order asked for."""
+        cells: list[list[int]] = np.argwhere(self.present).tolist()
+        return cells
+
     def rows(self) -> list[CounterRow]:
-        """Event by event, in the order asked for."""
-        return [self.row(event, scope) for event, scope in np.argwhere(self.present).tolist()]
+        return [self.row(event, scope) for event, scope in self.cells()]
 
 
 def counts_between(before: Reading, after: Reading, scopes: Scopes) -> Counts:

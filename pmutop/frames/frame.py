@@ -10,14 +10,15 @@ from pmutop.base.text import plural
 from pmutop.base.units import SECOND
 from pmutop.frames.bandwidth import Bandwidth, Flow, bandwidth_of, flows_of
 from pmutop.frames.bottleneck import Bottleneck, bottleneck_of
-from pmutop.frames.bound import bound_metrics
-from pmutop.frames.counts import Counts, counts_between, ratio
+from pmutop.frames.bound import WITHOUT_A_CORE, bound_metrics
+from pmutop.frames.counts import Counts, counts_between, known, ratio
 from pmutop.frames.doubts import impossible_values, mixed_groups
 from pmutop.frames.inputs import row_counting
 from pmutop.frames.metrics import Evaluation, MetricValues, metrics_of
+from pmutop.frames.printed import spreads_of, values_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import scopes_of
-from pmutop.frames.topdown import TopDown, printed_shares, topdown_of
+from pmutop.frames.topdown import TopDown, topdown_of
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
@@ -46,6 +47,8 @@ class Frame:
         self.registers = after.registers
         self.rotations = after.rotations
         self.log = after.log
+        self.repetition = after.repetition
+        self.has_printed = bool(after.printed)
         self.change = self.setup.change * (before.number == 0)  # that the user made just before it
 
     @cached_property
@@ -56,7 +59,7 @@ class Frame:
 
     @cached_property
     def metrics(self) -> tuple[MetricValues, ...]:
-        return metrics_of(self._evaluations)
+        return metrics_of(self._evaluations, self._printed)
 
     @cached_property
     def metrics_by_name(self) -> dict[tuple[str, str], MetricValues]:
@@ -65,6 +68,7 @@ class Frame:
 
     @cached_property
     def topdown(self) -> tuple[TopDown, ...]:
+        _ = self._printed  # which the tree takes in
         return topdown_of(self._before, self._after, self._evaluations)
 
     @cached_property
@@ -78,17 +82,35 @@ class Frame:
         """perf's name for the node above a metric, if it is a node below level 1."""
         trees = (each.nodes for each in self.topdown if each.pmu == figure.pmu)
         parent = next(trees, {}).get(figure.metric.parent)
-        return parent.metric.name if parent else None
+        if not parent:
+            return None
+        printed = (
+            e for e in self._printed if (e.pmu, e.metric.node) == (figure.pmu, parent.metric.node)
+        )
+        return next(printed, parent).metric.name
 
     @cached_property
     def _evaluations(self) -> tuple[Evaluation, ...]:
-        evaluations = tuple(
-            Evaluation(bound, self.counts, self.known_interval_s)
-            for bound in bound_metrics(self.setup)
-        )
-        for each in evaluations:
-            each.printed = printed_shares(self._before, self._after, self.counts, each.bound.pmu)
-        return evaluations
+        bounds = bound_metrics(self.setup) or (WITHOUT_A_CORE,) * bool(self._after.printed)
+        return tuple(Evaluation(each, self.counts, self.known_interval_s) for each in bounds)
+
+    @cached_property
+    def _printed(self) -> list[MetricValues]:
+        by_pmu = {each.bound.pmu: each for each in self._evaluations}
+        return [
+            by_pmu.get(each.pmu, self._evaluations[0]).take_printed(
+                each, values_of(each, self._before, self._after, self.counts)
+            )
+            for each in self._after.printed
+        ]
+
+    @cached_property
+    def spreads(self) -> Floats | None:
+        """[event, scope], if the counts are the means of several runs."""
+        return spreads_of(self._before, self._after, self.counts)
+
+    def spread_of(self, event: int, scope: int) -> float | None:
+        return None if self.spreads is None else known(self.spreads.item(event, scope))
 
     @cached_property
     def bandwidth(self) -> tuple[Bandwidth, ...]:
@@ -117,6 +139,7 @@ class Frame:
             *warnings,
             *self._after.notes,
             *_notes(self.counts, self.samples),
+            *_unsummed(self._printed),
             *impossible_values(self.setup, self.metrics, self.topdown),
             *mixed_groups(self.setup, self.metrics),
         )
@@ -166,3 +189,10 @@ def _notes(counts: Counts, samples: tuple[Sampled, ...]) -> Iterator[Note]:
             )
         if each.lost:
             yield Note("samples-lost", f"{each.event.name} lost {plural(each.lost, 'sample')}.")
+
+
+def _unsummed(printed: list[MetricValues]) -> Iterator[Note]:
+    if names := [each.metric.name for each in printed if not each.present.any()]:
+        listed = ", ".join(names[:3]) + " and more" * (len(names) > 3)
+        text = f"perf printed {listed} for each of its own rows,"
+        yield Note("printed-by-scope", f"{text} and they have no sum. -A or the key a shows them.")

@@ -142,6 +142,8 @@ def compare(frame: Frame, comparison: Comparison) -> Compared:
 def _compare(frame: Frame, comparison: Comparison) -> Compared:
     if not (rows := rows_behind(frame.setup, comparison)):
         return Compared(None, None, "", _no_match(comparison))
+    if frame.interval_ns <= 0:  # the totals have just been zeroed
+        return Compared(None, None, "")
     if comparison.measure == "count":
         return _counts(frame, rows)
     if comparison.measure == "share":

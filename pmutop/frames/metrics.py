@@ -1,6 +1,7 @@
 """The value of each metric in one interval, and how far it can be trusted."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics
 from pmutop.frames.counts import Counts, known
+from pmutop.frames.printed import metric_of
 from pmutop.metrics.binding import Formula, Values
+from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Status
 
 # PERF_METRICS rounds each share to a 255th, and a formula may take the difference of two or three.
@@ -24,6 +27,15 @@ class Evaluation:
         self.measured = Values(counts.value, seconds or math.nan)
         self.true = None if counts.truth is None else Values(counts.truth, seconds or math.nan)
         self.printed: dict[str, Floats] = {}  # by node: shares that perf printed without counts
+        self.printed_paths: tuple[tuple[str, ...], ...] = ()  # to those nodes
+
+    def take_printed(self, figure: PrintedFigure, values: Floats) -> "MetricValues":
+        """A figure of perf's own. If it is a node, the tree has it where no formula gives it."""
+        printed = MetricValues(Formula(metric_of(figure)), self, values)
+        if figure.path:
+            self.printed[figure.path[-1]] = printed.shares
+            self.printed_paths += (figure.path,)
+        return printed
 
     def of(self, formula: Formula) -> "MetricValues":
         return MetricValues(formula, self)
@@ -40,17 +52,24 @@ class Evaluation:
 class MetricValues:
     """One metric. Arrays go by scope, and NaN is no value."""
 
-    def __init__(self, formula: Formula, evaluation: Evaluation) -> None:
+    def __init__(
+        self, formula: Formula, evaluation: Evaluation, printed: Floats | None = None
+    ) -> None:
         self.formula = formula
         self.metric = formula.metric
         self.pmu = evaluation.bound.pmu
         self._evaluation = evaluation
         self._counts = evaluation.counts
-        self.is_printed = not formula.compute and self.metric.node in evaluation.printed
+        self._is_perfs = printed is not None
+        if printed is None and not formula.compute and self.metric.node in evaluation.printed:
+            printed = evaluation.printed[self.metric.node] * (self.metric.whole or 1)
+        self._printed = printed
+        self.is_printed = printed is not None
 
     @property
     def is_asked(self) -> bool:
-        return self.metric.name.lower() in self._evaluation.bound.asked_names
+        """Or printed by perf, which was asked for it then."""
+        return self._is_perfs or self.metric.name.lower() in self._evaluation.bound.asked_names
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -59,15 +78,15 @@ class MetricValues:
     @cached_property
     def values(self) -> Floats:
         """In the metric's unit."""
-        if self.is_printed:
-            return self.shares * (self.metric.whole or 1)
+        if self._printed is not None:
+            return self._printed
         return self.formula.evaluate(self._evaluation.measured) * self.metric.scale
 
     @cached_property
     def shares(self) -> Floats:
         """As fractions of 1, if the metric is a share."""
-        if self.is_printed:
-            return self._evaluation.printed[self.metric.node]
+        if self._printed is not None:
+            return (self._printed / (self.metric.whole or 1)).round(9)
         to_fraction = self.metric.scale / (self.metric.whole or 1)
         return self.formula.evaluate(self._evaluation.measured) * to_fraction
 
@@ -93,9 +112,23 @@ class MetricValues:
     @cached_property
     def impossible(self) -> Bools:
         """A share of more than all, or of less than nothing."""
-        if not self.metric.whole:
+        if not self.metric.whole or self._is_perfs:  # a node of perf's is judged in the tree
             return np.zeros(len(self.values), bool)
         return abs(self.shares - 0.5) > 0.5 + ROUNDING
+
+    def standard_error(self, spreads: Floats, interval_spread: float) -> float | None:
+        """In the first scope, from those of its inputs, taken to vary independently."""
+        measured, squares = self._evaluation.measured, 0.0
+        if not self.formula.compute or np.isnan(spreads[list(self.rows), 0]).any():
+            return None
+        shifted = [Values(measured.counts, measured.seconds * (1 + interval_spread))]
+        for row in self.rows:
+            counts = measured.counts.copy()
+            counts[row] *= 1 + spreads[row]
+            shifted.append(Values(counts, measured.seconds))
+        for each in shifted:
+            squares += (self.formula.evaluate(each)[0] * self.metric.scale - self.values[0]) ** 2
+        return known(math.sqrt(squares))
 
     def at(self, scope: int) -> float | None:
         return known(self.values.item(scope))
@@ -162,8 +195,21 @@ class MetricValues:
         return Formula(self.metric, compute).evaluate(Values(compared.reshape(-1, scopes)))
 
 
-def metrics_of(evaluations: tuple[Evaluation, ...]) -> tuple[MetricValues, ...]:
-    """pmutop's own ratios, as far as they are counted, and then all that was asked for."""
+def metrics_of(
+    evaluations: tuple[Evaluation, ...], printed: Sequence[MetricValues]
+) -> tuple[MetricValues, ...]:
+    """pmutop's own ratios, as far as they are counted, then all that was asked for, then perf's.
+
+    What was asked for and can be computed takes the place of perf's figure of the same name.
+    """
     ratios = [each.of(formula) for each in evaluations for formula in each.bound.ratios]
     asked = [each.of(formula) for each in evaluations for formula in each.bound.asked]
-    return (*ratios, *asked)
+    if not printed:
+        return (*ratios, *asked)
+
+    def key(figure: MetricValues) -> tuple[str, str]:
+        return figure.pmu, figure.metric.name.lower()
+
+    computed = {key(each) for each in (*ratios, *asked) if each.formula.compute}
+    perfs = {key(each): each for each in printed if key(each) not in computed}
+    return (*ratios, *(each for each in asked if key(each) not in perfs), *perfs.values())

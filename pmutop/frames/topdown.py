@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics
-from pmutop.frames.counts import Counts, ratio
-from pmutop.frames.inputs import row_counting
+from pmutop.frames.counts import ratio
 from pmutop.frames.metrics import ROUNDING, Evaluation
 from pmutop.metrics.binding import Formula
 from pmutop.metrics.builtin import method_named
+from pmutop.metrics.definition import Metric
 from pmutop.metrics.tree import LEVEL1, LEVEL2, NODES, STORED_NODES
 from pmutop.readings.reading import Reading
 
@@ -29,7 +30,7 @@ class TopDown:
         self.bound = evaluation.bound
         self.pmu = self.bound.pmu
         self._evaluation = evaluation
-        formulas = _tree(self.bound, tuple(evaluation.printed))
+        formulas = _tree(self.bound, evaluation.printed_paths)
         self.nodes = {name: evaluation.of(formula) for name, formula in formulas.items()}
         self._true_slots = true_slots
 
@@ -134,7 +135,7 @@ def topdown_of(
     found = []
     for evaluation in evaluations:
         bound, add = evaluation.bound, evaluation.counts.scopes.add
-        if not _tree(bound, tuple(evaluation.printed)):
+        if not _tree(bound, evaluation.printed_paths):
             continue
         true_slots = {}
         if before.truth and after.truth:
@@ -147,30 +148,23 @@ def topdown_of(
     return tuple(found)
 
 
-def printed_shares(before: Reading, after: Reading, counts: Counts, pmu: str) -> Shares:
-    """perf's own shares. Those of several CPUs are weighed by their cycles, or have no mean."""
-    if not after.printed_shares or pmu not in after.printed_shares:
-        return {}
-    printed, add = after.printed_shares[pmu], counts.scopes.add
-    given = ~np.isnan(printed)
-    weights = np.zeros(printed.shape[1])
-    if (cycles := row_counting(counts.setup, pmu, "cycles")) is not None:
-        weights += after.counts[cycles] - before.counts[cycles]
-    mean = ratio(add(np.nan_to_num(printed) * weights), add(given * weights))
-    mean = np.where(add(given) == 1, add(np.nan_to_num(printed)), mean)
-    return {name: mean[row] for row, name in enumerate(STORED_NODES) if given[row].any()}
-
-
 @lru_cache(maxsize=64)
-def _tree(bound: BoundMetrics, printed: tuple[str, ...]) -> dict[str, Formula]:
+def _tree(bound: BoundMetrics, printed_paths: tuple[tuple[str, ...], ...]) -> dict[str, Formula]:
+    parents = {node: parent for path in printed_paths for parent, node in pairwise(("", *path))}
+
     def formula_of(node: str) -> Formula | None:
         # perf may print shares for a chip whose formulas pmutop does not know.
         usual = method_named("metrics").nodes.get(node) or method_named("zen4").nodes.get(node)
+        if not usual and node in parents:
+            label = NODES[node].label if node in NODES else ""
+            usual = Metric(
+                f"tma_{node}", "", unit="%", node=node, parent=parents[node], label=label
+            )
         return bound.named(node) or (
             Formula(usual, fault="perf did not print it") if usual else None
         )
 
-    shown = [*bound.counted_nodes, *printed]
+    shown = [*bound.counted_nodes, *parents]
     shown += [name for name in LEVEL1 if name in bound.method.nodes] if shown else ()
     formulas: dict[str, Formula] = {}
     for name in shown:

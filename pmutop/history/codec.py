@@ -3,13 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.history.packing import pack, unpack
 from pmutop.history.stored_samples import StoredSamples, TalliesVersion1
+from pmutop.metrics.tree import STORED_NODES, path_to
 from pmutop.readings.capabilities import PRINTED_COUNTS, SIMULATION, THIS_MACHINE
 from pmutop.readings.log import Entry
+from pmutop.readings.printed import PrintedFigure, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.reading import Reading, Truth
 from pmutop.readings.registers import RegisterBank, RegisterInfo, Rotation
@@ -47,7 +50,9 @@ class _Common(msgspec.Struct, omit_defaults=True, kw_only=True):
     system: SystemUse | None = None
     notes: tuple[Note, ...] = ()
     log: tuple[Entry, ...] = ()
-    printed_shares: Mapping[str, Floats] | None = None
+    printed: tuple[PrintedFigure, ...] = ()
+    repetition: Repetition | None = None
+    run: int = 0
 
 
 class Values(_Common, kw_only=True):
@@ -57,6 +62,15 @@ class Values(_Common, kw_only=True):
 class ValuesVersion1(_Common, kw_only=True, forbid_unknown_fields=True):
     samples: TalliesVersion1
     symbols: int  # how many of the segment's it knows
+    printed_shares: Mapping[str, Floats] | None = None  # by core PMU: [node of STORED_NODES, cpu]
+
+    def __post_init__(self) -> None:
+        self.printed = tuple(
+            PrintedFigure(node, "%", pmu, 100 * own, path_to(node))
+            for pmu, shares in (self.printed_shares or {}).items()
+            for node, own in zip(STORED_NODES, shares, strict=True)
+            if not np.isnan(own).all()
+        )
 
 
 _SHARED = [name for name in _Common.__struct_fields__ if name != "registers"]
@@ -117,6 +131,11 @@ def _reading(values: Values | ValuesVersion1, constants: Constants, samples: Sam
     arrays = (values.counts, values.time_enabled, values.time_running, setup.present)
     if {each.shape for each in arrays} != {(len(setup.events), setup.topology.cpus)}:
         raise ValueError("its counts do not match its events")
+    columns = {each.values.shape for each in values.printed} | {(setup.topology.cpus,)}
+    if len(columns) > 1 or (
+        values.repetition and values.repetition.spreads.shape != arrays[0].shape
+    ):
+        raise ValueError("perf's own figures do not match its counts")
     if len(samples.lost) != len(setup.samplers):
         raise ValueError("its samples do not match its events")
     banks = zip(constants.banks, values.registers, strict=True)

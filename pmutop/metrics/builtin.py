@@ -94,3 +94,12 @@ def _node_metric(name: str, table: _MethodTable) -> Metric:
         parent=node.parent or "",
         label=node.label,
     )
+
+
+@cache
+def nodes_by_perfs_name() -> dict[str, str]:
+    """Without the prefix `tma_`. Some vendors have names of their own for level 2."""
+    own = (table.get("names", {}) for table in _file()["methods"].values())
+    return {name: name for name in NODES} | {
+        name: node for each in own for node, name in each.items()
+    }

@@ -131,3 +131,9 @@ def children_of(name: str) -> list[str]:
 def level_of(name: str) -> int:
     parent = NODES[name].parent
     return 1 + level_of(parent) if parent else 1
+
+
+def path_to(name: str) -> tuple[str, ...]:
+    """From level 1 down to a node."""
+    parent = NODES[name].parent
+    return (*path_to(parent), name) if parent else (name,)

@@ -49,6 +49,7 @@ class Monitor:
         self.source = source
         self._tap = tap
         self.hides_truth = False
+        self._baseline: Frame | None = None
         self._goal_ns: int | None = None  # that it hurries to
         self._frames_to_search = 0  # for a fault
         self.switch(source)
@@ -204,6 +205,11 @@ class Monitor:
         if isinstance(self.source, ListsProcesses):
             self.source.watch(ids, threads)
 
+    def toggle_baseline(self) -> None:
+        reading = self._timeline[self._cursor].variant(self.variant)
+        whole = self._whole(reading, Scope.ALL)
+        self._baseline = None if self._baseline or whole.interval_ns <= 0 else whole
+
     def zero_totals(self) -> None:
         self._zero = self._timeline[self._cursor]
 
@@ -242,6 +248,7 @@ class Monitor:
             span_ns=self._span_ns(),
             position_ns=reading.position_ns,
             present_ns=timeline[timeline.last].time_ns,
+            baseline=self._baseline,
             hides_truth=self.hides_truth,
             notice=self._notice,
         )

@@ -30,6 +30,7 @@ class View(Struct, frozen=True, eq=False):
     span_ns: tuple[int, int]  # the positions that a jump can reach at once
     position_ns: int
     present_ns: int
+    baseline: Frame | None = None  # that the user has marked, of the whole machine
     hides_truth: bool = False
     notice: str = ""  # what the cursor is doing, or why it has stopped
 

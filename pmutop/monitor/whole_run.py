@@ -16,13 +16,20 @@ class _Stretch(Struct):
 
 
 class WholeRun:
-    """It is shown each interval. Where the events changed on the way, each stretch gets a frame."""
+    """It is shown each interval. Each run of a file gets a frame, as does each list of events."""
 
     def __init__(self) -> None:
         self._stretches: list[_Stretch] = []
 
+    def clear(self) -> None:
+        self._stretches.clear()
+
     def add(self, before: Reading, after: Reading) -> None:
-        if self._stretches and _goes_on(self._stretches[-1].last, before):
+        if (
+            self._stretches
+            and after.run == self._stretches[-1].last.run
+            and _goes_on(self._stretches[-1].last, before)
+        ):
             self._stretches[-1].last = after
             self._stretches[-1].intervals += 1
         else:

@@ -38,7 +38,12 @@ def record_of(frame: Frame) -> Record:
         "time_s": frame.time_s if setup.timed else None,
         "interval_s": frame.known_interval_s,
         "summary": frame.is_summary,
-        "counters": [_counter(row) for row in frame.counts.rows()],
+        "runs": frame.repetition and frame.repetition.runs,
+        "interval_spread": frame.repetition and frame.repetition.interval_spread,
+        "counters": [
+            _counter(frame.counts.row(*cell), frame.spread_of(*cell))
+            for cell in frame.counts.cells()
+        ],
         "metrics": list(_metrics(frame)),
         "topdown": list(_topdown(frame)),
         "bottleneck": frame.bottleneck and _bottleneck(frame.bottleneck),
@@ -48,7 +53,7 @@ def record_of(frame: Frame) -> Record:
     }
 
 
-def _counter(row: CounterRow) -> Record:
+def _counter(row: CounterRow, spread: float | None) -> Record:
     return {
         "event": row.event.name,
         "scope": row.scope,
@@ -60,6 +65,7 @@ def _counter(row: CounterRow) -> Record:
         "pmu": row.event.pmu,
         "errno": row.event.errno,
         "reason": row.reason if row.value is None else None,
+        "spread": spread,
     }
 
 

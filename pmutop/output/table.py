@@ -16,12 +16,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 class CsvFormat:
     def __init__(self, separator: str, with_summary: bool = False) -> None:
-        self._columns = (*COLUMNS, *["summary"] * with_summary)
+        self._columns = [*COLUMNS, *["summary"] * with_summary]
         self._separator = separator
         self._started = False
 
     def __call__(self, frame: Frame) -> str:
         text = io.StringIO()
+        if frame.repetition and not self._started:
+            self._columns += ["spread", "runs"]
         writer = csv.DictWriter(
             text,
             self._columns,
@@ -40,7 +42,7 @@ class CsvFormat:
                 for key, value in row.items()
                 if isinstance(value, str) and value.startswith(_FORMULA_STARTS)
             }
-            of_frame = {key: record[key] for key in ("time_s", "source")}
+            of_frame = {key: record[key] for key in ("time_s", "source", "runs")}
             writer.writerow(row | inert | of_frame | {"summary": str(frame.is_summary).lower()})
         return text.getvalue()
 

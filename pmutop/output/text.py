@@ -24,6 +24,8 @@ def text_block(frame: Frame) -> str:
         names += ["WHOLE RUN" + f"  {frame.interval_s:.3f} s" * setup.timed]
     elif setup.timed:
         names += [f"time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
+    if frame.repetition and frame.repetition.interval_spread is not None:
+        names += [f"± {frame.repetition.interval_spread:.2%}"]
     lines = [f"{setup.title}  {'  '.join(names)}"]
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
         lines += section(frame)
@@ -48,11 +50,14 @@ def _counters(frame: Frame) -> Iterator[str]:
         frame.counts.truth is not None
     )
     yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {judgement}"
-    for row in frame.counts.rows():
+    for cell in frame.counts.cells():
+        row, spread = frame.counts.row(*cell), frame.spread_of(*cell)
         value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)
         name = frame.setup.label_of(row.event)
         start = f"{_scope(frame, row.scope)} {value:>19} {row.event.unit:<4} {name:<{width}}"
-        yield f"{start} {_judgement(row)}"
+        yield f"{start} {_judgement(row)}".rstrip() + (
+            "" if spread is None else f"  ± {spread:.2%}"
+        )
 
 
 def _judgement(row: CounterRow) -> str:
@@ -66,7 +71,7 @@ def _judgement(row: CounterRow) -> str:
 def _metrics(frame: Frame) -> Iterator[str]:
     """pmutop's own ratios share a line. Any other metric has its own, unless it is in the tree."""
     ratios = [each for each in frame.metrics if not each.is_asked]
-    others = [each for each in frame.metrics if each not in ratios and not each.metric.node]
+    others = [each for each in frame.metrics if each not in ratios and not _is_in_tree(frame, each)]
     width = max((cell_len(each.metric.name) for each in others), default=0)
     for place, scope in enumerate(frame.counts.scopes.names):
         texts = [
@@ -79,6 +84,12 @@ def _metrics(frame: Frame) -> Iterator[str]:
         for each in (each for each in others if each.present[place]):
             name = frame.setup.tag(each.pmu) + set_cell_size(each.metric.name, width)
             yield f"{_scope(frame, scope)} {name}  {_figure(each, place)}"
+
+
+def _is_in_tree(frame: Frame, figure: MetricValues) -> bool:
+    """A node that perf printed is not, if the tree has one that was computed."""
+    nodes = (each.nodes.get(figure.metric.node) for each in frame.topdown if each.pmu == figure.pmu)
+    return any(node and node.is_printed == figure.is_printed for node in nodes)
 
 
 def _figure(figure: MetricValues, scope: int) -> str:

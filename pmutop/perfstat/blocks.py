@@ -1,62 +1,53 @@
-"""From lines to blocks of rows: one for each interval, or for each run without -I."""
+"""From lines to blocks of rows: one for each interval, or for each run without -I.
+
+Each line is read whole, or is known to be no data, or gets a note.
+"""
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
-
-from msgspec import Struct, field
+from collections.abc import Callable
+from enum import Enum, auto
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import clean
-from pmutop.events.spelled import is_event_like
+from pmutop.base.units import MS
 from pmutop.perfstat.complaints import Complaints
-from pmutop.perfstat.csvform import csv_forms
-from pmutop.perfstat.jsonform import JsonForm
+from pmutop.perfstat.forms import Parsed, readings_of
+from pmutop.perfstat.prefixes import Prefixes
 from pmutop.perfstat.rows import (
     LABEL,
     LONGEST_ROW,
     PERCENT,
+    RUNTIME,
     TIME,
     TIMESTAMP,
+    VALUE,
+    Block,
     Dialect,
     Remark,
     Row,
     nanoseconds,
 )
-from pmutop.perfstat.textform import FOOTER, HEADER, TEXT_FORMS
+from pmutop.perfstat.runs import runs_in
+from pmutop.perfstat.tables import JSON_TABLE, Table, TableLine, table_headed_by
+from pmutop.perfstat.textform import AFTER_FOOTER, FOOTER, HEADER, NO_DATA, TEXT_FORMS
 from pmutop.readings.setup import Note
 
 MAX_ROWS = 1 << 20  # of one block
 
-_HAS_NUMBER = re.compile(r"\d|<not ")
 _DATA_MARKS = re.compile(
     rf'{TIMESTAMP.pattern}|<not (?:counted|supported)>|"counter-value"|([,;\t])\d+\1\d+[.,]\d\d\1'
 )
-_AFTER_FOOTER = re.compile(r"seconds (?:user|sys)")
+_WRAPS_FROM = 56  # a mailer breaks no shorter line
 
 
-class Block(Struct):
-    dialect: Dialect
-    time_ns: int | None  # None without -I
-    starts_run: bool
-    title: str  # what was measured, if the text says it
-    runs: int
-    rows: list[Row] = field(default_factory=list)
-    remarks: list[tuple[int, Remark]] = field(default_factory=list)  # each after so many rows
-    elapsed_ns: int | None = None
-    notes: list[Note] = field(default_factory=list)
-
-
-def dialects_of(line: str) -> Iterator[tuple[Dialect, Row, bool]]:
-    """Each way to read a line as a row, best first, and whether it is sure to be perf's."""
-    if not _HAS_NUMBER.search(line):
-        return
-    sure: list[Dialect] = [JsonForm()] if '"counter-value"' in line else [*csv_forms(line, False)]
-    for dialect in (*sure, *TEXT_FORMS, *csv_forms(line, True)):
-        if (row := dialect.row(line)) and (label := dialect.labels([row[LABEL]])[row[LABEL]]).event:
-            timed = bool(TIMESTAMP.fullmatch(row[TIME]))
-            if dialect in sure or timed or is_event_like(label.event):
-                yield dialect, row, dialect in sure or (timed and dialect in TEXT_FORMS)
+class State(Enum):
+    OUTSIDE = auto()  # among the measured program's own output
+    GUESSING = auto()  # there are rows that may be the program's; they give way to sure ones
+    HEADED = auto()  # after the header of a run in text, before its first row
+    ROWS = auto()
+    TABLE = auto()  # under the names of --metric-only
+    FOOTER = auto()  # after the elapsed time, which user and system time may follow
 
 
 class Blocks:
@@ -65,118 +56,196 @@ class Blocks:
     def __init__(self, name: str, warn: Callable[[Note], None], from_start: bool = True) -> None:
         self.ready: deque[Block] = deque()
         self.open: Block | None = None
-        self._last: Block | None = None
         self._complaints = Complaints(name, warn, numbered=from_start)
+        self._prefixes = Prefixes(name)
         self._from_start = from_start
-        self._line = 0
-        self._first_unsure = "", 0
-        self._was_sure = False
-        self._has_rows = False
+        self._line_number = 0
+        self._first_guess = "", 0
+        self._state = State.OUTSIDE
+        self._has_sure_rows = self._has_blocks = False
+        self._last: Block | None = None  # of this run
         self._end_run()
 
     def feed(self, lines: list[str]) -> None:
-        first, time, rows = self._line + 1, None, list[Row]()
-        read = self._dialect.row if self._dialect else None
+        first = self._line_number + 1
+        read, time, rows = self._fast_path()
         for number, line in enumerate(lines, first):
             row = read(line) if read and len(line) < LONGEST_ROW else None
-            if row and row[TIME] == time:  # nearly every line
+            if row and row[TIME] == time:  # nearly every line of a long file
                 rows.append(row)
-                continue
-            self._line = number
-            self._take(line, row)
-            read = self._dialect.row if self._dialect else None
-            time, rows = (self._time, self.open.rows) if self._sure and self.open else (None, [])
-        self._line = first + len(lines) - 1
+            elif row and row[TIME][:1].isdigit():
+                self._line_number = number
+                self._add(row, line)
+                read, time, rows = self._fast_path()
+            else:
+                self._line_number = number
+                self._take(line)
+                read, time, rows = self._fast_path()
+        self._line_number = first + len(lines) - 1
         if self.open and len(self.open.rows) > MAX_ROWS:
-            raise InputError(
-                f"{self._complaints.name}: an interval has more than {MAX_ROWS:,} rows."
-            )
+            name = self._complaints.name
+            raise InputError(f"{name}: an interval has more than {MAX_ROWS:,} rows.")
 
     def finish(self, last_line: str) -> None:
         """At the end of the input. `last_line` is one that has no newline."""
-        if self._is_cut(last_line[:LONGEST_ROW]):
-            self._report("cut-line", "is cut short, and was left out", last_line, self._line + 1)
+        if self._is_cut(self._prefixes.without_prefix(last_line[:LONGEST_ROW])):
+            self._line_number += 1
+            self._report("cut-line", "is cut short, and was left out", last_line)
         else:
             self.feed([last_line])
         self.close_block()
-        if not self._has_rows and self._from_start:
+        if not self._has_blocks and self._from_start:
             raise self._complaints.no_counts()
 
     def close_block(self) -> None:
-        if self.open:
-            self.open.notes = self._complaints.take_notes()
-            self.ready.append(self.open)
-            self._has_rows, self._sure = True, True
-            self._last, self.open = self.open, None
+        if block := self.open:
+            block.notes = self._complaints.take_notes()
+            self.ready += runs_in(block)
+            self._last, self.open, self._has_blocks = block, None, True
+            self._state = State.ROWS if self._state is State.GUESSING else self._state
+
+    def _fast_path(self) -> tuple[Callable[[str], Row | None] | None, str, list[Row]]:
+        """Within an interval: how to read a row, the time that it must have, and where it goes."""
+        block = self.open
+        if self._state is not State.ROWS or not block or block.time_ns is None:
+            return None, "", []
+        if self._prefixes.is_known:
+            return None, "", []
+        return block.dialect.row, block.rows[-1][TIME], block.rows
 
     def _end_run(self) -> None:
         self.close_block()
+        self._state = State.OUTSIDE
         self._dialect: Dialect | None = None
-        self._sure = self._in_body = self._run_is_timed = False
-        self._time: str | None = None
+        self._table: Table | None = None  # whose names have come
+        self._follows_intervals = bool(self._last and self._last.time_ns is not None)
         self._last = None
-        self._stray: tuple[int, str] | None = None  # the first row without a time, in a run with -I
-        self._title, self._runs, self._shares_follow = "", 1, 0
+        self._title, self._is_set_apart = "", False
+        self._runs: int | None = None
+        self._rows_before_heading = 0
+        self._joinable = ""  # the line before, if a mailer may have broken it
+        self._first_untimed = "", 0
 
-    def _take(self, line: str, row: Row | None) -> None:
-        if not self._has_rows and not self.open and not row:
-            self._complaints.before_any_count(line[:LONGEST_ROW], self._line)
+    def _take(self, line: str) -> None:
         if len(line) >= LONGEST_ROW:
             if _DATA_MARKS.search(line[:LONGEST_ROW]):
                 self._report("unreadable-line", "is too long to be a row", line)
             return
-        if (not row or not self._sure or "seconds" in line) and self._is_framing(line):
+        if self._state in (State.OUTSIDE, State.GUESSING) and not self._prefixes.is_known:
+            self._prefixes.learn_from(line)
+        line = self._prefixes.without_prefix(line)
+        if not self._has_blocks and not self.open:
+            self._complaints.before_any_count(line, self._line_number)
+        previous, self._joinable = self._joinable, ""
+        if not line.strip() or self._is_framing(line) or self._is_in_table(line):
             return
-        if not self._sure or not self._dialect or not row:
-            row = self._reconsider(line, row)
-        if row:
-            self._add(row, line)
-        elif not self._add_remark(line):
+        if not (self._take_data(line) or self._is_rest_of(previous, line) or NO_DATA.match(line)):
             self._pass_over(line)
 
-    def _is_framing(self, line: str) -> bool:
-        if "# started on " in line:
-            self._end_run()
-        elif "Performance counter stats" in line and (header := HEADER.search(line)):
-            if self._run_is_timed:  # --summary
-                self.close_block()
-                self._stray, self._time = (0, ""), None
-                return True
-            self._drop_unsure()
-            self._end_run()
-            self._title, self._runs, self._in_body = clean(header[1]), int(header[2] or 1), True
-        elif footer := FOOTER.match(line):
-            if self.open and not self._run_is_timed:
-                self.open.elapsed_ns = nanoseconds(footer[1]) or None
-            self._end_run()
-        else:
-            return bool(_AFTER_FOOTER.search(line))
+    def _take_data(self, line: str) -> bool:
+        if row := self._row_in(line):
+            dialect = self._dialect
+            if self._prefixes.is_known and self._prefixes.has_new_sender():
+                self._end_run()
+                self._dialect, self._state = dialect, State.ROWS
+            self._add(row, line)
+        elif NO_DATA.match(line) or not self._add_remark(line):
+            return False
+        is_open_ended = len(line) >= _WRAPS_FROM and not line.rstrip().endswith("%)")
+        self._joinable = line * (
+            is_open_ended and self._dialect in TEXT_FORMS and bool(self._title)
+        )
         return True
 
-    def _detect(self, line: str) -> tuple[Dialect | None, Row | None, bool]:
-        for form in TEXT_FORMS if self._in_body else ():
+    def _is_framing(self, line: str) -> bool:
+        if self._state is State.FOOTER:
+            if self.open and (times := AFTER_FOOTER.match(line)):
+                self.open.remarks.append((0, Remark("", f"{times[1]} seconds  {times[2]}")))
+                return True
+            self._end_run()
+        if "# started on " in line:
+            self._end_run()
+            self._is_set_apart, self._follows_intervals = True, False
+        elif "Performance counter stats" in line and (header := HEADER.search(line)):
+            self._prefixes.has_new_sender()
+            self._drop_guess()
+            self._end_run()
+            self._title, self._runs = clean(header[1]), int(header[2]) if header[2] else None
+            self._state, self._is_set_apart = State.HEADED, True
+        elif footer := FOOTER.match(line):
+            self._take_footer(footer)
+        else:
+            return bool(AFTER_FOOTER.match(line))
+        return True
+
+    def _take_footer(self, footer: re.Match[str]) -> None:
+        if self._state is State.HEADED:  # --null counts nothing
+            self._open_block(JSON_TABLE, None)
+        if self.open and self.open.time_ns is None:
+            self.open.elapsed_ns = elapsed_ns = nanoseconds(footer[1]) or None
+            if footer[3]:
+                self.open.elapsed_spread = float(footer[3].replace(",", ".")) / 100
+            elif footer[2] and elapsed_ns:
+                self.open.elapsed_spread = nanoseconds(footer[2]) / elapsed_ns
+        self._state = State.FOOTER
+
+    def _is_in_table(self, line: str) -> bool:
+        if self._state in (State.ROWS, State.GUESSING):
+            return False
+        if values := JSON_TABLE.values(line):
+            self._add_values(JSON_TABLE, values)
+        elif self._table and (values := self._table.values(line)):
+            self._add_values(self._table, values)
+        elif table := table_headed_by(line):
+            self._table = table
+        else:
+            return False
+        return True
+
+    def _add_values(self, table: Table, values: TableLine) -> None:
+        time_ns = nanoseconds(values.time) if values.time else None
+        scopes = {each.scope for _, each in self.open.remarks} if self.open else ()
+        if self.open and (self.open.time_ns != time_ns or values.remarks[0].scope in scopes):
+            self.close_block()
+        block = self.open or self._open_block(table, time_ns)
+        block.remarks += [(0, each) for each in values.remarks]
+        self._state, self._dialect = State.TABLE, table
+
+    def _row_in(self, line: str) -> Row | None:
+        """It settles the run's form, if that is still open."""
+        row = self._dialect and self._dialect.row(line)
+        if self._state is State.ROWS:
+            return row or self._salvaged(line) or self._row_of_next_run(line)
+        found = self._detect(line)
+        if found and (found.is_sure or not (self._dialect or self._has_sure_rows)):
+            self._drop_guess()
+            self._dialect, self._first_guess = found.dialect, (line, self._line_number)
+            self._state = State.ROWS if found.is_sure else State.GUESSING
+            self._has_sure_rows |= found.is_sure
+            return found.row
+        return row or self._salvaged(line)
+
+    def _row_of_next_run(self, line: str) -> Row | None:
+        """One that is appended in another form."""
+        found = None if self._title else self._detect(line)
+        if not (found and found.is_sure) or type(found.dialect) is type(self._dialect):
+            return None
+        self._end_run()
+        self._dialect, self._state = found.dialect, State.ROWS
+        return found.row
+
+    def _detect(self, line: str) -> Parsed | None:
+        for form in TEXT_FORMS if self._state is State.HEADED else ():
             if row := form.row(line):
-                return form, row, True
-        return next(dialects_of(line[:LONGEST_ROW]), (None, None, False))
+                return Parsed(form, row, True)
+        return next(readings_of(line), None)
 
-    def _reconsider(self, line: str, row: Row | None) -> Row | None:
-        """Lines that only might be perf's give way to one that surely is."""
-        if self._dialect and self._sure:
-            return self._salvage(line)
-        dialect, found, sure = self._detect(line)
-        self._was_sure |= sure
-        if dialect and (sure or not (self._dialect or self._was_sure)):
-            self._drop_unsure()
-            self._dialect, self._sure, self._first_unsure = dialect, sure, (line, self._line)
-            return found
-        return row or self._salvage(line)
-
-    def _drop_unsure(self) -> None:
-        if self.open and not self._sure:
-            self._report("unreadable-line", "was taken for the program's own", *self._first_unsure)
+    def _drop_guess(self) -> None:
+        if self.open and self._state is State.GUESSING:
+            self._report("unreadable-line", "was taken for the program's own", *self._first_guess)
             self.open = None
 
-    def _salvage(self, line: str) -> Row | None:
+    def _salvaged(self, line: str) -> Row | None:
         """A row that follows the program's own output, which had no newline."""
         start = TIMESTAMP.search(line)
         if not start or not line[: start.start()].strip() or not self._dialect:
@@ -186,60 +255,104 @@ class Blocks:
 
     def _add(self, row: Row, line: str) -> None:
         assert self._dialect
-        timed = row[TIME] not in ("", "summary")
-        if self._run_is_timed and not timed:  # --summary repeats the counts
-            self._stray = self._stray or (self._line, line)
-            self._time = None
+        if row[TIME] == "summary":  # it repeats the intervals
             return
-        time_ns = nanoseconds(row[TIME]) if timed else None
+        time_ns = nanoseconds(row[TIME]) if row[TIME] else None
         if self.open and self.open.time_ns != time_ns:
+            if self.open.may_be_summary and self._goes_on_at(time_ns):
+                self._report("unreadable-line", "has no time", *self._first_untimed)
+                self.open = None
             self.close_block()
-        last = self.open or self._last
-        goes_on = bool(last and last.time_ns is not None and (time_ns or 0) >= last.time_ns)
-        if self._stray and goes_on:
-            self._report("unreadable-line", "has no time", self._stray[1], self._stray[0])
-        self._stray, self._time, self._run_is_timed = None, row[TIME], timed
         if not self.open:
-            self.open = Block(self._dialect, time_ns, not goes_on, self._title, self._runs)
-            self._shares_follow = 0
+            self._open_block(self._dialect, time_ns)
+            self._first_untimed = line, self._line_number
+            row = row if row[TIME] else self._unglued(row, line)
+        assert self.open
         self.open.rows.append(row)
+
+    def _goes_on_at(self, time_ns: int | None) -> bool:
+        last_ns = self._last and self._last.time_ns
+        return time_ns is not None and isinstance(last_ns, int) and time_ns >= last_ns
+
+    def _open_block(self, dialect: Dialect, time_ns: int | None) -> Block:
+        follows_intervals = (
+            self._last.time_ns is not None if self._last else self._follows_intervals
+        )
+        self.open = Block(dialect, time_ns, not self._goes_on_at(time_ns), self._title, self._runs)
+        self.open.is_set_apart = self._is_set_apart and not self._last
+        self.open.may_be_summary = time_ns is None and follows_intervals
+        self._rows_before_heading = 0
+        return self.open
+
+    def _unglued(self, row: Row, line: str) -> Row:
+        """A clock's count is its running time, so digits of the program's before it show."""
+        if "-clock" not in row[LABEL] or "msec" not in row[LABEL] or not row[RUNTIME]:
+            return row
+        expected = f"{int(row[RUNTIME]) / MS:.2f}"
+        if row[VALUE] == expected or not row[VALUE].endswith(expected):
+            return row
+        self._report(
+            "glued-output", f"begins with the program's output; its count is {expected}", line
+        )
+        return (*row[:VALUE], expected, *row[VALUE + 1 :])
 
     def _add_remark(self, line: str) -> bool:
         if not (remark := self._dialect and self._dialect.remark(line)):
             return False
-        if self.open and not self._stray:
+        if self.open:
             rows = self.open.rows
             self.open.remarks.append((len(rows), remark))
-            if remark.heading:  # what follows is the group's, not the last row's
-                self._shares_follow = len(rows)
-            if remark.percent and self._shares_follow != len(rows):
+            # After a heading, and after a share of the row's own, a share is that of a group.
+            is_rows_own = self._rows_before_heading != len(rows) and rows[-1][PERCENT] == "100"
+            if remark.heading:
+                self._rows_before_heading = len(rows)
+            elif remark.percent and is_rows_own:
                 rows[-1] = (*rows[-1][:PERCENT], remark.percent, *rows[-1][PERCENT + 1 :])
         return True
 
+    def _is_rest_of(self, previous: str, line: str) -> bool:
+        """A line that a mailer broke is taken back, and read again with its rest."""
+        if not (previous and self.open and self._dialect) or NO_DATA.match(line):
+            return False
+        whole = f"{previous.rstrip()}{' ' if '#' in previous else '  '} {line.strip()}"
+        if self._dialect.row(previous):
+            if not self._dialect.row(whole) or line[0].isspace():
+                return False
+            self.open.rows.pop()
+        elif self._dialect.remark(whole) and not line[0].isspace():
+            self.open.remarks.pop()
+        else:
+            return False
+        return self._take_data(whole)
+
     def _pass_over(self, line: str) -> None:
         """The measured program's output is passed over in silence; what looks like data is not."""
-        dialect = self._dialect or (TEXT_FORMS[0] if self._in_body else None)
-        if dialect in TEXT_FORMS and self._run_is_timed:
+        dialect = self._dialect or (TEXT_FORMS[0] if self._state is State.HEADED else None)
+        if dialect in TEXT_FORMS and self.open and self.open.time_ns is not None:
             dialect = None  # its rows begin with a time, and a program's lines often with a number
-        if _DATA_MARKS.search(line) or (dialect and dialect.resembles_row(line)):
+        # perf prints a run in text when the program has ended, so all that is in it is perf's.
+        is_in_text = self._title and self._state is State.ROWS and any(map(str.isdigit, line))
+        if _DATA_MARKS.search(line) or is_in_text or (dialect and dialect.resembles_row(line)):
             self._report("unreadable-line", "looks like data but cannot be read", line)
 
     def _is_cut(self, line: str) -> bool:
-        found = self._dialect and self._dialect.row(line)
-        dialect, row, _ = (self._dialect, found, True) if found else self._detect(line)
-        if self._dialect and self._sure and not found:
-            begun = line.lstrip()[:1] in tuple("0123456789{<") and not self._stray
-            return begun and "seconds" not in line and not self._dialect.remark(line)
+        dialect = self._dialect
+        row = dialect and dialect.row(line)
+        if dialect and self._state is State.ROWS and not row:
+            has_begun = line.lstrip()[:1] in tuple("0123456789{<") or dialect.resembles_row(line)
+            return has_begun and "seconds" not in line and not dialect.remark(line)
+        if not row and (found := self._detect(line)):
+            dialect, row, _ = found
         if not dialect or not row:
             return False
         # Where nothing marks the end of a row: is its name new, or its running share missing?
-        if not dialect.is_whole(line) and self._last and self._run_is_timed:
+        if not dialect.is_whole(line) and self._last and self._last.time_ns is not None:
             same = [each for each in self._last.rows if each[LABEL] == row[LABEL]]
             if not same or same[-1][PERCENT] != row[PERCENT]:
                 return True
         if not line.rstrip().endswith(("}", ")", "]")):
-            self._complaints.no_newline(self._line + 1)
+            self._complaints.no_newline(self._line_number + 1)
         return False
 
     def _report(self, code: str, problem: str, line: str, number: int = 0) -> None:
-        self._complaints.report(code, problem, line, number or self._line)
+        self._complaints.report(code, problem, line, number or self._line_number)

@@ -10,6 +10,9 @@ from pmutop.readings.setup import Note
 
 _RECORD_PROPERLY = "perf stat -I 1000 -x ';' -o perf.csv -e cycles,instructions -- COMMAND"
 _METRICS_ONLY = re.compile(rf"\s*{TIMESTAMP.pattern}[^a-z<]*$|.*\"metric-value\"|\{{\"interval\"")
+_PERF_SCRIPT = re.compile(
+    r"\s*\S.{0,30}? \d+(?:/\d+)? +(?:\[\d+\] +)?\d+\.\d{6,9}: +(?:\d+ +)?\S+:"
+)
 _MOST_WITHOUT_COUNTS = 20  # lines of metrics alone, before a pipe is given up
 _NOTES_A_FRAME = 10
 
@@ -43,6 +46,11 @@ class Complaints:
     def before_any_count(self, line: str, number: int) -> None:
         if not self._first_words and line.strip():
             self._first_words = _cited(line, number)
+        if _PERF_SCRIPT.match(line):
+            raise InputError(
+                f"{self.name} is the output of perf script. {_cited(line, number)}\n"
+                "Open the perf.data that it came from: pmutop replay perf.data"
+            )
         self._without_counts += bool(_METRICS_ONLY.match(line))
         if self._without_counts > _MOST_WITHOUT_COUNTS and self._numbered:
             raise self.no_counts()
@@ -54,7 +62,7 @@ class Complaints:
                 "is empty. perf stat writes to stderr: give it -o FILE, or 2>&1 before a pipe."
             )
         elif self._without_counts:
-            problem = f"has metrics but no counts, as --metric-only and --topdown print. {cited}"
+            problem = f"is of --metric-only, but has no figure with a name. {cited}"
             problem += "\nAdd --no-metric-only, or use -M TopdownL1."
         else:
             problem = f"has no counts of perf stat. {cited}"

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from pmutop.events.spelled import is_event_like
-from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row
+from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row, group_pmu
 
 _PERCENT = r"\d{1,3}[.,]\d\d"
 _BEFORE_PERCENT = re.compile(rf"\d(?=(\D{{1,8}}?){_PERCENT}(?:\1|\s*$))", re.ASCII)
+_ROW_START = re.compile(rf"\s*(?:\d|{CPU}|{PLACE})", re.ASCII)
 _OLD_SEPARATOR = re.compile(r"[\d>]([,;:|\t])", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"(?:^|,,)(-?\d+,\d+),[^,\d][^,]*$")
 _METRIC_GROUP = re.compile(r"Topdown|Pipeline|Default")
 
 
@@ -47,11 +49,18 @@ class CsvForm:
         match = self._remark(line)
         if not match or (self._named_times(match[3]) and not _METRIC_GROUP.search(line)):
             return None
-        return Remark(match[2] or "", match[3])
+        return Remark(match[2] or "", match[3], pmu=group_pmu(line))
+
+    def figure(self, text: str) -> str:
+        """The last two fields that hold anything are the value and its name."""
+        *_, value, name = "", "", *filter(None, self._fields.split(text.strip()))
+        if self._separator == "," and (decimal_comma := _DECIMAL_COMMA.search(text)):
+            value = decimal_comma[1]
+        return f"{value} {name}" if self._separator != " " else text
 
     def resembles_row(self, line: str) -> bool:
-        starts = line.lstrip()[:1].isdigit() and line.count(self._separator) >= 3 - self.old
-        return starts or bool(self._named_times(line))
+        starts = _ROW_START.match(line) and line.count(self._separator) >= 3 - self.old
+        return bool(starts or self._named_times(line))
 
     def is_whole(self, line: str) -> bool:
         return not self.old

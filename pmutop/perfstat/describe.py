@@ -57,7 +57,6 @@ class Seen(Struct):
     name: str
     unit: str
     timing: tuple[str, str]  # the members of a group ran for the very same time
-    variance: str
     has_metric: bool = False
     value: float = 0.0
     supported: bool = False
@@ -179,8 +178,6 @@ def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> Ev
     unit, scale = clean(seen.unit), 1 / FINE if seen.fractional else 1.0
     signal = traffic_signal(name.pmu, name.alias) or signal_of(name, meaning)
     description = known.description if known else ""
-    if seen.variance:
-        description += f"{'. ' * bool(description)}A mean of runs, ± {clean(seen.variance)}%"
     attr = Attr(
         clean(name.pmu),
         None,

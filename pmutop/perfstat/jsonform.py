@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pmutop.perfstat.rows import MARKER, Label, Remark, Row
+from pmutop.perfstat.rows import MARKER, Label, Remark, Row, group_pmu
 
 _PAIR = re.compile(r'"([\w-]+)" *: *(?:"(.*?)"(?=,? *(?:"[\w-]+" *:|\}))|(\d+(?:[.,]\d+)?))', re.A)
 _VALUE = re.compile(rf"\d{{1,20}}(?:[.,]\d+)?|{MARKER}", re.ASCII)
@@ -30,7 +30,10 @@ class JsonForm:
         pairs = _pairs(line)
         if '"counter-value"' in line or not pairs.keys() & {"metric-unit", "metricgroup"}:
             return None
-        return Remark(_scope(pairs), _metric(pairs))
+        return Remark(_scope(pairs), _metric(pairs), pmu=group_pmu(pairs.get("metricgroup", "")))
+
+    def figure(self, text: str) -> str:
+        return text
 
     def resembles_row(self, line: str) -> bool:
         return any(key in line for key in ('"interval"', '"counter-value"', '"event-runtime"'))
@@ -53,4 +56,4 @@ def _scope(pairs: dict[str, str]) -> str:
 
 
 def _metric(pairs: dict[str, str]) -> str:
-    return " ".join(pairs.get(key, "") for key in ("metricgroup", "metric-value", "metric-unit"))
+    return " ".join(pairs.get(key, "") for key in ("metric-value", "metric-unit"))

@@ -5,15 +5,27 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints, ints, some, zeros
 from pmutop.base.errors import InputError
 from pmutop.base.text import plural, quoted
 from pmutop.chips.spec import Chip
-from pmutop.perfstat.blocks import Block
 from pmutop.perfstat.describe import FINE, Described, Seen, describe, setup_of
-from pmutop.perfstat.printed import printed_shares, share_arrays
-from pmutop.perfstat.rows import COMMENT, LABEL, PERCENT, RUNTIME, SCOPE, VALUE, VARIANCE, Label
+from pmutop.perfstat.printed import Found, as_arrays, figures_in, pmus_with_nodes
+from pmutop.perfstat.rows import (
+    COMMENT,
+    LABEL,
+    PERCENT,
+    RUNTIME,
+    SCOPE,
+    VALUE,
+    VARIANCE,
+    Block,
+    Label,
+)
+from pmutop.perfstat.tables import Table
+from pmutop.readings.printed import Repetition
 from pmutop.readings.reading import Reading
 from pmutop.readings.samples import NO_SAMPLES
 from pmutop.readings.setup import Note, Setup
@@ -23,6 +35,7 @@ MAX_EVENTS = 4096
 MAX_CELLS = 1 << 21  # events times CPUs, threads or cgroups
 
 _NOT_COUNTED, _NOT_SUPPORTED = -1, -2
+_SUMMARY_TOLERANCE = 0.1  # perf scales a whole run otherwise than it scales each interval
 _TOO_LARGE = 2.0**62
 _FRACTIONAL_UNITS = ("msec", "MiB", "Joules")
 # Every row weighs the same in a running share, but for one that was never even enabled.
@@ -33,7 +46,10 @@ _LEAST_PERCENT = 1e-4  # CSV prints 0.00 for anything under 1%
 class Ledger:
     """Of runs with the same events. It grows when a thread, a CPU or an event is new."""
 
-    def __init__(self, chip: Chip | None, start_ns: int, warn: Callable[[Note], None]) -> None:
+    def __init__(
+        self, chip: Chip | None, start_ns: int, warn: Callable[[Note], None], command: str
+    ) -> None:
+        self._command = command
         self.labels: dict[str, Label] = {}
         self._chip = chip
         self._start_ns = start_ns
@@ -47,7 +63,6 @@ class Ledger:
         self._factors, self._unsupported = np.zeros(0), np.zeros(0, bool)  # by line, like the cells
         self._described: Described | None = None
         self._setup: Setup | None = None
-        self._prints_shares = False
 
     def learn_labels(self, block: Block) -> None:
         if (texts := {row[LABEL] for row in block.rows}) - self.labels.keys():
@@ -56,11 +71,13 @@ class Ledger:
     def add(self, block: Block, start_ns: int, end_ns: int, timed: bool) -> Reading:
         """If the setup has changed, the reading has a `start`."""
         fields = list(zip(*block.rows, strict=True))
+        if (fields[SCOPE], fields[LABEL]) != self._shape:
+            self.learn_labels(block)
         values = _numbers(fields[VALUE])
-        old, notes = self._setup, []
-        if (fields[SCOPE], fields[LABEL]) != self._shape or self._is_news(values, timed):
+        old, notes, found = self._setup, [], figures_in(block, self.labels)
+        if (fields[SCOPE], fields[LABEL]) != self._shape or self._needs_new_setup(values, timed):
             self._shape = fields[SCOPE], fields[LABEL]
-            self._take_stock(block, values, timed)
+            self._take_stock(block, values, timed, found)
         assert self._setup
         counts = np.rint(values * self._factors)
         if some(absurd := counts >= _TOO_LARGE):
@@ -84,31 +101,59 @@ class Ledger:
         start = None if self._setup is old else self._reading(start_ns)
         self._totals = self._totals + gains
         pmus = [pmu.name for pmu in self._setup.core_pmus]
-        printed = (
-            share_arrays(block, self.labels, self._columns, pmus) if self._prints_shares else None
+        return replace(
+            self._reading(end_ns),
+            start=start,
+            notes=(*block.notes, *notes),
+            printed=as_arrays(found, self._columns, pmus),
+            repetition=self._repetition(block, fields[VARIANCE]),
         )
-        return self._reading(end_ns, start, (*block.notes, *notes), printed)
 
-    def _reading(
-        self,
-        time_ns: int,
-        start: Reading | None = None,
-        notes: tuple[Note, ...] = (),
-        printed: dict[str, Floats] | None = None,
-    ) -> Reading:
+    def is_repeated_by(self, block: Block, since: "Ints | None") -> bool:
+        """Whether a block only gives the totals again, as --summary does.
+
+        `since` is what the counts were when the run began; None if that was not read.
+        """
+        labels = block.dialect.labels([row[LABEL] for row in block.rows])
+        rows = {name: row for row, (name, _) in reversed([*enumerate(self._seen)])}
+        if any(each.event not in rows for each in labels.values()):
+            return False
+        counted = [row for row in block.rows if not row[VALUE].startswith("<")]
+        if since is None or not counted or not self._setup:
+            return True
+        event = labels[counted[0][LABEL]].event
+        own = [row[VALUE] for row in counted if labels[row[LABEL]].event == event]
+        copies = [row for row, (name, _) in enumerate(self._seen) if name == event]
+        total = self.sums[copies].sum() - since[[row for row in copies if row < len(since)]].sum()
+        total *= self._setup.events[rows[event]].scale
+        return bool(abs(_numbers(own).sum() - total) <= _SUMMARY_TOLERANCE * total + 1)
+
+    @property
+    def sums(self) -> Ints:
+        """By event."""
+        sums: Ints = self._totals[0].sum(1)
+        return sums
+
+    def _repetition(self, block: Block, variances: Sequence[str]) -> Repetition | None:
+        if not (block.runs and block.runs > 1) and not any(variances):
+            return None
+        # perf prints no spread where it is 0.
+        percents = [_percent(each) if each else 0.0 for each in variances]
+        spreads = np.full(self._present.shape, np.nan)
+        is_counted = [not row[VALUE].startswith("<") for row in block.rows]
+        spreads[self._cells] = np.where(is_counted, np.round(np.array(percents) / 100, 9), np.nan)
+        interval_spread = block.elapsed_spread
+        for row, percent in zip(block.rows, percents, strict=True):
+            if self.labels[row[LABEL]].event == "duration_time":
+                interval_spread = interval_spread or percent / 100
+        if isinstance(block.dialect, Table):
+            spreads[self._cells] = interval_spread
+        return Repetition(block.runs, interval_spread, spreads)
+
+    def _reading(self, time_ns: int) -> Reading:
         assert self._setup
         counts, enabled, running = self._totals
-        return Reading(
-            self._setup,
-            time_ns,
-            counts,
-            enabled,
-            running,
-            NO_SAMPLES,
-            start=start,
-            notes=notes,
-            printed_shares=printed,
-        )
+        return Reading(self._setup, time_ns, counts, enabled, running, NO_SAMPLES)
 
     def _gains(self, counts: Floats, percents: Floats) -> Ints:
         counted = counts >= 0
@@ -121,15 +166,16 @@ class Ledger:
         )
         return gains
 
-    def _is_news(self, values: Floats, timed: bool) -> bool:
-        """A fraction, or a count, where there has been none."""
+    def _needs_new_setup(self, values: Floats, timed: bool) -> bool:
+        """Whether an integer event printed a decimal, or an unsupported one got a count."""
         assert self._setup
         fractions = (values % 1 > 0) & (self._factors == 1)
         opened = (values != _NOT_SUPPORTED) & self._unsupported
         return timed != self._setup.timed or some(fractions | opened)
 
-    def _take_stock(self, block: Block, values: Floats, timed: bool) -> None:
-        self.learn_labels(block)
+    def _take_stock(
+        self, block: Block, values: Floats, timed: bool, found: Sequence[Found]
+    ) -> None:
         before = [(each.supported, each.fractional) for each in self._seen.values()]
         keys, columns = self._note_events(block, values)
         changed = before != [(each.supported, each.fractional) for each in self._seen.values()]
@@ -146,16 +192,14 @@ class Ledger:
         self._present[self._cells] |= (values != _NOT_SUPPORTED) | ~supported[self._cells[0]]
         self._unsupported = ~(self._present[self._cells] & supported[self._cells[0]])
         if changed or not self._described:
-            pmus = [each[0] for each in printed_shares(block, self.labels)]
-            self._prints_shares |= bool(pmus)
-            self._described = describe(seen, self._chip, pmus)
+            self._described = describe(seen, self._chip, list(pmus_with_nodes(found)))
         if (
             changed
             or not self._setup
             or timed != self._setup.timed
             or not np.array_equal(old_present, self._present)
         ):
-            self._setup = setup_of(
+            setup = setup_of(
                 self._described,
                 list(self._columns),
                 self._present.copy(),
@@ -163,6 +207,7 @@ class Ledger:
                 timed,
                 tells_running=bool(block.rows[0][PERCENT]),
             )
+            self._setup = replace(setup, command=self._command)
 
     def _note_events(
         self, block: Block, values: Floats
@@ -181,9 +226,7 @@ class Ledger:
                     )
                 percent = row[PERCENT].replace(",", ".")
                 timing = ("", "") if percent.startswith("100") else (row[RUNTIME], percent)
-                seen = self._seen[key] = Seen(
-                    event, unit, timing, row[VARIANCE], "%" in row[COMMENT]
-                )
+                seen = self._seen[key] = Seen(event, unit, timing, "%" in row[COMMENT])
             seen.value += max(value, 0)
             seen.supported |= value != _NOT_SUPPORTED
             seen.fractional |= value % 1 > 0 or unit in _FRACTIONAL_UNITS
@@ -215,6 +258,13 @@ def _numbers(texts: Sequence[str]) -> Floats:
         "<not supported>", str(_NOT_SUPPORTED)
     )
     return np.fromstring(text, sep=" ")
+
+
+def _percent(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return np.nan
 
 
 def _natural(column: tuple[str, str]) -> str:

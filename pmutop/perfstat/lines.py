@@ -1,19 +1,35 @@
 """Lines from a file or a pipe, a chunk at a time."""
 
+import html
 import os
 import re
 import select
 import stat
+import time
 
 from pmutop.base.errors import InputError
 
 MAX_LINE = 1 << 20
 CHUNK = 1 << 16
 
-_ESCAPES = re.compile(rb"\x1b\[[0-?]*[@-~]")  # perf colours its text on a terminal
+# perf colours its text on a terminal, and so do scripts around it.
+_ESCAPES = re.compile(
+    rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])|\x0f"
+)
+_UNPACKERS = {
+    b"\x1f\x8b": "zcat",
+    b"\xfd7zXZ": "xzcat",
+    b"BZh9": "bzcat",
+    b"\x28\xb5\x2f\xfd": "zstdcat",
+    b"\x04\x22\x4d\x18": "lz4cat",
+    b"PK\x03\x04": "unzip -p",
+}
 _UTF16 = "is UTF-16, as PowerShell's > writes it. Save it as UTF-8"
 _NOT_TEXT = {
-    b"\x1f\x8b": "is compressed. Unpack it on the way in: zcat FILE | pmutop replay -",
+    **{
+        magic: f"is compressed. Unpack it on the way in: {tool} FILE | pmutop replay -"
+        for magic, tool in _UNPACKERS.items()
+    },
     b"\xff\xfe": _UTF16,
     b"\xfe\xff": _UTF16,
     b"SQLite format 3": "is a database. A recording is replayed by its name, not through a pipe",
@@ -21,10 +37,13 @@ _NOT_TEXT = {
 
 
 class Lines:
-    def __init__(self, descriptor: int, name: str, start: bytes = b"") -> None:
-        """`start` is what has been read from a pipe already."""
+    def __init__(
+        self, descriptor: int, name: str, start: bytes = b"", follow: bool = False
+    ) -> None:
+        """`start` is what has been read from a pipe already. A followed file is like a pipe."""
         self.name = name
-        self.is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        is_regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        self.is_file, self.is_followed = is_regular and not follow, is_regular and follow
         self.ended = False
         self.bytes_read = 0
         self._descriptor = descriptor
@@ -51,6 +70,11 @@ class Lines:
             chunk, self._start = self._start or os.read(self._descriptor, CHUNK), b""
         except OSError as error:
             raise InputError(f"{self.name}: cannot be read: {error.strerror}.") from None
+        if self.is_followed and not chunk:
+            if self.size < self.bytes_read:  # it is being written anew
+                self.go_to(0)
+            time.sleep(patience_s)
+            return None
         for magic, problem in _NOT_TEXT.items() if not self.bytes_read else ():
             if chunk.startswith(magic):
                 raise InputError(f"{self.name} {problem}.")
@@ -85,4 +109,5 @@ class Lines:
 def _decode(data: bytes) -> list[str]:
     data = _ESCAPES.sub(b"", data) if b"\x1b" in data else data
     text = b"\n".join(data.splitlines()).decode("utf-8-sig", "replace")
+    text = html.unescape(text) if "&lt;" in text or "&quot;" in text else text
     return text.replace("\u00a0", " ").split("\n") if data else []  # as pasted from a web page

@@ -4,7 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
+from msgspec import Struct, field
+
 from pmutop.base.units import SECOND
+from pmutop.readings.setup import Note
 
 LONGEST_ROW = 4096  # no pattern is tried on a longer line
 
@@ -32,6 +35,24 @@ class Remark(NamedTuple):
     text: str
     percent: str = ""  # in text, a row's running share follows its last metric
     heading: bool = False
+    pmu: str = ""  # that its heading names
+
+
+class Block(Struct):
+    """One interval, or one run without -I."""
+
+    dialect: "Dialect"
+    time_ns: int | None  # None without -I
+    starts_run: bool
+    title: str = ""  # what was measured, if the text says it
+    runs: int | None = None
+    rows: list[Row] = field(default_factory=list)
+    remarks: list[tuple[int, Remark]] = field(default_factory=list)  # each after so many rows
+    elapsed_ns: int | None = None
+    elapsed_spread: float | None = None
+    notes: list[Note] = field(default_factory=list)
+    is_set_apart: bool = False  # a header of perf's shows that its run begins here
+    may_be_summary: bool = False  # it follows intervals, whose totals it may only repeat
 
 
 class Dialect(Protocol):
@@ -41,10 +62,19 @@ class Dialect(Protocol):
     def remark(self, line: str) -> Remark | None: ...
     def resembles_row(self, line: str) -> bool: ...
 
+    def figure(self, text: str) -> str:
+        """A row's comment or a remark's text, as `value unit name`."""
+
     def is_whole(self, line: str) -> bool:
         """A row that no newline follows has surely lost nothing that matters."""
 
     def labels(self, texts: Sequence[str]) -> dict[str, Label]: ...
+
+
+def group_pmu(heading: str) -> str:
+    """Of `TopdownL1 (cpu_core)`."""
+    match = re.search(r"\((cpu\w*)\)", heading)
+    return match[1] if match else ""
 
 
 def nanoseconds(seconds: str) -> int:

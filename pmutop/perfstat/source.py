@@ -6,15 +6,27 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from pmutop.base.arrays import zeros
 from pmutop.base.text import plural
 from pmutop.base.units import SECOND
 from pmutop.chips.spec import Chip
 from pmutop.frames.scopes import scopes_of
-from pmutop.perfstat.blocks import Block, Blocks, dialects_of
+from pmutop.perfstat.blocks import Blocks
+from pmutop.perfstat.forms import readings_of
 from pmutop.perfstat.ledger import Ledger
 from pmutop.perfstat.lines import CHUNK, Lines
 from pmutop.perfstat.printed import elapsed_ns
-from pmutop.perfstat.rows import LABEL, LONGEST_ROW, SCOPE, TIME, TIMESTAMP, nanoseconds
+from pmutop.perfstat.rows import (
+    LABEL,
+    LONGEST_ROW,
+    RUNTIME,
+    SCOPE,
+    TIME,
+    TIMESTAMP,
+    Block,
+    Row,
+    nanoseconds,
+)
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note, Setup
 from pmutop.readings.topology import Scope
@@ -62,7 +74,15 @@ class PerfStat:
         if first := self._first:
             self._first = None
             return first
-        return self._reading(self._blocks.ready.popleft()) if self._wait(1, keep_going) else None
+        while self._wait(1, keep_going):
+            block = self._blocks.ready.popleft()
+            if not (
+                block.may_be_summary
+                and self._ledger
+                and self._ledger.is_repeated_by(block, self._sums_at_start)
+            ):
+                return self._reading(block)
+        return None
 
     def seek(self, position_ns: int) -> Reading:
         """A large file is bisected by its times, and its totals start again there."""
@@ -76,7 +96,7 @@ class PerfStat:
     def _times_at(self, offset: int) -> list[int]:
         lines = [line for line in self._lines.around(offset) if len(line) < LONGEST_ROW]
         timed = [line for line in lines if TIMESTAMP.search(line)]
-        rows = (row for line in timed[:3] + timed[-20:] for _, row, _ in dialects_of(line))
+        rows = (row for line in timed[:3] + timed[-20:] for _, row, _ in readings_of(line))
         return [nanoseconds(row[TIME]) for row in rows if TIMESTAMP.fullmatch(row[TIME])]
 
     def _begin(self, offset: int) -> Reading:
@@ -88,6 +108,8 @@ class PerfStat:
         self._ledger: Ledger | None = None
         self._rows_before = self._now_ns = self._run_start_ns = self._previous_ns = 0
         self._run_shape: object = None
+        self._sums_at_start = None if offset else zeros(0)  # of the present run
+        self._runs_before = self._runtime_before = 0
         self._heard_at = time.monotonic()
         if offset:
             if not self._wait(2):
@@ -127,9 +149,19 @@ class PerfStat:
     def _close_if_whole(self) -> None:
         """In a silent pipe, so that an interval is shown before the next one begins."""
         block, latest = self._blocks.open, self._latest
-        if not block or block.time_ns is None or TIMESTAMP.search(self._lines.unfinished):
+        if not block or TIMESTAMP.search(self._lines.unfinished):
             return
-        if latest and Scope.THREAD not in latest.setup.topology.scopes and not block.starts_run:
+        if block.time_ns is None:  # the program may still be printing, unless a footer has come
+            whole = (
+                bool(block.elapsed_ns or self._lines.is_followed)
+                and time.monotonic() - self._heard_at > _SILENCE_S
+            )
+        elif (
+            block.rows
+            and latest
+            and Scope.THREAD not in latest.setup.topology.scopes
+            and not block.starts_run
+        ):
             whole = len(block.rows) >= self._rows_before
         else:
             whole = time.monotonic() - self._heard_at > _SILENCE_S
@@ -138,15 +170,24 @@ class PerfStat:
 
     def _reading(self, block: Block) -> Reading:
         latest = self._latest
+        block.starts_run |= self._has_started_anew(block)
         if block.starts_run and latest:
             self._many_runs, self._run_start_ns = True, self._now_ns
+            self._runs_before += 1
+        if not block.rows:
+            block.rows = self._rows_of_time(block)
         if block.starts_run or not self._ledger:
             shape = (
                 {(row[LABEL].strip(), row[SCOPE][:1]) for row in block.rows},
                 type(block.dialect),
+                block.title,
             )
             if shape != self._run_shape or not self._ledger:
-                self._ledger, self._run_shape = Ledger(self._chip, self._now_ns, self._warn), shape
+                self._ledger, self._run_shape = (
+                    Ledger(self._chip, self._now_ns, self._warn, block.title),
+                    shape,
+                )
+            self._sums_at_start = self._ledger.sums if latest else self._sums_at_start
         start_ns, timed, end_ns = self._now_ns, True, self._run_start_ns + (block.time_ns or 0)
         if block.time_ns is None:
             self._ledger.learn_labels(block)
@@ -166,15 +207,54 @@ class PerfStat:
         if start and latest and start.setup.warnings == latest.setup.warnings:
             start = replace(start, number=1)  # they have been said
         self._latest = replace(
-            reading, start=start, number=1, story=self._story(block, reading.setup)
+            reading,
+            start=start,
+            number=1,
+            story=self._story(block, reading.setup),
+            run=self._runs_before,
         )
         self._rows_before, self._previous_ns, self._now_ns = len(block.rows), start_ns, end_ns
         return self._latest
 
+    def _has_started_anew(self, block: Block) -> bool:
+        """An appended run may begin later than the last one ended. Its running time shows that."""
+        runtime = int(text) if block.rows and (text := block.rows[0][RUNTIME]).isdigit() else 0
+        before, self._runtime_before = self._runtime_before, runtime
+        if not (block.time_ns and runtime and before and self._latest) or block.starts_run:
+            return False
+        cpus = before / self.interval_ns
+        gap_ns = self._run_start_ns + block.time_ns - self._now_ns
+        if (
+            cpus < 0.98
+            or abs(cpus - round(cpus)) > 0.02 * cpus
+            or abs(gap_ns / self.interval_ns - 1) < 0.5
+        ):
+            return False
+        return (
+            abs(runtime / block.time_ns / cpus - 1)
+            < 0.02
+            < 0.1
+            < runtime / max(gap_ns, 1) / cpus - 1
+        )
+
+    def _rows_of_time(self, block: Block) -> list[Row]:
+        """A run with no counts still has its length, which stands in the first of its scopes."""
+        length_ns = block.elapsed_ns
+        if block.time_ns is not None:
+            length_ns = max(self._run_start_ns + block.time_ns - self._now_ns, 0)
+        scopes = [*dict.fromkeys(each.scope for _, each in block.remarks if each.scope)] or [""]
+        values = (
+            [str(length_ns)] + ["0"] * len(scopes) if length_ns else ["<not counted>"] * len(scopes)
+        )
+        return [
+            ("", scope, value, "duration_time", "", "", "100", "")
+            for scope, value in zip(scopes, values, strict=False)
+        ]
+
     def _story(self, block: Block, setup: Setup) -> str:
         story = "perf stat" + f" for {block.title}," * bool(block.title)
         story += f" from {PurePath(self._lines.name).name}"
-        story += f", the mean of {block.runs:,} runs" * (block.runs > 1)
+        story += f", the mean of {block.runs:,} runs" if block.runs else ""
         for scope in {Scope.CGROUP, Scope.THREAD}.intersection(setup.topology.scopes):
             names = scopes_of(setup.topology, scope).names
             story += f", {plural(len(names), scope)}" if names[1:] else f", {scope} {names[0]}"

@@ -5,10 +5,20 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from pmutop.events.spelled import is_event_like
-from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row
+from pmutop.perfstat.rows import CPU, MARKER, PLACE, THREAD, Label, Remark, Row, group_pmu
 
 HEADER = re.compile(r"Performance counter stats for (.*?)(?: \((\d{1,9}) runs\))?:?\s*$", re.ASCII)
-FOOTER = re.compile(r"[\s>]*(\d{1,9}(?:[.,]\d+)?)(?: \+- [\d.,]+)? seconds time elapsed", re.ASCII)
+FOOTER = re.compile(
+    r"[\s>]*(\d{1,9}(?:[.,]\d+)?)(?: \+- (\d+[.,]?\d*))? seconds time elapsed"
+    r"(?:.*\+- *(\d+[.,]\d+)%)?",
+    re.ASCII,
+)
+AFTER_FOOTER = re.compile(r"[\s>]*(\d{1,9}[.,]\d+) seconds (user|sys)\b", re.ASCII)
+# Of --table, whose runs the footer's mean and spread stand for; and what people put for a cut.
+NO_DATA = re.compile(
+    r"[\s>]*(?:# (?:Table of individual|Final result)|[\d.,]+ \([+-][\d.,]+\) #+"
+    r"|[(\[<]?(?:\.\.\.|…|SNIP))"
+)
 
 # perf prints no, two or six decimals and never three, so a number shows which mark is which.
 _GROUPING = "[,.'’ \u2009\u202f\ufffd]"
@@ -16,10 +26,11 @@ _WHOLE = rf"\d{{1,3}}(?:{_GROUPING}\d{{2,3}}){{0,7}}{_GROUPING}\d{{3}}|\d{{1,20}
 _VALUE = rf"(?:({_WHOLE})(?:[.,](\d{{6}}|\d\d))?|({MARKER}))"
 _PLACE = rf"(?=({CPU}|{PLACE})\s)(?:{CPU}\s+|(?:{PLACE})\s+(?:\d{{1,6}}\s+)?)"
 _VARIANCE = re.compile(r"\( *\+- *(\d+[.,]\d+)% *\)", re.ASCII)
-_PERCENT = re.compile(r"[(\[](?:scaled from)? *(\d{1,3}[.,]\d\d)%[)\]]$", re.ASCII)
+_PERCENT = re.compile(r"[(\[](?:scaled from)? *(\d{1,3}[.,]\d\d)%[)\]](?!.*%[)\]])", re.ASCII)
+_HALF_READ = re.compile(r"\d%[)\]]|\( *\+-|[(\[]\d{1,3}(?:[.,]\d*%?)?\s*$", re.ASCII)
+_POINTER = re.compile(r"\s(?:<[-=]+|//|←).*")  # a poster's own remark
 _NOT_DIGITS = re.compile(r"\D", re.ASCII)
 _ROW_START = re.compile(rf"[\s>]*(?:[\d<-]\S*|{CPU}|{PLACE}|{THREAD})\s+\S", re.ASCII)
-_TABLE_OF_RUNS = re.compile(r"\s*[\d.,]+ \([+-][\d.,]+\) #+")
 _UNITS = ("msec", "ns", "us", "MiB", "Joules", "Bytes", "bytes")
 
 
@@ -34,7 +45,8 @@ class TextForm:
 
     def row(self, line: str) -> Row | None:
         rest, variance, percent = _ending(line)
-        if not (match := self._row(rest)):
+        # What is left of a running share would let an estimate pass for an exact count.
+        if not (match := self._row(rest)) or _HALF_READ.search(rest):
             return None
         time, scope, whole, fraction, marker, text, comment = match.groups("")
         text = text.rstrip()
@@ -49,10 +61,13 @@ class TextForm:
         rest, _, percent = _ending(line)
         if not (match := self._remark(rest)) or not (match[4] or percent):
             return None
-        return Remark(match[2] or "", f"{match[3] or ''} {match[4]}", percent, bool(match[3]))
+        return Remark(match[2] or "", match[4], percent, bool(match[3]), group_pmu(match[3] or ""))
+
+    def figure(self, text: str) -> str:
+        return text.lstrip("#")
 
     def resembles_row(self, line: str) -> bool:
-        return bool(_ROW_START.match(line)) and not _TABLE_OF_RUNS.match(line)
+        return bool(_ROW_START.match(line))
 
     def is_whole(self, line: str) -> bool:
         return bool(_ending(line)[2])
@@ -66,8 +81,8 @@ TEXT_FORMS = TextForm(threads=False), TextForm(threads=True)
 
 def _ending(line: str) -> tuple[str, str, str]:
     """The line without them, the variance over runs, and the running share."""
-    line, variance, percent = line.rstrip(), "", ""
-    if line.endswith((")", "]")):
+    line, variance, percent = _POINTER.sub("", line).rstrip(), "", ""
+    if ")" in line or "]" in line:
         if match := _PERCENT.search(line):
             line, percent = line[: match.start()], match[1]
         if match := _VARIANCE.search(line):

@@ -9,13 +9,16 @@ from pmutop.base.errors import InputError
 from pmutop.chips import load_chip
 from pmutop.chips.names import named_pmus, vendor_tables
 from pmutop.chips.spec import Chip
+from pmutop.metrics.tree import NODES, path_to
 from pmutop.planning.attaching import with_metrics
 from pmutop.planning.library import MachineMetrics, words_in
 from pmutop.planning.needs import Facts
+from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.reading import PlaybackSource, Reading
 from pmutop.readings.setup import Setup
 
 _SETUPS_KEPT = 64
+_DEEPEST = 8
 
 
 class WithMetrics:
@@ -30,6 +33,7 @@ class WithMetrics:
         self._chip = chip
         self._catalog = catalog
         self._setups: dict[Setup, Setup] = {}
+        self._paths: dict[str, tuple[str, ...]] = {}
         self._latest: tuple[Setup, Setup] | None = None
         if words:
             self.machine(source.baseline().setup).select(words)
@@ -66,9 +70,31 @@ class WithMetrics:
         return replace(
             reading,
             setup=self._setup_for(reading.setup),
+            printed=tuple(self._in_tree(each, reading.setup) for each in reading.printed),
             start=reading.start and self._adapted(reading.start),
             others=tuple(map(self._adapted, reading.others)),
         )
+
+    def _in_tree(self, figure: PrintedFigure, setup: Setup) -> PrintedFigure:
+        """Below the built-in nodes, only the vendor's table knows where a node belongs."""
+        if figure.path or not figure.name.startswith("tma_"):
+            return figure
+        if figure.name not in self._paths:
+            self._paths[figure.name] = self._path_to(figure.name, setup)
+        return replace(figure, path=self._paths[figure.name])
+
+    def _path_to(self, name: str, setup: Setup) -> tuple[str, ...]:
+        machine, path = self.machine(setup), list[str]()
+        while machine.knows(name) and len(path) < _DEEPEST:
+            attached = with_metrics(setup, machine, [name], Facts()).metrics
+            own = (each for pmu in attached for each in pmu.definitions if each.name == name)
+            if not (metric := next(own, None)) or not metric.node:
+                break
+            path.insert(0, metric.node)
+            if metric.parent in NODES:
+                return *path_to(metric.parent), *path
+            name = f"tma_{metric.parent}"
+        return ()
 
     def _setup_for(self, setup: Setup) -> Setup:
         # A recording has kept what it showed, unless its setup is older than metrics.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.readings.log import Entry
+from pmutop.readings.printed import PrintedFigure, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import Samples
@@ -49,8 +50,9 @@ class Reading(Struct, frozen=True, eq=False):
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
     notes: tuple[Note, ...] = ()
     log: tuple[Entry, ...] = ()  # of the first CPU over this interval, for a lab's picture
-    # TopDown as perf printed it for this interval, by core PMU: [node of STORED_NODES, cpu]
-    printed_shares: Mapping[str, Floats] | None = None
+    printed: tuple[PrintedFigure, ...] = ()  # for this interval
+    repetition: Repetition | None = None
+    run: int = 0  # which of the runs in one file it belongs to
     # Where its interval starts, if not at the reading before it: after a change of setup.
     start: "Reading | None" = None
 
@@ -72,7 +74,14 @@ class Reading(Struct, frozen=True, eq=False):
     def without_interval_figures(self) -> "Reading":
         """Its totals alone."""
         return replace(
-            self, notes=(), log=(), printed_shares=None, load=None, processes=(), system=None
+            self,
+            notes=(),
+            log=(),
+            printed=(),
+            repetition=None,
+            load=None,
+            processes=(),
+            system=None,
         )
 
     def without_truth(self) -> "Reading":
@@ -92,6 +101,7 @@ class Reading(Struct, frozen=True, eq=False):
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
         own = 4096 + self.samples.new_bytes + 150 * len(self.log)
+        own += sum(200 + each.values.nbytes for each in self.printed)
         own += sum(400 if row.cpu or row.cpu is None else 8 for row in self.processes)  # if new
         own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
         own += self.start.nbytes + 256 * self.setup.topology.cpus if self.start else 0

@@ -33,6 +33,7 @@ class ReplayOptions(Struct, frozen=True):
     metrics: tuple[str, ...] = ()
     data: DataOptions = DataOptions()
     outputs: Sequence[Path] = ()  # the files that the run will write
+    follow: bool = False
 
 
 class ReplayedFile:
@@ -65,6 +66,8 @@ class ReplayedFile:
             start = os.pread(descriptor, len(MAGIC), 0) if is_file else _first_bytes(descriptor)
             if start[:8] in (*MAGICS, *BIG_ENDIAN_MAGICS):
                 with os.fdopen(descriptor, "rb") as file:
+                    if options.follow:
+                        raise InputError("-f cannot follow a perf.data, which is read as a whole.")
                     buffer = mapped(file) if is_file else self._spooled(start, file)
                 return PerfData(buffer, self.name, options.chip, options.data)
         except OSError as error:
@@ -72,7 +75,7 @@ class ReplayedFile:
         if options.data.interval_ns or options.data.symfs:
             raise InputError(f"-I and --symfs are for a perf.data, which {self.name} is not.")
         if not (start.startswith(MAGIC) and is_file and self._file != "-"):
-            lines = Lines(descriptor, self.name, b"" if is_file else start)
+            lines = Lines(descriptor, self.name, b"" if is_file else start, options.follow)
             return PerfStat(lines, options.chip, self._warn)
         os.close(descriptor)
         recording = Recording(Path(self._file))

@@ -102,6 +102,7 @@ class PmutopApp(App[None]):
         Binding("g", "go_to", "Go to a time"),
         Binding("a", "next_scope", "Scope: all, socket, core, CPU, or those that a file has"),
         Binding("z", "zero_totals", "Zero the totals"),
+        Binding("b", "toggle_baseline", "Show changes against the run so far, or stop that"),
         Binding("r", "registers", "Registers, field by field"),
         Binding("ctrl+p", "pick_command", "Commands: themes, save a screenshot"),
     ]
@@ -250,6 +251,9 @@ class PmutopApp(App[None]):
 
     def action_next_scope(self) -> None:
         self._pump.send(Monitor.next_scope)
+
+    def action_toggle_baseline(self) -> None:
+        self._pump.send(Monitor.toggle_baseline)
 
     def action_zero_totals(self) -> None:
         self._pump.send(Monitor.zero_totals)

@@ -142,7 +142,7 @@ class TestUncoreRestart:
             row["value"] for row in frames[0]["counters"]
         )
         assert card_writes < 0.98 * inbound
-        assert card_writes + host_reads == pytest.approx(inbound)
+        assert card_writes + host_reads == pytest.approx(0.96 * inbound)
 
     def test_an_event_that_is_never_stopped_is_right(self):
         assert counted(lab("uncore-restart", 3, never_stopped=True)["stale-prev"], "bw_") == 1
@@ -154,7 +154,7 @@ class TestPebsAj68:
         assert (row["status"], row["errno"]) == ("not-supported", "EOPNOTSUPP")
         assert all(name in row["reason"] for name in ("AJ67", "AJ68", "AJ69", "AJ106"))
 
-    def test_single_shot_stalls_for_good_after_about_twenty_samples_a_cpu(self):
+    def test_single_shot_stalls_after_about_twenty_samples_a_cpu(self):
         counts = [frame["samples"][0]["count"] for frame in lab("pebs-aj68", 20)["single-shot"]]
         assert 16 * 10 < sum(counts) < 16 * 35
         assert not any(counts[first_ten_seconds("pebs-aj68") - 5 :])

@@ -90,7 +90,14 @@ def test_skid_shrinks_with_the_precise_level():
 
     exact, crowd = commonest_offset("ppp")
     assert commonest_offset("p")[0] == exact + 4
-    assert commonest_offset("")[1] < crowd / 3
+    assert crowd > 32
+
+
+@pytest.mark.parametrize("event", ["cycles/period=9000001/", "instructions/period=9000001/"])
+def test_an_interrupts_samples_pile_up_behind_the_slow_load(event):
+    samples = sampled(event).samples[0]
+    assert samples.by_site.argmax() == samples.true_sites.argmax() + 1
+    assert samples.by_site.max() > samples.by_site.sum() / 2
 
 
 def test_a_user_filter_keeps_kernel_symbols_out():

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pmutop.base.arrays import Floats
 from pmutop.frames.frame import Frame
-from pmutop.frames.lab import Fault, faults_in, rows_behind
+from pmutop.frames.lab import Fault, comparisons_of, faults_in, rows_behind
 from pmutop.readings.topology import Scope
 from pmutop.sim.run import Run
 from pmutop.sim.source import Simulation
@@ -46,7 +46,12 @@ def first_fault(
         faults = faults_in(frames)
         own = [each for each in faults if each.frame.setup.variant == variant]
         if faults:
-            fault = (own or faults)[0]
+            worst = (own or faults)[0].frame
+            order = comparisons_of(worst.setup)  # a lab names its main figure first
+            fault = min(
+                (each for each in faults if each.frame is worst),
+                key=lambda each: order.index(each.comparison),
+            )
             place = frames.index(fault.frame)
             samples = simulation.machines[place].delivered - delivered[place]
             cpu = _worst_cpu(Frame(*ends[place], Scope.CPU), fault, samples.astype(float))

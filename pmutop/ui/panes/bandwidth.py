@@ -5,6 +5,7 @@ from rich.text import Text
 
 from pmutop.base.units import si, span
 from pmutop.frames.bandwidth import Flow
+from pmutop.frames.baseline import change_text, flow_change
 from pmutop.frames.frame import Frame
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_flow
@@ -83,7 +84,11 @@ class BandwidthPane(Pane):
         colour = ink.series[place % len(ink.series)]
         first = Line().cell(flow.kind, 11, colour)
         first.cell(flow.rate(seconds), 11, ink.strong, right=True)
-        if self.view.setup.simulated and (width >= 60 or (rows > 1 and width >= _FACTS)):
+        if baseline := self.view.baseline:
+            first.cell(
+                change_text(flow_change(baseline, self.frame, flow.kind)), 9, ink.accent, right=True
+            )
+        elif self.view.setup.simulated and (width >= 60 or (rows > 1 and width >= _FACTS)):
             first.add("  err", ink.muted).cell(*error_cell(flow.error, ink), right=True)
         sockets = [f"{name} {flow.rate(seconds, n)}" for n, name in enumerate(flow.sockets[:2])]
         if len(flow.bytes) > 2:

@@ -9,6 +9,7 @@ from rich.text import Text
 from pmutop.base.arrays import Floats, Ints, ints
 from pmutop.base.text import key_of
 from pmutop.base.units import MS, SECOND, clock, si, three_digits
+from pmutop.frames.baseline import change_text, counter_change, metric_change
 from pmutop.frames.counts import CounterRow, known, ratio
 from pmutop.frames.frame import Frame
 from pmutop.readings.setup import Setup, Status
@@ -41,7 +42,9 @@ class CountersPane(Pane):
         parts += [f"by {self.view.scope}"] * (self.view.scope is not Scope.ALL)
         parts += [f"filter '{self.filter}'"] * bool(self.filter)
         since = self.view.totals_from_ns
-        parts += [f"totals from {clock(since, since)}"] * (since >= SECOND)
+        parts += [f"partial totals, from {clock(since, since)}"] * (since >= SECOND)
+        if baseline := self.view.baseline:
+            parts += [f"against the run up to {clock(baseline.time_ns, baseline.time_ns)}"]
         parts += ["reversed"] * (self.reverse and self.sort_key == "order")
         return " · ".join(parts)
 
@@ -55,6 +58,8 @@ class CountersPane(Pane):
             truth = each.truth_at(0)
             remark = "" if truth is None else f" (true {each.metric.format(truth)})"
             remark = " (an input was throttled)" if self.frame.throttled_input(each) else remark
+            if self.view.baseline and (change := metric_change(self.view.baseline, each)):
+                remark = f" ({change})"
             if line.width + len(label + text + remark) <= width:
                 line.add(label, self.ink.muted).add(text, self.ink.strong).add(
                     remark, self.ink.muted
@@ -118,7 +123,10 @@ class CountersPane(Pane):
         total_width *= frame.setup.timed
         # Only a simulation knows the counters and the truth.
         on_width, error_width = (8, 8) if frame.setup.simulated else (0, 0)
+        baseline = self.view.baseline if self.view.scope is Scope.ALL else None
+        change_width, spread_width = 9 * bool(baseline), 9 * bool(frame.repetition)
         free = width - on_width - scope_width - _FIGURE - total_width - 6 - error_width
+        free -= change_width + spread_width
         longest = max(map(len, frame.setup.labels))
         graphed = not self.view.is_one_frame
         name_width = max(
@@ -131,6 +139,8 @@ class CountersPane(Pane):
             ("event", name_width),
             ("scope", scope_width),
             ("per s" if frame.setup.timed else "count", _FIGURE),
+            ("change", change_width),
+            ("spread", spread_width),
             ("total", total_width),
             ("ran", 6 * frame.setup.tells_running),
             ("error", error_width),
@@ -167,6 +177,13 @@ class CountersPane(Pane):
             else:
                 rate = "idle" if row.value is None else _amount(row, row.value / frame.interval_s)
                 line.cell(rate, _FIGURE, ink.muted if row.value is None else ink.strong, right=True)
+                if baseline:
+                    change = change_text(counter_change(baseline, frame, event))
+                    line.cell(change, change_width, ink.accent, right=True)
+                spread = frame.spread_of(event, scope)
+                line.cell(
+                    "–" if spread is None else f"±{spread:.2%}", spread_width, ink.muted, right=True
+                )
                 if total_width:
                     total = known(self.view.totals.value[event, scope] * row.event.scale)
                     line.cell(

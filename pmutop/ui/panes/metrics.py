@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from pmutop.base.arrays import Floats
+from pmutop.frames.baseline import metric_change
 from pmutop.frames.metrics import MetricValues
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
@@ -50,12 +51,13 @@ class MetricsPane(Pane):
         names = [frame.setup.short_tag(each.pmu) + each.metric.title for each, _ in rows]
         name_width = min(max(map(cell_len, names), default=8) + 1, width - _FIGURE - 12)
         scope_width = (min(frame.counts.scopes.width, 16) + 1) * (self.view.scope is not Scope.ALL)
-        truth_width = 11 * (frame.counts.truth is not None and width >= 70)
+        baseline = self.view.baseline if self.view.scope is Scope.ALL else None
+        truth_width = 11 * bool(baseline or (frame.counts.truth is not None and width >= 70))
         points = width - name_width - scope_width - _FIGURE - truth_width - 3
         points *= not self.view.is_one_frame
         head = Line().cell(*self.heading("metric", name_width + scope_width))
         head.cell(*self.heading("value", _FIGURE), right=True).add("  ", ink.muted)
-        head.cell("true", truth_width, ink.muted, right=True)
+        head.cell("change" if baseline else "true", truth_width, ink.muted, right=True)
         lines = [head.add(" history" * (points >= 7), ink.muted)]
         for place in self.rows_in_view(len(rows), height - 1):
             figure, scope = rows[place]
@@ -72,6 +74,7 @@ class MetricsPane(Pane):
                 )
                 truth = figure.truth_at(scope)
                 true = "–" if truth is None else figure.metric.format(truth).partition(" ")[0]
+                true = metric_change(baseline, figure) if baseline else true
                 line.cell(true, truth_width, ink.muted, right=True)
                 if points >= 4:
                     spark = graphs.sparklines(self._history(figure, scope, points)[None])[0]

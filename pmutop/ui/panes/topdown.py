@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from pmutop.base.units import si
+from pmutop.frames.baseline import metric_change
 from pmutop.frames.bottleneck import has_uncounted_children
 from pmutop.frames.counts import known
 from pmutop.frames.topdown import TopDown
@@ -227,7 +228,9 @@ class TopDownPane(Pane):
         line.add(f" {node.mark(0) or ' '}", ink.alert)
         truth = known(tree.truth[name].item(0)) if tree.truth and name in tree.truth else None
         true = "     –" if truth is None else f"{truth:z6.1%}"
-        if headed:
+        if self.view.baseline:
+            line.cell(metric_change(self.view.baseline, node), 10, ink.accent, right=True)
+        elif headed:
             limit = node.metric.limit
             true = f" {true}" * self.view.setup.simulated
             line.add(f"{true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)

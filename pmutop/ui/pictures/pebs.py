@@ -106,4 +106,5 @@ def _pending(frame: Frame, cpu: int) -> str:
     if not (bits and (true_events := frame.samples[0].true_events)):
         return ""
     rate = true_events / frame.setup.topology.cpus / frame.interval_s
-    return f"; next overflow in {span(((1 << bits) - register_of(frame, name)[cpu]) / rate)}"
+    seconds = ((1 << bits) - register_of(frame, name)[cpu]) / rate
+    return f"; next overflow in {span(seconds) if seconds > 1 else f'{1000 * seconds:.0f} ms'}"

@@ -1,0 +1,40 @@
+"""A row of a difference as words, for every output that people read."""
+
+from typing import NamedTuple
+
+from pmutop.base.units import si
+from pmutop.diffing.difference import Row
+from pmutop.symbols.names import short_name
+
+
+class Cells(NamedTuple):
+    figure: str
+    before: str
+    after: str
+    change: str
+    interval: str
+    verdict: str
+
+
+HEADINGS = Cells("figure", "before", "after", "change", "95% interval", "verdict")
+
+
+def cells_of(row: Row) -> Cells:
+    change = "–" if row.change is None else f"{row.change:+z.1%}"
+    interval = "–"
+    if row.change is not None and row.margin is not None:
+        interval = f"{row.change - row.margin:+z.1%} to {row.change + row.margin:+z.1%}"
+    verdict = (
+        "after only" if row.before is None else "before only" if row.after is None else row.verdict
+    )
+    name = short_name(row.name) if row.kind == "symbol" else row.name
+    return Cells(
+        name, _amount(row.before, row.unit), _amount(row.after, row.unit), change, interval, verdict
+    )
+
+
+def _amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "–"
+    number = f"{value:.4g}" if abs(value) < 10_000 else "-" * (value < 0) + si(abs(value))
+    return f"{number}{' ' * (unit != '%')}{unit}".rstrip()

@@ -1,0 +1,58 @@
+"""The rules of `--fail-if`, which never pass for want of data."""
+
+import math
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from pmutop.base.errors import InputError, did_you_mean
+from pmutop.base.text import clean, quoted
+from pmutop.diffing.difference import Row, Verdict
+
+_RULE = re.compile(r"\s*(.+?)\s*([<>])\s*([+-]?(?:\d{1,9}(?:\.\d*)?|\.\d+))\s*%\s*", re.ASCII)
+
+
+class Outcome(IntEnum):
+    """Each is the exit status."""
+
+    PASSED = 0
+    MISSING = 1
+    FAILED = 3
+
+
+class Rule(NamedTuple):
+    text: str
+    name: str
+    sign: int  # 1 for a limit from above, and -1 for one from below
+    limit: float
+
+    def judge(self, rows: Sequence[Row]) -> tuple[Outcome, str]:
+        name = self.name.lower()
+        own = [each for each in rows if each.name.lower() in (name, name.removeprefix("tma_"))]
+        both = [each for each in own if each.difference is not None]
+        if not both:
+            near = "" if own else did_you_mean(name, [each.name for each in rows])
+            lack = "only one side has" if own else "neither side has"
+            return (
+                Outcome.MISSING,
+                f"{self.text} cannot be checked: {lack} {quoted(self.name)}.{near}",
+            )
+        row = both[0]
+        change = math.copysign(math.inf, row.difference or 0) if row.change is None else row.change
+        if self.sign * (change - self.limit) > 0 and row.verdict is not Verdict.NOISE:
+            doubt = ", with no spread known" * (row.verdict is Verdict.UNKNOWN)
+            return Outcome.FAILED, f"{self.text} fails: {row.name} changed by {change:+.1%}{doubt}."
+        return (
+            Outcome.PASSED,
+            f"{self.text} passes: {row.name} changed by {change:+.1%} ({row.verdict}).",
+        )
+
+
+def parse_rule(text: str) -> Rule:
+    if not (match := _RULE.fullmatch(text[:400])):
+        raise InputError(
+            f"{quoted(text)} is not a rule. Give 'NAME>+2%' or 'NAME<-5%', in quotes, since a"
+            " shell takes > for a redirection."
+        )
+    return Rule(clean(text), match[1], 1 if match[2] == ">" else -1, float(match[3]) / 100)

@@ -1,0 +1,103 @@
+"""Several runs of a command as one reading: their mean, with its spread."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+import numpy as np
+from msgspec.structs import replace
+
+from pmutop.base.arrays import ints, zeros
+from pmutop.base.errors import RunFailed
+from pmutop.base.text import plural
+from pmutop.frames.counts import ratio
+from pmutop.frames.frame import Frame
+from pmutop.live.command import Command
+from pmutop.live.workbench import LiveWorkbench
+from pmutop.monitor.stream import frames
+from pmutop.monitor.whole_run import WholeRun
+from pmutop.readings.capabilities import THIS_MACHINE
+from pmutop.readings.printed import Repetition
+from pmutop.readings.reading import Reading
+from pmutop.readings.samples import NO_SAMPLES
+from pmutop.readings.topology import Scope, Topology
+
+_WEIGHT = 10**10  # of a running share, as in a file of perf's
+
+
+class MeanOfRuns:
+    """A Source with one interval. Tasks move between CPUs, so it has one column for them all."""
+
+    real_time = False
+
+    def __init__(self, runs: Sequence[Frame], story: str) -> None:
+        first = runs[0].setup
+        setup = replace(
+            first,
+            topology=Topology(zeros(1), zeros(1), of_tasks=True),
+            present=first.present.any(1, keepdims=True),
+            samplers=(),
+            prescaled=True,
+            can=replace(THIS_MACHINE, sample=False, list_processes=False, tell_load=False),
+        )
+        values = np.array([each.counts.value for each in runs])
+        lengths = np.array([each.interval_ns for each in runs], float)
+        # An event that one of the runs did not count has no mean.
+        running = np.nan_to_num(np.mean([each.counts.running for each in runs], axis=0))
+        running *= ~np.isnan(values).any(0)
+        repetition = None
+        if len(runs) > 1:
+            root = np.sqrt(len(runs))
+            errors = values.std(0, ddof=1) / root
+            spreads = np.where(errors == 0, 0, ratio(errors, values.mean(0)))
+            repetition = Repetition(
+                len(runs), float(lengths.std(ddof=1) / root / lengths.mean()), spreads
+            )
+        self.interval_ns = round(lengths.mean())
+        self._mean: Reading | None = Reading(
+            setup,
+            self.interval_ns,
+            ints(np.nan_to_num(values.mean(0)).round()),
+            np.full(running.shape, _WEIGHT),
+            ints(running * _WEIGHT),
+            NO_SAMPLES,
+            story=f"{story.rstrip('.')}, the mean of {plural(len(runs), 'run')}.",
+            number=1,
+            repetition=repetition,
+        )
+        self._baseline = self._mean.emptied()
+
+    def has_ended(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        """It holds nothing but memory."""
+
+    def baseline(self) -> Reading:
+        return self._baseline
+
+    def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading | None:
+        mean, self._mean = self._mean, None
+        return mean
+
+
+def repeated(
+    new_command: Callable[[], Command], workbench_for: Callable[[Command], LiveWorkbench], runs: int
+) -> tuple[MeanOfRuns, int]:
+    """Also the exit status: that of the first run that fails, which is then the last."""
+    done: list[Frame] = []
+    status = 0
+    while len(done) < runs and not status:
+        with (
+            closing(new_command()) as command,
+            closing(workbench_for(command).start().open()) as source,
+        ):
+            setup = source.baseline().setup
+            if setup.measures_nothing:
+                reasons = (note.text for note in setup.warnings)
+                raise RunFailed("\n".join(["none of the events can be counted.", *reasons]))
+            whole = WholeRun()
+            for _ in frames(source, Scope.ALL, tap=whole.add):
+                pass
+            done += whole.frames(Scope.ALL, None)
+            status = command.status() or 0
+    return MeanOfRuns(done, source.baseline().story), status

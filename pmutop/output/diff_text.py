@@ -1,0 +1,59 @@
+"""A difference as JSON, as text and as Markdown."""
+
+import re
+
+from msgspec.structs import asdict
+from rich.cells import cell_len, set_cell_size
+
+from pmutop.diffing.cells import HEADINGS, cells_of
+from pmutop.diffing.difference import Difference
+from pmutop.output.record import JSON_VERSION, json_text
+
+_WIDEST_NAME = 60
+
+
+def diff_json(difference: Difference) -> str:
+    notes, rows = ([asdict(each) for each in part] for part in (difference.notes, difference.rows))
+    return json_text(
+        {"version": JSON_VERSION, "notes": notes, "rows": rows, "sentence": difference.sentence}
+    )
+
+
+def diff_text(difference: Difference) -> str:
+    table = [("", *HEADINGS), *((row.kind, *cells_of(row)) for row in difference.rows)]
+    widths = [min(max(map(cell_len, column)), _WIDEST_NAME) for column in zip(*table, strict=True)]
+    lines = [f"before: {difference.before.name}", f"after:  {difference.after.name}", ""]
+    for kind, name, *figures, verdict in table:
+        name = set_cell_size(name, max(widths[1], cell_len(name)))
+        numbers = (f"{text:>{width}}" for text, width in zip(figures, widths[2:], strict=False))
+        lines.append("  ".join([f"{kind:<{widths[0]}}", name, *numbers, verdict]))
+    lines += ["", *(f"note: {each.text}" for each in difference.notes), difference.sentence]
+    return "\n".join(lines) + "\n"
+
+
+def diff_markdown(difference: Difference) -> str:
+    names = _escaped(difference.before.name), _escaped(difference.after.name)
+    lines = [
+        f"From {names[0]} to {names[1]}:",
+        "",
+        _table_row(HEADINGS),
+        "|---|--:|--:|--:|--:|---|",
+    ]
+    for row in difference.rows:
+        *cells, verdict = map(_escaped, cells_of(row))
+        is_real = verdict in ("higher", "lower")
+        lines.append(_table_row((*cells, f"**{verdict}**" if is_real else verdict)))
+    notes = [f"- {_escaped(each.text)}" for each in difference.notes]
+    return (
+        "\n".join([*lines, "", *notes, *[""] * bool(notes), _escaped(difference.sentence)]) + "\n"
+    )
+
+
+def _table_row(cells: tuple[str, ...]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _escaped(text: str) -> str:
+    """No name becomes markup, a link, a mention or an emoji."""
+    text = re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", text)
+    return re.sub(r"[@#:](?=[\w/])|(?<=www)\.", lambda mark: f"{mark[0]}<!-- -->", text)

@@ -1,0 +1,21 @@
+"""What perf printed beside its counts: figures of its own, and the spread of repeated runs."""
+
+from msgspec import Struct
+
+from pmutop.base.arrays import Floats
+
+
+class PrintedFigure(Struct, frozen=True, eq=False):
+    name: str
+    unit: str
+    pmu: str
+    values: Floats  # by column, in perf's scale; NaN where it printed none
+    path: tuple[str, ...] = ()  # of a TopDown node: the nodes from level 1 down to itself
+
+
+class Repetition(Struct, frozen=True, eq=False):
+    """Of counts that are means. A spread is the standard error of a mean, as a fraction of it."""
+
+    runs: int | None  # CSV and JSON do not tell
+    interval_spread: float | None
+    spreads: Floats  # [event, column]; NaN where it is unknown

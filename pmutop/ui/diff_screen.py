@@ -1,0 +1,151 @@
+"""The screen of `pmutop diff`: a bar for each row's interval, and the two TopDown stacks."""
+
+import textwrap
+from typing import ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from pmutop.diffing.cells import HEADINGS, Cells, cells_of
+from pmutop.diffing.difference import Difference, Row, Verdict
+from pmutop.metrics.tree import NODES
+from pmutop.ui import graphs
+from pmutop.ui.ink import Ink
+from pmutop.ui.line import Line, fit_ends
+
+_FIGURE, _CHANGE, _INTERVAL, _VERDICT = 11, 8, 20, 12
+_WIDEST_SCALE = 1.0
+_ALL_THE_WAY = 1 << 20
+
+
+class DiffTable(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "move(-10)"),
+        Binding("pagedown,space", "move(10)"),
+        Binding("home", f"move({-_ALL_THE_WAY})"),
+        Binding("end", f"move({_ALL_THE_WAY})"),
+    ]
+
+    def __init__(self, difference: Difference, ink: Ink) -> None:
+        super().__init__()
+        self._difference = difference
+        self._ink = ink
+        self._first = 0
+        reaches = (abs(each.change or 0) + (each.margin or 0) for each in difference.rows)
+        self._scale = min(graphs.round_up(max(reaches, default=0)), _WIDEST_SCALE)
+
+    def action_move(self, lines: int) -> None:
+        self._first = max(self._first + lines, 0)
+        self.refresh()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-3)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        (width, height), ink, difference = self.outer_size, self._ink, self._difference
+        title = Line().add(" pmutop ", ink.title).add(" DIFF ", ink.badge)
+        title.text(f" {difference.before.name} → {difference.after.name}", ink.strong)
+        top = [title, *self._stacks(width), self._line(HEADINGS, None, width)]
+        body = [self._line(cells_of(row), row, width) for row in difference.rows]
+        for note in difference.notes:
+            body += [
+                Line().text(f" {each}", ink.warning)
+                for each in textwrap.wrap(note.text, max(width - 2, 8))
+            ]
+        bottom = [
+            Line().text(f" {each}", ink.strong)
+            for each in textwrap.wrap(difference.sentence, max(width - 2, 8))
+        ]
+        room = max(height - len(top) - len(bottom) - 1, 0)
+        self._first = max(min(self._first, len(body) - room), 0)
+        shown = body[self._first : self._first + room]
+        keys = Line().add(" q", ink.title).add(" quit ", ink.muted)
+        if len(shown) < len(body):
+            below = f"{self._first + len(shown)}/{len(body)}" + ", notes at the end" * bool(
+                difference.notes
+            )
+            keys.add(" ↑↓", ink.title).add(f" scroll ({below})", ink.muted)
+        lines = [*top, *shown, *(Line() for _ in range(room - len(shown))), *bottom, keys]
+        strips = (
+            each.resize(width, ink.text).strip(ink.ascii_only)
+            for each in lines[crop.y : crop.bottom]
+        )
+        return [each.crop(crop.x, crop.right) for each in strips]
+
+    def _stacks(self, width: int) -> list[Line]:
+        ink, difference, lines = self._ink, self._difference, []
+        sides = {
+            "before": difference.stack(difference.before),
+            "after": difference.stack(difference.after),
+        }
+        for name, shares in sides.items():
+            if shares:
+                lines.append(
+                    Line()
+                    .cell(f" {name}", 8, ink.muted)
+                    .extend(graphs.stacked_bar(shares, width - 9, ink))
+                )
+        legend = Line().add(" " * 8, ink.text)
+        for node in sides["before"] | sides["after"]:
+            legend.add(f"{ink.fill[node]} ", ink.node[node]).add(
+                f"{NODES[node].label}  ", ink.muted
+            )
+        return [*lines, legend] if lines else []
+
+    def _line(self, cells: Cells, row: Row | None, width: int) -> Line:
+        ink = self._ink
+        interval_width = _INTERVAL * (width >= 120)
+        free = width - 2 * _FIGURE - _CHANGE - interval_width - _VERDICT - 3
+        name_width = min(max(free // 2, 12), 44)
+        half = max((free - name_width - 1) // 2, 1)
+        text = ink.text if row else ink.muted
+        is_real = row and row.verdict in (Verdict.HIGHER, Verdict.LOWER)
+        line = Line().add(" ", text).cell(fit_ends(cells.figure, name_width), name_width, text)
+        line.cell(cells.before, _FIGURE, text, right=True).cell(
+            cells.after, _FIGURE, text, right=True
+        )
+        line.cell(cells.change, _CHANGE, ink.strong if is_real else ink.muted, right=True)
+        line.cell(cells.interval, interval_width, ink.muted, right=True).add(" ", text)
+        if row:
+            line.extend(self._bar(row, half))
+        else:
+            line.cell(f"-{self._scale:.0%}", half, text).add("0", text).cell(
+                f"+{self._scale:.0%}", half, text, right=True
+            )
+        return line.cell(f" {cells.verdict}", _VERDICT, ink.alert if is_real else ink.muted)
+
+    def _bar(self, row: Row, half: int) -> Line:
+        """The interval, around the change, on an axis whose middle is no change."""
+        ink, line = self._ink, Line()
+        style = ink.alert if row.verdict in (Verdict.HIGHER, Verdict.LOWER) else ink.muted
+        change, margin = row.change or 0, row.margin or 0
+        low, middle, high = (
+            round(min(max(each / self._scale, -1), 1) * half)
+            for each in (change - margin, change, change + margin)
+        )
+        for cell in range(-half, half + 1):
+            if row.change is not None and low <= cell <= high:
+                line.add("●" if cell == middle else "━", style)
+            else:
+                line.add(" " if cell else "│", ink.border)
+        return line
+
+
+class DiffApp(App[None]):
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,escape,ctrl+c", "quit", priority=True)]
+
+    def __init__(self, difference: Difference, ink: Ink) -> None:
+        super().__init__()
+        self._table = DiffTable(difference, ink)
+
+    def compose(self) -> ComposeResult:
+        yield self._table

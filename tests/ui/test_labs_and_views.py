@@ -1,0 +1,82 @@
+"""The views that keys open: lessons, the mechanism, knobs, the baseline, metrics and the profile."""
+
+import pytest
+
+from tests.ui.test_app import opened
+
+PICTURES = {
+    "multiplexing": "workload",
+    "watchdog": "never fits",
+    "uncore-wrap": "4 wraps lost",
+    "uncore-restart": "the event is off",
+    "aliasing": "▲ is a sample",
+    "throttle": "kept",
+    "skid": "slow load",
+    "topdown-precision": "a step, or",
+    "topdown-race": "no NMI within the read",
+    "topdown-sampling": "overflows after",
+    "pebs-mask": "misses it",
+    "pebs-aj68": "threshold 144",
+    "ibs-l3miss": "no filter",
+}
+
+
+@pytest.mark.parametrize("lab", PICTURES)
+async def test_each_lab_has_its_picture_on_a_small_screen(lab):
+    async with opened(lab, size=(80, 24)) as screen:
+        assert PICTURES[lab] in screen.text
+
+
+async def test_a_lesson_drives_the_screen_and_a_question_hides_the_truth():
+    async with opened("topdown-race", size=(120, 35)) as screen:
+        await screen.press("L", see="4.0 s")
+        assert "PAUSED" in screen.text
+        await screen.press("L", see="5.0 s")
+        await screen.press(see="The truth is hidden", gone="+100%")
+        await screen.press("x", see="NMI: read")
+        await screen.press("5", "3", "1", "enter", see="under the driver unguarded", gone="throttl")
+        await screen.press("escape", "L", "L", see="It stops the whole PMU.")
+        await screen.press("right", see="which stands at")
+        await screen.press("escape", see="5 Lab")
+
+
+async def test_a_knob_is_turned_and_the_header_tells_the_new_state():
+    async with opened("watchdog", size=(120, 35)) as screen:
+        await screen.press("o", "down", "left", see="With watchdog=off: every figure is right.")
+        await screen.press(see="watchdog=off ▼")
+        await screen.press("down", "enter", *"99", "enter", see="Its range is 1 to 16.")
+
+
+async def test_a_throttled_input_is_named_beside_ipc():
+    async with opened("throttle") as screen:
+        assert "(throttled)" in screen.text.splitlines()[0]
+
+
+async def test_d_counts_a_nodes_children_and_enter_explains_one():
+    async with opened("pointer-chase") as screen:
+        await screen.press("2", *["down"] * 10, "D", see="DRAM bound")
+        await screen.press(*["down"] * 4, "enter", see="missed every cache")
+
+
+async def test_metrics_are_picked_and_a_baseline_shows_their_change():
+    async with opened() as screen:
+        await screen.press("M", *"ipc", "enter", see="6 Metrics")
+        await screen.press("b", see="against the run up to")
+        assert "+0.0%" in screen.text
+
+
+async def test_the_profile_has_a_table_and_a_flame_graph():
+    async with opened() as screen:
+        await screen.press("p", see="p Profile")
+        await screen.press("G", see="▶all")
+        await screen.press("escape", "escape", see="1 Counters")
+
+
+async def test_a_click_in_the_same_burst_as_a_search_picks_nothing():
+    async with opened() as screen:
+        await screen.press("s", see="Scenarios")
+        picker = screen.app.screen
+        picker.text = "zzzz"
+        picker.text_changed()
+        await screen.pilot.click(offset=(40, picker.top + 3))
+        await screen.press("enter", see="Nothing matches")
