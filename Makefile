@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= cost latency engine replay samples explain memory
+QUICK_BENCHMARKS := cost latency engine replay perfdata explain
+BENCHMARKS ?= $(QUICK_BENCHMARKS) samples churn memory
 
-.PHONY: run test test-arm lint wheel bench screenshots clean
+.PHONY: run test test-arm lint wheel bench bench-quick screenshots clean
 
 run: $(VENV)/.run
 	@$(BIN)/pmutop $(ARGS)
@@ -23,6 +24,9 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.test
 	$(BIN)/python -m compileall -q pmutop  # as an install does
 	@status=0; for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
+
+bench-quick:
+	@QUICK=1 $(MAKE) --no-print-directory bench BENCHMARKS="$(QUICK_BENCHMARKS)"
 
 wheel: $(VENV)/.test
 	PYTHONPATH=benchmarks $(BIN)/python .ci/check_wheel.py

@@ -1,36 +1,42 @@
-"""How long `pmutop explain` takes for 200 events against one, as whole processes."""
+"""How long `pmutop explain` takes for many events, and with a vendor's tables.
+
+The tables are those that `pmutop catalog install` has installed.
+"""
 
 import statistics
-import subprocess
 import sys
-import time
+import tempfile
 
-RUNS = 9
-MOST_TIMES_ONE = 2
+from harness import PMUTOP, report, usage_of
 
+from pmutop.chips import load_chip
+from pmutop.chips.names import vendor_tables
+
+RUNS = 5
+EXPLAIN = [*PMUTOP, "explain", "--chip", "icelake-sp", "-e"]
 CODES = [f"r{umask:02x}{event:02x}" for umask in range(1, 51) for event in (0xC4, 0xD1, 0x24, 0xA6)]
-LISTS = {
-    "1 event": CODES[0],
-    "200 events": ",".join(CODES),
-    "200 events in groups that do not fit": ",".join(
-        f"{{{','.join(CODES[start : start + 20])}}}" for start in range(0, 200, 20)
-    ),
-}
-
-
-def seconds(events: str) -> float:
-    command = [sys.executable, "-m", "pmutop", "explain", "--chip", "icelake-sp", "-e", events]
-    started = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
+IN_GROUPS = ",".join(f"{{{','.join(CODES[start : start + 20])}}}" for start in range(0, 200, 20))
 
 
 def main() -> int:
-    rounds = [[seconds(events) for events in LISTS.values()] for _ in range(RUNS)]
-    medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    for name, median in zip(LISTS, medians, strict=True):
-        print(f"explain, {name}: {1000 * median:.0f} ms, {median / medians[0]:.2f} times one")
-    return int(max(medians) > MOST_TIMES_ONE * medians[0])
+    with tempfile.TemporaryDirectory() as empty:
+        bare = ["env", f"XDG_DATA_HOME={empty}", *EXPLAIN]
+        commands = {
+            "one event": [*bare, CODES[0]],
+            "200 events": [*bare, ",".join(CODES)],
+            "200 events in groups that do not fit": [*bare, IN_GROUPS],
+        }
+        if vendor_tables(load_chip("icelake-sp"), None).installed:
+            commands["an event of the installed tables"] = [*EXPLAIN, "uops_dispatched.port_5"]
+        else:
+            print("No catalogue is installed, so its cost is not measured.")
+        rounds = [[usage_of(each).seconds for each in commands.values()] for _ in range(RUNS)]
+    one, *medians = map(statistics.median, zip(*rounds, strict=True))
+    kept = [
+        report(f"explain, {name}", each / one, "x", f"{each:.2f} s and {one:.2f} s", most=2)
+        for name, each in zip([*commands][1:], medians, strict=True)
+    ]
+    return int(not all(kept))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ import statistics
 import sys
 import time
 
-from harness import PMUTOP, report
+from harness import PMUTOP, QUICK, report
 from tuicost import Terminal
 
+ROUNDS = 2 if QUICK else 8
 BARE_APP = """
 import numpy
 from textual.app import App
@@ -27,7 +28,7 @@ KEYS = (
     *(("+", " 2x"), ("-", " 1x"), (" ", "PAUSED"), ("T", "PAUSED -1"), ("\x1b[F", "PAUSED  ")),
     *((" ", " 1x"), ("f", "all panes"), ("f", "2 TopDown")),
 )
-PAGES = (("?", "Next driver variant"), ("r", "EVTSEL0"), ("\r", "Meaning"))
+PAGES = (("?", "next driver variant"), ("r", "EVTSEL0"), ("\r", "Meaning"))
 FORMS = (("s", "Scenarios"), ("c", "Chips"), ("e", "Tab complete"), ("/", "Filter"))
 
 
@@ -48,7 +49,7 @@ def press(terminal: Terminal, key: str, want: str | re.Pattern[str]) -> float:
 def main() -> int:
     pairs = [
         (start(PMUTOP, "list_walk"), start([sys.executable, "-c", BARE_APP], "ready"))
-        for _ in range(11)
+        for _ in range(5 if QUICK else 11)
     ]
     ours, bare = map(statistics.median, zip(*pairs, strict=True))
     kept = [
@@ -63,23 +64,24 @@ def main() -> int:
     with Terminal(PMUTOP) as terminal:
         terminal.wait_for("q quit", 30)
         terminal.idle(3)
-        keys = [press(terminal, *each) for _ in range(8) for each in KEYS]
+        keys = [press(terminal, *each) for _ in range(ROUNDS) for each in KEYS]
         forms = []
-        for each in (*PAGES, *FORMS) * 8:
+        for each in (*PAGES, *FORMS) * ROUNDS:
             (keys if each in PAGES else forms).append(press(terminal, *each))
             press(terminal, "\x1b", re.compile(rf"(?s)\A(?!.*{each[1]})"))
         switches, shown = [], "tour"
-        while len(switches) < 21:
+        while len(switches) < 23:
             switches.append(press(terminal, "n", re.compile(rf"SIMULATED  (?!{shown} )")))
             time.sleep(0.05)
             shown = terminal.text().split()[2]
     for title, times, most in (
         ("Key to repaint", keys, 30),
-        ("Key to a picker or a form", forms, None),
         ("Scenario switch to its data", switches, 150),
     ):
         details = f"median {1000 * statistics.median(times):.0f} ms of {len(times)}"
         kept.append(report(f"{title}, p95", p95(times), " ms", details, most=most))
+    median, details = 1000 * statistics.median(forms), f"p95 {p95(forms):.0f} ms of {len(forms)}"
+    kept.append(report("Key to a picker or a form, median", median, " ms", details, most=40))
     return int(not all(kept))
 
 

@@ -1,18 +1,16 @@
 """How fast `pmutop replay` reads perf stat CSV, starts on a huge file, and seeks in a recording."""
 
 import csv
-import os
 import random
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
-from harness import PMUTOP, report
+from harness import PMUTOP, QUICK, report, speed_up, usage_of
 from msgspec.structs import replace
 from tuicost import Terminal
 
@@ -42,13 +40,34 @@ def write_csv(path: Path, lines: int, cpus: int) -> Path:
     return path
 
 
+def write_threads(path: Path, intervals: int) -> Path:
+    """As --per-thread writes it, with 50 new threads in each interval."""
+    rows = (
+        f"{n + 1:16.9f},job-{50 * n + thread},{1000 + thread},,{event},9,100.00,,\n"
+        for n in range(intervals)
+        for event in EVENTS[:2]
+        for thread in range(50)
+    )
+    path.write_text("".join(rows))
+    return path
+
+
 def whole_run(path: Path) -> tuple[float, float]:
     """Seconds and peak MiB of the process that turns a file into JSON."""
-    started = time.monotonic()
-    process = subprocess.Popen([*PMUTOP, "replay", path, "-j"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - started, usage.ru_maxrss / 1024
+    usage = usage_of([*PMUTOP, "replay", path, "-j"])
+    return usage.seconds, usage.peak_mib
+
+
+def against_release(folder: Path) -> bool:
+    long, short = (write_csv(folder / str(lines), lines, 0) for lines in (50_000, 20))
+    kept = speed_up(
+        "CSV of 10 lines an interval", ["replay", "-j", long], ["replay", "-j", short], 2.5
+    )
+    small, large = (whole_run(write_threads(folder / "t", each))[0] for each in (100, 1000))
+    details = f"{large:.1f} s and {small:.1f} s"
+    return (
+        report("Ten times a file with new threads", large / small, "x", details, most=11) and kept
+    )
 
 
 def reading(folder: Path, cpus: int, lines: int) -> bool:
@@ -112,7 +131,9 @@ def seeks(path: Path) -> list[float]:
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        kept = [reading(folder, 64, 2_000_000), reading(folder, 0, 200_000)]
+        kept = [against_release(folder), reading(folder, 64, 400_000 if QUICK else 2_000_000)]
+        if QUICK:
+            return int(not all(kept))
         small, huge = write_csv(folder / "s", 6400, 64), write_csv(folder / "f", 14_500_000, 64)
         pairs = [(first_frame(small), first_frame(huge)) for _ in range(7)]
         quick, slow = map(statistics.median, zip(*pairs, strict=True))

@@ -3,6 +3,7 @@
 Needs the DejaVu Sans Mono font (Debian: fonts-dejavu-core).
 """
 
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,9 @@ from tuicost import Terminal
 
 from pmutop.sim.scenarios.loader import load_scenario, scenario_files
 
-IMAGES = Path(__file__).parent / "images"
+IMAGES = Path(__file__).resolve().parent / "images"
+PMUTOP = [sys.executable, "-m", "pmutop"]
+DOWN, RIGHT = "\x1b[B", "\x1b[C"
 CELL_WIDTH, CELL_HEIGHT = 9, 19
 FONTS = {
     False: ImageFont.truetype("DejaVuSansMono.ttf", 15),
@@ -48,7 +51,7 @@ def draw_cell(draw: ImageDraw.ImageDraw, x: int, y: int, cell: pyte.screens.Char
         draw.text((x, y), cell.data, ink, FONTS[cell.bold])
 
 
-def save(terminal: Terminal, path: Path) -> None:
+def image_of(terminal: Terminal) -> Image.Image:
     terminal.text()
     screen = terminal.screen
     image = Image.new("RGB", (screen.columns * CELL_WIDTH, screen.lines * CELL_HEIGHT))
@@ -56,34 +59,64 @@ def save(terminal: Terminal, path: Path) -> None:
     for row in range(screen.lines):
         for column in range(screen.columns):
             draw_cell(draw, column * CELL_WIDTH, row * CELL_HEIGHT, screen.buffer[row][column])
-    image.quantize(256, dither=Image.Dither.NONE).save(path, optimize=True)
+    return image.quantize(256, dither=Image.Dither.NONE)
 
 
-def shoot(name: str, size: tuple[int, int], seconds: float, *arguments: str) -> None:
-    with Terminal([sys.executable, "-m", "pmutop", *arguments], *size) as terminal:
+def save(terminal: Terminal, path: Path) -> None:
+    image_of(terminal).save(path, optimize=True)
+
+
+def images_after(size: tuple[int, int], arguments: list[str], *keys: str) -> list[Image.Image]:
+    """One after each string of keys."""
+    with Terminal([*PMUTOP, *arguments], *size) as terminal:
         terminal.wait_for("q quit", timeout=30)
-        terminal.idle(seconds)
-        save(terminal, IMAGES / f"{name}.png")
+        images = []
+        for each in keys:
+            terminal.send(each)
+            terminal.idle(1.2)
+            images.append(image_of(terminal))
+        return images
 
 
-def shoot_replay() -> None:
-    """A recording, rewound."""
-    with tempfile.TemporaryDirectory() as folder:
-        path, pmutop = f"{folder}/tour.pmutop", [sys.executable, "-m", "pmutop"]
-        subprocess.run(
-            [*pmutop, "-n", "96", "--record", path], stdout=subprocess.DEVNULL, check=True
-        )
-        with Terminal([*pmutop, "replay", path], 160, 46) as terminal:
-            terminal.wait_for("q quit", timeout=30)
-            terminal.press("g", "Go to")
-            terminal.press("68\r", "PAUSED")
-            terminal.idle(1)
-            save(terminal, IMAGES / "replay.png")
+def shoot(name: str, size: tuple[int, int], arguments: list[str], *keys: str) -> None:
+    images_after(size, arguments, *keys)[-1].save(IMAGES / f"{name}.png", optimize=True)
+
+
+def shoot_files() -> None:
+    """Of a recording, a profile and a comparison, each made here. It needs a C++ compiler."""
+    program = IMAGES.parents[1] / "tests" / "arm" / "two_callers.cpp"
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        subprocess.run(["c++", "-O0", "-o", "app", program], check=True)
+        for arguments in (
+            "-n 96 --record tour",
+            "live -g -F 999 --record profile -- ./app 900",
+            "live -r 5 --record before -- ./app 200",
+            "live -r 5 --record after -- ./app 150",
+        ):
+            subprocess.run([*PMUTOP, *arguments.split()], stdout=subprocess.DEVNULL, check=True)
+        shoot("replay", (160, 46), ["replay", "tour"], "g", "68\r")
+        shoot("flame", (120, 20), ["replay", "profile"], "p", "G")
+        shoot("diff", (130, 14), ["diff", "before", "after"], "")
+
+
+def shoot_demo() -> None:
+    tour = ("g", "2\r", " ", "", "2" + DOWN * 10, "D", "", "s", "race", "\r", "L", "L", "L")
+    first, *others = images_after((120, 35), [], *tour, *[RIGHT * 6] * 3)[2:]
+    first.save(IMAGES / "demo.gif", save_all=True, append_images=others, duration=1600, loop=0)
+
+
+def shoot_lab(name: str) -> None:
+    """At the step of its lesson that gives the answer."""
+    steps = load_scenario(name).steps
+    answer = next((n + 1 for n, each in enumerate(steps) if each.is_question), 1)
+    shoot(name, (160, 36), ["--scenario", name], "L" * answer, "")
 
 
 if __name__ == "__main__":
-    shoot_replay()
-    shoot("tour", (160, 50), 54.4)
+    shoot_files()
+    shoot_demo()
+    shoot("tour", (160, 50), [], "g", "54\r", "")
+    shoot("mechanism", (160, 36), ["--scenario", "topdown-race"], "\x1b", "m", RIGHT * 24)
     for lab in scenario_files():
         if load_scenario(lab).run.lab:
-            shoot(lab, (160, 46), 9.6 if lab != "multiplexing" else 4.2, "--scenario", lab)
+            shoot_lab(lab)

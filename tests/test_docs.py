@@ -11,13 +11,14 @@ from tests.support import PMUTOP, ROOT, pmutop
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = re.findall(
-    r"(?m)^pmutop\b(.*)", PAGES[0].read_text("utf-8").partition("```sh")[2].partition("## ")[0]
+    r"(?m)^pmutop\b(.*)", PAGES[0].read_text("utf-8").partition("## One")[2].partition("```\n")[0]
 )
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_readmes_commands_run(command, tmp_path):
-    (tmp_path / "perf.csv").write_text("5,,cycles,9,100.00,,\n")
+    for name in ("before.txt", "after.txt"):
+        (tmp_path / name).write_text("5,,cycles,9,100.00,,\n")
     with Terminal([*PMUTOP, *shlex.split(command, comments=True)], cwd=str(tmp_path)) as terminal:
         terminal.wait_for(re.compile(r"\w"), 30)
         terminal.idle(0.2)
@@ -32,9 +33,11 @@ def test_the_readmes_commands_run(command, tmp_path):
 
 def test_the_readme_shows_commands_and_make_targets_that_exist():
     assert len(COMMANDS) >= 6
-    targets = re.findall(r"(?m)^([a-z]+):", (ROOT / "Makefile").read_text())
+    targets = re.findall(r"(?m)^([a-z-]+):", (ROOT / "Makefile").read_text())
     for page in PAGES:
-        assert set(re.findall(r"(?m)(?:^|`)make ([a-z]+)", page.read_text("utf-8"))) <= set(targets)
+        assert set(re.findall(r"(?m)(?:^|`)make ([a-z-]+)", page.read_text("utf-8"))) <= set(
+            targets
+        )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,7 +13,7 @@ from pmutop.cli.progress import loading
 from pmutop.cli.stream import write_out
 from pmutop.cli.warnings import Warnings
 from pmutop.diffing.difference import difference_of
-from pmutop.diffing.gate import Outcome, parse_rule
+from pmutop.diffing.gate import GateStatus, parse_rule
 from pmutop.diffing.sides import Measured, measure
 from pmutop.output.diff_text import diff_json, diff_markdown, diff_text
 from pmutop.palette import load_palette
@@ -67,10 +67,10 @@ def diff(
         write_out([(diff_json if json else diff_markdown if markdown else diff_text)(difference)])
     else:
         from pmutop.ui.diff_screen import DiffApp
-        from pmutop.ui.ink import Ink
+        from pmutop.ui.styles import PaneStyles
 
-        DiffApp(difference, Ink(palette, ascii_only, "NO_COLOR" not in os.environ)).run()
+        DiffApp(difference, PaneStyles(palette, ascii_only, "NO_COLOR" not in os.environ)).run()
     judged = [each.judge(difference.rows) for each in gate]
     for _, text in judged:
         click.echo(f"pmutop: {text}", err=True)
-    return max((outcome for outcome, _ in judged), default=Outcome.PASSED)
+    return max((outcome for outcome, _ in judged), default=GateStatus.PASSED)

@@ -18,7 +18,7 @@ _CYCLES = ("cycles", "cpu-cycles", "cpu_cycles", "cpu_clk_unhalted.thread")
 _REMEDY = "Repeat each run: perf stat -r 5, or pmutop live -r 5 --record FILE -- COMMAND."
 
 
-class Verdict(StrEnum):
+class ChangeVerdict(StrEnum):
     HIGHER = "higher"
     LOWER = "lower"
     NOISE = "noise"
@@ -33,7 +33,7 @@ class Row(Struct, frozen=True):
     after: float | None
     change: float | None  # as a fraction of `before`
     margin: float | None  # half the width of its 95% interval
-    verdict: Verdict
+    verdict: ChangeVerdict
 
     @property
     def difference(self) -> float | None:
@@ -94,16 +94,16 @@ def _row(key: Key, before: Estimate | None, after: Estimate | None) -> Row:
             after.mean if after else None,
             None,
             None,
-            Verdict.UNKNOWN,
+            ChangeVerdict.UNKNOWN,
         )
     difference, half, base = (
         after.mean - before.mean,
         half_interval(before, after),
         abs(before.mean),
     )
-    verdict = Verdict.HIGHER if difference > 0 else Verdict.LOWER
+    verdict = ChangeVerdict.HIGHER if difference > 0 else ChangeVerdict.LOWER
     if half is None or abs(difference) <= half:
-        verdict = Verdict.UNKNOWN if half is None else Verdict.NOISE
+        verdict = ChangeVerdict.UNKNOWN if half is None else ChangeVerdict.NOISE
     change = difference / base if base else None if difference else 0.0
     margin = half / base if half is not None and base else None
     return Row(*key, before.mean, after.mean, change, margin, verdict)
@@ -126,7 +126,9 @@ def _warnings(before: Measured, after: Measured, rows: Sequence[Row]) -> Iterato
     if alone := sorted(before.events ^ after.events):
         yield Note("events-differ", f"Only one side has {_some(alone)}.")
     unspread = [
-        each for each in rows if each.verdict is Verdict.UNKNOWN and each.difference is not None
+        each
+        for each in rows
+        if each.verdict is ChangeVerdict.UNKNOWN and each.difference is not None
     ]
     if any(each.kind in ("time", "counter") for each in unspread):
         yield Note(
@@ -171,8 +173,8 @@ def _sentence(rows: Sequence[Row]) -> str:
     words = "The time is not known on both sides"
     if elapsed:
         doubts = {
-            Verdict.NOISE: ", which is within the noise",
-            Verdict.UNKNOWN: ", which may be noise",
+            ChangeVerdict.NOISE: ", which is within the noise",
+            ChangeVerdict.UNKNOWN: ", which may be noise",
         }
         words = f"The time changed by {elapsed.change or 0:+z.1%}{doubts.get(elapsed.verdict, '')}"
     words += f": {parts}." if parts else "."

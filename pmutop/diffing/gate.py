@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.text import clean, quoted
-from pmutop.diffing.difference import Row, Verdict
+from pmutop.diffing.difference import ChangeVerdict, Row
 
 _RULE = re.compile(r"\s*(.+?)\s*([<>])\s*([+-]?(?:\d{1,9}(?:\.\d*)?|\.\d+))\s*%\s*", re.ASCII)
 
 
-class Outcome(IntEnum):
+class GateStatus(IntEnum):
     """Each is the exit status."""
 
     PASSED = 0
@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     sign: int  # 1 for a limit from above, and -1 for one from below
     limit: float
 
-    def judge(self, rows: Sequence[Row]) -> tuple[Outcome, str]:
+    def judge(self, rows: Sequence[Row]) -> tuple[GateStatus, str]:
         name = self.name.lower()
         own = [each for each in rows if each.name.lower() in (name, name.removeprefix("tma_"))]
         both = [each for each in own if each.difference is not None]
@@ -35,16 +35,19 @@ class Rule(NamedTuple):
             near = "" if own else did_you_mean(name, [each.name for each in rows])
             lack = "only one side has" if own else "neither side has"
             return (
-                Outcome.MISSING,
+                GateStatus.MISSING,
                 f"{self.text} cannot be checked: {lack} {quoted(self.name)}.{near}",
             )
         row = both[0]
         change = math.copysign(math.inf, row.difference or 0) if row.change is None else row.change
-        if self.sign * (change - self.limit) > 0 and row.verdict is not Verdict.NOISE:
-            doubt = ", with no spread known" * (row.verdict is Verdict.UNKNOWN)
-            return Outcome.FAILED, f"{self.text} fails: {row.name} changed by {change:+.1%}{doubt}."
+        if self.sign * (change - self.limit) > 0 and row.verdict is not ChangeVerdict.NOISE:
+            doubt = ", with no spread known" * (row.verdict is ChangeVerdict.UNKNOWN)
+            return (
+                GateStatus.FAILED,
+                f"{self.text} fails: {row.name} changed by {change:+.1%}{doubt}.",
+            )
         return (
-            Outcome.PASSED,
+            GateStatus.PASSED,
             f"{self.text} passes: {row.name} changed by {change:+.1%} ({row.verdict}).",
         )
 

@@ -13,7 +13,7 @@ ARMS_NAMES = {"cpu_cycles": "cycles", "inst_retired": "instructions"}
 _NEUTRAL_TERMS = ("name", "period", "freq", "percore", "metric-id")
 
 
-class Name(NamedTuple):
+class SpelledEvent(NamedTuple):
     pmu: str
     alias: str  # in lower case; empty if terms give or change the meaning
     terms: str
@@ -30,7 +30,7 @@ class Name(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def take_apart(text: str) -> Name:
+def take_apart(text: str) -> SpelledEvent:
     box = pmu = after = ""
     if match := _BOX.fullmatch(text):
         text, box = match.groups()
@@ -48,7 +48,7 @@ def take_apart(text: str) -> Name:
         uncore = "uncore_imc" if alias.startswith("unc_m_") else "uncore"
         pmu = "software" if software else uncore if alias.startswith("unc_") else "cpu"
     rings = "".join(each for each in "uk" if each in levels or not levels)
-    return Name(box or pmu.lower(), alias, ",".join(terms), rings, names_its_pmu)
+    return SpelledEvent(box or pmu.lower(), alias, ",".join(terms), rings, names_its_pmu)
 
 
 @lru_cache(maxsize=8192)

@@ -10,7 +10,7 @@ from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics
 from pmutop.frames.counts import Counts, known
 from pmutop.frames.printed import metric_of
-from pmutop.metrics.binding import Formula, Values
+from pmutop.metrics.binding import Formula, Operands
 from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Status
 
@@ -24,8 +24,8 @@ class Evaluation:
     def __init__(self, bound: BoundMetrics, counts: Counts, seconds: float | None) -> None:
         self.bound = bound
         self.counts = counts
-        self.measured = Values(counts.value, seconds or math.nan)
-        self.true = None if counts.truth is None else Values(counts.truth, seconds or math.nan)
+        self.measured = Operands(counts.value, seconds or math.nan)
+        self.true = None if counts.truth is None else Operands(counts.truth, seconds or math.nan)
         self.printed: dict[str, Floats] = {}  # by node: shares that perf printed without counts
         self.printed_paths: tuple[tuple[str, ...], ...] = ()  # to those nodes
 
@@ -121,11 +121,11 @@ class MetricValues:
         measured, squares = self._evaluation.measured, 0.0
         if not self.formula.compute or np.isnan(spreads[list(self.rows), 0]).any():
             return None
-        shifted = [Values(measured.counts, measured.seconds * (1 + interval_spread))]
+        shifted = [Operands(measured.counts, measured.seconds * (1 + interval_spread))]
         for row in self.rows:
             counts = measured.counts.copy()
             counts[row] *= 1 + spreads[row]
-            shifted.append(Values(counts, measured.seconds))
+            shifted.append(Operands(counts, measured.seconds))
         for each in shifted:
             squares += (self.formula.evaluate(each)[0] * self.metric.scale - self.values[0]) ** 2
         return known(math.sqrt(squares))
@@ -192,7 +192,7 @@ class MetricValues:
             return np.full(scopes, np.nan)
         compute, names = threshold
         compared = np.array([self._evaluation.compared(name) for name in names])
-        return Formula(self.metric, compute).evaluate(Values(compared.reshape(-1, scopes)))
+        return Formula(self.metric, compute).evaluate(Operands(compared.reshape(-1, scopes)))
 
 
 def metrics_of(

@@ -11,7 +11,7 @@ from pmutop.history.packing import pack, unpack
 from pmutop.history.stored_samples import StoredSamples, TalliesVersion1
 from pmutop.metrics.tree import STORED_NODES, path_to
 from pmutop.readings.capabilities import PRINTED_COUNTS, SIMULATION, THIS_MACHINE
-from pmutop.readings.log import Entry
+from pmutop.readings.log import LogEntry
 from pmutop.readings.printed import PrintedFigure, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.reading import Reading, Truth
@@ -49,7 +49,7 @@ class _Common(msgspec.Struct, omit_defaults=True, kw_only=True):
     processes: tuple[ProcessRow, ...] = ()
     system: SystemUse | None = None
     notes: tuple[Note, ...] = ()
-    log: tuple[Entry, ...] = ()
+    log: tuple[LogEntry, ...] = ()
     printed: tuple[PrintedFigure, ...] = ()
     repetition: Repetition | None = None
     run: int = 0

@@ -22,7 +22,7 @@ _UNREADABLE = Note(
 )
 
 
-class Counters:
+class GroupReader:
     """The kernel takes a task's event to be enabled wherever the task runs.
 
     An event that is bound to some CPUs, or to one kind of core, is off on the others. That is no

@@ -19,7 +19,7 @@ from pmutop.live.targets import NOTHING
 _DESCRIPTORS_A_CPU, _OTHER_DESCRIPTORS = 24, 64
 
 
-class Facts(Struct, frozen=True):
+class HostFacts(Struct, frozen=True):
     """Each `opens_` is the errno of an attempt, or 0."""
 
     has_pmu: bool
@@ -48,10 +48,10 @@ class Finding(Struct, frozen=True):
     errno: str | None = None
 
 
-def gather() -> Facts:
+def gather() -> HostFacts:
     cores, software = Hardware(None).cores, syscall.TYPE_SOFTWARE
     hardware, instructions = _count_instructions()
-    return Facts(
+    return HostFacts(
         has_pmu=bool(cores),
         opens_own=syscall.probe(NOTHING, software),
         opens_kernel=syscall.probe(replace(NOTHING, exclude_kernel=False), software),
@@ -67,7 +67,7 @@ def gather() -> Facts:
     )
 
 
-def diagnose(facts: Facts) -> list[Finding]:
+def diagnose(facts: HostFacts) -> list[Finding]:
     found = [*_hardware(facts), *_permissions(facts)]
     needed = _DESCRIPTORS_A_CPU * facts.cpus + _OTHER_DESCRIPTORS
     if 0 <= facts.descriptors < needed:
@@ -83,7 +83,7 @@ def diagnose(facts: Facts) -> list[Finding]:
     return found
 
 
-def _hardware(facts: Facts) -> Iterator[Finding]:
+def _hardware(facts: HostFacts) -> Iterator[Finding]:
     if not facts.hardware_pmu:
         remedy = (
             "no setting in this machine helps; its host has to pass a PMU through. Software events"
@@ -100,7 +100,7 @@ def _hardware(facts: Facts) -> Iterator[Finding]:
         )
 
 
-def _permissions(facts: Facts) -> Iterator[Finding]:
+def _permissions(facts: HostFacts) -> Iterator[Finding]:
     if facts.opens_own in (errno.EPERM, errno.ENOSYS):
         name = errno.errorcode[facts.opens_own]
         if facts.seccomp:

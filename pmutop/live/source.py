@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from itertools import count
 
 from pmutop.live.command import Command
-from pmutop.live.counting import Counters
+from pmutop.live.counting import GroupReader
 from pmutop.live.describe import describe
 from pmutop.live.hardware import Hardware
 from pmutop.live.opening import Events, spare_descriptors
@@ -46,7 +46,7 @@ class Live:
             cleanup.callback(events.close)
             with spare_descriptors():
                 events.open(asked.requests)
-                self._counters = Counters(events, hardware, target)
+                self._counters = GroupReader(events, hardware, target)
             cleanup.callback(self._counters.close)
             self._setup = describe(hardware, target, asked, events, self._counters.knows_kinds)
             # All that is slow comes before the clock starts, or the first interval would hold it.

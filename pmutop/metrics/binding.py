@@ -32,7 +32,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     sources: int = 1  # the boxes that it adds up; 0 if that is unknown
 
 
-class Values:
+class Operands:
     """What one interval gives the formulas, and what they have worked out of it so far."""
 
     def __init__(self, counts: Floats, seconds: float = math.nan) -> None:
@@ -41,7 +41,7 @@ class Values:
         self.parts: dict[object, Value] = {}
 
 
-Compute: TypeAlias = Callable[[Values], Value]
+Compute: TypeAlias = Callable[[Operands], Value]
 _Chosen: TypeAlias = tuple[tuple[str, Input], ...]
 _Ranking: TypeAlias = tuple[int, ...]  # groups, the preferred first
 
@@ -66,7 +66,7 @@ class Formula(Struct, frozen=True, eq=False):
     def spans_groups(self) -> bool:
         return len({each.group for _, each in self.inputs}) > 1
 
-    def evaluate(self, values: Values) -> Floats:
+    def evaluate(self, values: Operands) -> Floats:
         """By scope, before the metric's scale; NaN is no value."""
         scopes = values.counts.shape[1]
         if not self.compute:
@@ -210,7 +210,7 @@ def _read(count: Count, chosen: Mapping[str, Input]) -> Compute:
 
 
 def _remembered(compute: Compute) -> Compute:
-    def once(values: Values) -> Value:
+    def once(values: Operands) -> Value:
         if compute not in values.parts:
             values.parts[compute] = compute(values)
         return values.parts[compute]

@@ -5,7 +5,7 @@ from textwrap import wrap
 
 from pmutop.base.units import SECOND, si
 from pmutop.output.record import JSON_VERSION, json_text
-from pmutop.readings.trace import Step, Trace
+from pmutop.readings.trace import Trace, TraceStep
 
 _SIDE = 74
 
@@ -46,7 +46,7 @@ def trace_text(trace: Trace) -> Iterator[str]:
         yield from _beside(*(_lines(step) for step in pair))
 
 
-def _lines(step: Step | None) -> list[str]:
+def _lines(step: TraceStep | None) -> list[str]:
     if not step:
         return []
     indent = "  " * step.depth

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from pmutop.perfdata.header import Header
+from pmutop.perfdata.header import FileHeader
 from pmutop.records.naming import KERNELS, object_name
 from pmutop.records.sideband import Mapping
 from pmutop.symbols.elf import build_id_in
@@ -21,7 +21,9 @@ _MOST_TABLE_BYTES = 96 << 20
 class RecordedBinaries:
     """`lacking` is told the name of each object that has samples and no symbols."""
 
-    def __init__(self, header: Header, symfs: Path | None, lacking: Callable[[str], None]) -> None:
+    def __init__(
+        self, header: FileHeader, symfs: Path | None, lacking: Callable[[str], None]
+    ) -> None:
         self._header = header
         self._root = symfs or Path("/")
         self._lacking = lacking

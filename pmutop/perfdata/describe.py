@@ -18,7 +18,7 @@ from pmutop.perfdata.header import (
     FREQUENCY,
     PRECISE,
     FileEvent,
-    Header,
+    FileHeader,
 )
 from pmutop.readings.capabilities import RECORDED_SAMPLES
 from pmutop.readings.setup import CorePmuInfo, EventInfo, Note, SamplerInfo, Setup, Status
@@ -42,7 +42,7 @@ _DWARF = (
 
 
 def describe(
-    header: Header, chip: Chip | None, cpus: Sequence[int], notes: Sequence[Note], timed: bool
+    header: FileHeader, chip: Chip | None, cpus: Sequence[int], notes: Sequence[Note], timed: bool
 ) -> Setup:
     pmus = [_pmu_of(event, header) for event in header.events]
     events = tuple(_event(header, number, pmu, chip) for number, pmu in enumerate(pmus))
@@ -78,7 +78,7 @@ def _core(name: str, chip: Chip | None) -> CorePmuInfo:
     )
 
 
-def _pmu_of(event: FileEvent, header: Header) -> str:
+def _pmu_of(event: FileEvent, header: FileHeader) -> str:
     if event.type in (_SOFTWARE, _TRACEPOINT):
         return "software"
     spelled = event.name.partition("/")[0] if "/" in event.name else ""
@@ -96,7 +96,7 @@ def _tracer(pmu: str) -> str:
     return next((title for name, title in _TRACERS.items() if pmu.startswith(name)), "")
 
 
-def _event(header: Header, number: int, pmu: str, chip: Chip | None) -> EventInfo:
+def _event(header: FileHeader, number: int, pmu: str, chip: Chip | None) -> EventInfo:
     event = header.events[number]
     generic = _GENERIC_NAMES.get((event.type, event.config & 0xFFFFFFFF), "")
     meaning = _meaning(event, generic, pmu, chip, vendor_of(header.cpuid))
@@ -154,7 +154,7 @@ def _meaning(
     return found or NamedEvent("", 0, "", signal=SIGNALS.get(generic, ""))
 
 
-def _sampler(header: Header, number: int, pmu: str) -> SamplerInfo:
+def _sampler(header: FileHeader, number: int, pmu: str) -> SamplerInfo:
     event, method = header.events[number], "interrupt"
     has, precise = event.layout.sample_type, event.flag(PRECISE, 2) * pmu.startswith("cpu")
     if header.cpuid.startswith("0x"):  # Arm's driver accepts any precise level, and ignores it
@@ -174,7 +174,7 @@ def _sampler(header: Header, number: int, pmu: str) -> SamplerInfo:
     )
 
 
-def _notes(header: Header, pmus: Sequence[str]) -> Iterator[Note]:
+def _notes(header: FileHeader, pmus: Sequence[str]) -> Iterator[Note]:
     for event, pmu in zip(header.events, pmus, strict=True):
         layout = event.layout
         if tracer := _tracer(pmu):

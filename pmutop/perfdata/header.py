@@ -44,7 +44,7 @@ class FileEvent(Struct):
 INHERIT, EXCLUDE_USER, EXCLUDE_KERNEL, FREQUENCY, PRECISE, ID_ON_ALL = 1, 4, 5, 10, 15, 18
 
 
-class Header(Struct, dict=True):
+class FileHeader(Struct, dict=True):
     events: list[FileEvent] = field(default_factory=list)
     texts: dict[int, str] = field(default_factory=dict)  # by feature
     build_ids: dict[bytes, bytes] = field(default_factory=dict)  # by path
@@ -143,9 +143,9 @@ class Sections(Struct, frozen=True):
     lacks_features: bool = False
 
 
-def read_header(buffer: Buffer) -> tuple[Header, Sections]:
+def read_header(buffer: Buffer) -> tuple[FileHeader, Sections]:
     """Raises Damaged."""
-    header, reader = Header(), _Reader(buffer, 8)
+    header, reader = FileHeader(), _Reader(buffer, 8)
     size = reader.number(8)
     if size == PIPE_HEADER_BYTES:
         return header, Sections(size, len(buffer))
@@ -166,7 +166,7 @@ def read_header(buffer: Buffer) -> tuple[Header, Sections]:
     return header, Sections(data_at, data_at + data_bytes, lacks_features=not is_whole)
 
 
-def _add_features(header: Header, buffer: Buffer, at: int, present: int) -> Iterator[bool]:
+def _add_features(header: FileHeader, buffer: Buffer, at: int, present: int) -> Iterator[bool]:
     """For each, whether it was whole."""
     table = _Reader(buffer, at)
     for number in (bit for bit in range(present.bit_length()) if (present >> bit) & 1):

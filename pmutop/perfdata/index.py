@@ -35,7 +35,7 @@ class EventIds:
         return np.where(self._ids[places] == ids, self._events[places], UNKNOWN_EVENT)
 
 
-class Index:
+class RecordIndex:
     def __init__(self, events: Sequence[FileEvent], words: Words, offsets: Ints) -> None:
         self.ids = EventIds(events)
         self._events = events

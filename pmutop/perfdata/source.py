@@ -15,8 +15,8 @@ from pmutop.chips.spec import Chip
 from pmutop.perfdata.binaries import RecordedBinaries
 from pmutop.perfdata.describe import describe
 from pmutop.perfdata.groups import GroupReads
-from pmutop.perfdata.header import BIG_ENDIAN_MAGICS, Damaged, Header, Sections, read_header
-from pmutop.perfdata.index import Index, Records
+from pmutop.perfdata.header import BIG_ENDIAN_MAGICS, Damaged, FileHeader, Sections, read_header
+from pmutop.perfdata.index import RecordIndex, Records
 from pmutop.perfdata.walking import Progress, Walk
 from pmutop.readings.reading import Reading
 from pmutop.readings.sample_names import KERNEL
@@ -50,7 +50,7 @@ class PerfData:
         header, walk, problems = _opened(buffer, name, options.progress)
         self._has_vmlinux = header.kernel_path != KERNEL.encode()
         self._events, self._words = header.events, Words(walk.buffer)
-        self._index = index = Index(header.events, self._words, walk.offsets)
+        self._index = index = RecordIndex(header.events, self._words, walk.offsets)
         times = index.samples.times
         self._start_ns = times.item(0) - 1 if len(times) else 0
         self._length_ns = times.item(-1) - self._start_ns if index.is_timed else SECOND
@@ -229,7 +229,7 @@ class PerfData:
             )
 
 
-def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[Header, Walk, list[str]]:
+def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[FileHeader, Walk, list[str]]:
     """Also what is missing from it."""
     if bytes(buffer[:8]) in BIG_ENDIAN_MAGICS:
         raise InputError(
@@ -252,7 +252,7 @@ def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[Header, Walk
     return header, walk, _problems(header, sections, walk)
 
 
-def _problems(header: Header, sections: Sections, walk: Walk) -> list[str]:
+def _problems(header: FileHeader, sections: Sections, walk: Walk) -> list[str]:
     if not sections.is_finished:
         return ["is unfinished: perf was killed, or is still recording"]
     if header.is_part_of_a_folder:

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from pmutop.base.arrays import Ints, zeros
-from pmutop.perfdata.header import Damaged, Header
+from pmutop.perfdata.header import Damaged, FileHeader
 from pmutop.records.decoding import Buffer, scan
 from pmutop.records.layout import HEADER_BYTES, Kind
 
@@ -34,7 +34,7 @@ class Walk:
     """After it, `offsets` are those of the kernel's records in `buffer`."""
 
     def __init__(
-        self, header: Header, buffer: Buffer, start: int, end: int, progress: Progress
+        self, header: FileHeader, buffer: Buffer, start: int, end: int, progress: Progress
     ) -> None:
         self.buffer = buffer
         self.problems: list[str] = []

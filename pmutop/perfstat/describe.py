@@ -16,8 +16,8 @@ from pmutop.chips.pmus import MIB
 from pmutop.chips.spec import Chip
 from pmutop.events.generic import CACHE_NAMES, SIGNALS, SOFTWARE, traffic_signal
 from pmutop.events.pmu import Attr, NamedEvent, Request
-from pmutop.events.spelled import Name, take_apart
-from pmutop.perfstat.meanings import Tables, by_width, core_pmus, infer, is_code, signal_of
+from pmutop.events.spelled import SpelledEvent, take_apart
+from pmutop.perfstat.meanings import CandidateChips, by_width, core_pmus, infer, is_code, signal_of
 from pmutop.perfstat.rows import CPU, PLACE
 from pmutop.readings.capabilities import PRINTED_COUNTS
 from pmutop.readings.setup import FROM_PERF, CorePmuInfo, EventInfo, Note, Setup, Status
@@ -76,11 +76,11 @@ def describe(seen: Sequence[Seen], given: Chip | None, printed_pmus: Sequence[st
         [e.value for e in seen],
     )
 
-    def events_by(tables: Tables) -> tuple[EventInfo, ...]:
+    def events_by(tables: CandidateChips) -> tuple[EventInfo, ...]:
         rows = zip(seen, names, _groups(seen, names), strict=True)
         return tuple(_event(each, name, group, tables.meaning(name)) for each, name, group in rows)
 
-    tables = Tables((given,)) if given else infer(names)
+    tables = CandidateChips((given,)) if given else infer(names)
     tables = by_width(tables, events_by(tables), values)
     events = events_by(tables)
     pmus = sorted({name.pmu for name in names if name.is_core}, reverse=True)
@@ -132,7 +132,7 @@ def setup_of(
     )
 
 
-def _with_one_core(names: list[Name]) -> list[Name]:
+def _with_one_core(names: list[SpelledEvent]) -> list[SpelledEvent]:
     """A bare name is of the core PMU. On Arm that is not called cpu."""
     named = {name.pmu for name in names if name.is_core and name.pmu != "cpu"}
     if len(named) != 1 or (pmu := named.pop()).startswith("cpu"):
@@ -156,7 +156,7 @@ def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     return Topology(zeros(len(columns)), zeros(len(columns)), named=named)
 
 
-def _groups(seen: Sequence[Seen], names: Sequence[Name]) -> list[int]:
+def _groups(seen: Sequence[Seen], names: Sequence[SpelledEvent]) -> list[int]:
     """perf does not print groups. Their members are neighbours, and no name stands in one twice."""
     starts = [0]
     for place, (each, name) in enumerate(zip(seen, names, strict=True)):
@@ -170,10 +170,10 @@ def _groups(seen: Sequence[Seen], names: Sequence[Name]) -> list[int]:
     return [bisect_right(starts, place) for place in range(len(seen))]
 
 
-def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> EventInfo:
+def _event(seen: Seen, name: SpelledEvent, group: int, meaning: NamedEvent | None) -> EventInfo:
     known = meaning or (SOFTWARE.events.get(name.alias) if name.pmu == "software" else None)
     if not known and name.is_core and name.alias in SIGNALS:  # the same on every chip
-        known = Tables((load_chip("sapphirerapids"),)).meaning(name)
+        known = CandidateChips((load_chip("sapphirerapids"),)).meaning(name)
         known = None if name.alias.startswith("cache-") else known
     unit, scale = clean(seen.unit), 1 / FINE if seen.fractional else 1.0
     signal = traffic_signal(name.pmu, name.alias) or signal_of(name, meaning)
@@ -202,7 +202,7 @@ def _event(seen: Seen, name: Name, group: int, meaning: NamedEvent | None) -> Ev
 
 def _chip_notes(
     chip: Chip | None,
-    names: Sequence[Name],
+    names: Sequence[SpelledEvent],
     events: Sequence[EventInfo],
     cores: Sequence[CorePmuInfo],
 ) -> Iterator[Note]:

@@ -13,7 +13,7 @@ from pmutop.chips.spec import Chip
 from pmutop.events.generic import CACHE_NAMES, RAW, SIGNALS
 from pmutop.events.pmu import NamedEvent
 from pmutop.events.resolve import resolve_events
-from pmutop.events.spelled import ARMS_NAMES, Name
+from pmutop.events.spelled import ARMS_NAMES, SpelledEvent
 from pmutop.metrics.tree import LEVEL1
 from pmutop.readings.setup import CorePmuInfo, EventInfo
 
@@ -31,7 +31,7 @@ _TELLING_CHIPS = (
 )
 
 
-class Tables(Struct, frozen=True):
+class CandidateChips(Struct, frozen=True):
     """The chips that a file could be from: one, if it was given or the names single it out."""
 
     chips: tuple[Chip, ...]
@@ -40,7 +40,7 @@ class Tables(Struct, frozen=True):
     def chip(self) -> Chip | None:
         return self.chips[0] if len(self.chips) == 1 else None
 
-    def meaning(self, name: Name) -> NamedEvent | None:
+    def meaning(self, name: SpelledEvent) -> NamedEvent | None:
         """A name means the same on every chip that knows it; a code does not."""
         one_vendor = len({chip.vendor for chip in self.chips}) == 1
         by_vendor = one_vendor and name.alias in ("cache-references", "cache-misses")
@@ -49,19 +49,19 @@ class Tables(Struct, frozen=True):
         return _meaning(self.chips[0], name)
 
 
-def is_code(name: Name) -> bool:
+def is_code(name: SpelledEvent) -> bool:
     return not name.alias or bool(RAW.fullmatch(name.alias))
 
 
-def infer(names: Sequence[Name]) -> Tables:
+def infer(names: Sequence[SpelledEvent]) -> CandidateChips:
     """The chips that know most of the names. A core code fits any chip, so it tells nothing."""
     hardware = {name for name in names if not name.is_generic and name.pmu != "software"}
     telling = [name for name in hardware if not (name.is_core and is_code(name))]
     chips = [load_chip(name) for name in _TELLING_CHIPS] if telling or _names_arm(names) else []
     if _names_arm(names):
-        return Tables(tuple(chip for chip in chips if chip.vendor == "arm"))
+        return CandidateChips(tuple(chip for chip in chips if chip.vendor == "arm"))
     if not telling:
-        return Tables(())
+        return CandidateChips(())
     hybrid = any(name.pmu in ("cpu_core", "cpu_atom") for name in names)
     scores = {
         chip: sum(bool(_meaning(chip, name)) for name in telling)
@@ -69,22 +69,24 @@ def infer(names: Sequence[Name]) -> Tables:
         if (len(chip.cores) > 1) == hybrid
     }
     best = max(scores.values())
-    return Tables(tuple(chip for chip, score in scores.items() if score == best > 0))
+    return CandidateChips(tuple(chip for chip, score in scores.items() if score == best > 0))
 
 
-def by_width(tables: Tables, events: Sequence[EventInfo], values: Sequence[float]) -> Tables:
+def by_width(
+    tables: CandidateChips, events: Sequence[EventInfo], values: Sequence[float]
+) -> CandidateChips:
     """Zen 4 and Zen 5 have the same names, and only the sum of their slots tells them apart."""
     if {chip.name for chip in tables.chips} != {"zen4", "zen5"}:
         return tables
     width = _width(list(zip(events, values, strict=True)), _ZEN_SLOTS)
-    return Tables((load_chip("zen5" if width == 8 else "zen4"),))
+    return CandidateChips((load_chip("zen5" if width == 8 else "zen4"),))
 
 
-def _names_arm(names: Sequence[Name]) -> bool:
+def _names_arm(names: Sequence[SpelledEvent]) -> bool:
     return any(name.pmu.startswith("armv") or name.terms in ARMS_NAMES for name in names)
 
 
-def signal_of(name: Name, meaning: NamedEvent | None) -> str:
+def signal_of(name: SpelledEvent, meaning: NamedEvent | None) -> str:
     if name.alias in CACHE_NAMES:  # the kernel picks their codes, and ours only resemble them
         return ""
     return (meaning.signal if meaning else "") or SIGNALS.get(name.alias, "") * name.is_core
@@ -94,7 +96,7 @@ def core_pmus(
     pmus: Sequence[str],
     events: Sequence[EventInfo],
     values: Sequence[float],
-    tables: Tables,
+    tables: CandidateChips,
     given: bool,
 ) -> Iterator[CorePmuInfo]:
     """Each with the TopDown method that its events allow."""
@@ -138,7 +140,7 @@ def _width(counted: Sequence[tuple[EventInfo, float]], parts: set[str]) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _meaning(chip: Chip, name: Name) -> NamedEvent | None:
+def _meaning(chip: Chip, name: SpelledEvent) -> NamedEvent | None:
     pmus = {pmu.name: pmu for pmu in pmus_of(chip)}
     pmu = chip.core_named(name.pmu).pmu if name.is_core else name.pmu
     if not is_code(name):

@@ -11,7 +11,7 @@ from pmutop.chips.spec import METRIC_CODE, SLOTS_CODE, Chip
 from pmutop.events.generic import SIGNALS
 from pmutop.events.pmu import Attr, NamedEvent, Pmu, Request
 from pmutop.events.resolve import resolve_events
-from pmutop.events.spelled import Name, take_apart
+from pmutop.events.spelled import SpelledEvent, take_apart
 from pmutop.scheduling.claims import Claim, claim_on
 
 _TSC = "msr/tsc/"  # which formulas call TSC
@@ -87,7 +87,7 @@ class Locator:
         return None
 
     def _located(
-        self, text: str, name: Name, requests: Sequence[Request], pmus: Sequence[Pmu]
+        self, text: str, name: SpelledEvent, requests: Sequence[Request], pmus: Sequence[Pmu]
     ) -> Located | None:
         attr, counters = requests[0].attr, requests[0].counters
         identity = identity_of([each.attr.pmu for each in requests], attr, text)

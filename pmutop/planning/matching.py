@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 
 from pmutop.events.pmu import family_of
-from pmutop.events.spelled import Name, take_apart
+from pmutop.events.spelled import SpelledEvent, take_apart
 from pmutop.metrics.binding import Input
 from pmutop.planning.locating import Located, Locator
 from pmutop.readings.setup import FROM_PERF, EventInfo
@@ -48,7 +48,7 @@ class Matcher:
         return Input((row,), event.group, None if any_filter else event.rings, factor)
 
     def _outside_core(
-        self, name: Name, rows: list[int], located: Located | None
+        self, name: SpelledEvent, rows: list[int], located: Located | None
     ) -> tuple[Input, ...]:
         """A file may have a row for each box, and those are added up."""
         one_box = name.pmu.removeprefix("uncore_") if family_of(name.pmu) != name.pmu else ""
@@ -74,7 +74,7 @@ def _code(located: Located) -> Hashable:
     return located.identity[:2]
 
 
-def _words(name: Name) -> Hashable:
+def _words(name: SpelledEvent) -> Hashable:
     """What is left of a spelling without the PMU, the order of terms and the base of numbers."""
     words = set()
     for term in name.terms.split(","):

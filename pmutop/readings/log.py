@@ -51,7 +51,7 @@ class Action(StrEnum):
     OMITTED = "omitted"  # how many entries are left out here; 0 if that is unknown
 
 
-class Entry(Struct, frozen=True, array_like=True, gc=False):
+class LogEntry(Struct, frozen=True, array_like=True, gc=False):
     time_ns: int
     origin: Origin
     action: Action

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints
-from pmutop.readings.log import Entry
+from pmutop.readings.log import LogEntry
 from pmutop.readings.printed import PrintedFigure, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
@@ -49,7 +49,7 @@ class Reading(Struct, frozen=True, eq=False):
     system: SystemUse | None = None
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
     notes: tuple[Note, ...] = ()
-    log: tuple[Entry, ...] = ()  # of the first CPU over this interval, for a lab's picture
+    log: tuple[LogEntry, ...] = ()  # of the first CPU over this interval, for a lab's picture
     printed: tuple[PrintedFigure, ...] = ()  # for this interval
     repetition: Repetition | None = None
     run: int = 0  # which of the runs in one file it belongs to

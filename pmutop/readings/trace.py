@@ -8,7 +8,7 @@ from msgspec import Struct
 from pmutop.readings.log import Action, Origin
 
 
-class Step(Struct, frozen=True):
+class TraceStep(Struct, frozen=True):
     time_ns: int
     origin: Origin
     action: Action
@@ -37,12 +37,12 @@ class Step(Struct, frozen=True):
 class Side(Struct, frozen=True):
     name: str  # of a variant, or of the lab's remedy
     description: str
-    steps: tuple[Step, ...]
+    steps: tuple[TraceStep, ...]
     is_wrong: bool
     is_variant: bool = True
 
 
-Pair = tuple[Step | None, Step | None]
+Pair = tuple[TraceStep | None, TraceStep | None]
 
 
 class Trace(Struct, frozen=True):

@@ -13,7 +13,7 @@ from pmutop.planning.library import cores_of
 from pmutop.readings.setup import EventInfo, SamplerInfo, Setup, Status, failures
 from pmutop.scheduling.rows import describe_rows
 from pmutop.scheduling.schedule import Outcome, Schedule
-from pmutop.sim.driver.pebs import Pebs
+from pmutop.sim.driver.pebs import PebsDriver
 from pmutop.sim.port import IBS_CONTROLS
 from pmutop.sim.run import Run
 from pmutop.sim.variants import VARIANTS
@@ -74,7 +74,7 @@ def _as_modelled(event: EventInfo, outcome: Outcome) -> EventInfo:
 
 
 def _sampler(
-    run: Run, outcome: Outcome, everyone: Sequence[Outcome], pebs: type[Pebs]
+    run: Run, outcome: Outcome, everyone: Sequence[Outcome], pebs: type[PebsDriver]
 ) -> SamplerInfo:
     attr = outcome.attr
     method, mode = "interrupt", "one NMI a sample"

@@ -6,7 +6,7 @@ import numpy as np
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.chips.spec import counter_name
-from pmutop.readings.log import Entry, Origin
+from pmutop.readings.log import LogEntry, Origin
 from pmutop.readings.reading import Reading
 from pmutop.readings.registers import FREE, Rotation
 from pmutop.readings.samples import Samples
@@ -116,7 +116,7 @@ class Machine:
             log=self.take_log(),
         )
 
-    def take_log(self, early: bool = False) -> tuple[Entry, ...]:
+    def take_log(self, early: bool = False) -> tuple[LogEntry, ...]:
         """`early`: the interval has not run to its end."""
         if not self._log:
             return ()

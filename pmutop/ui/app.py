@@ -26,7 +26,6 @@ from pmutop.readings.workbench import (
     Workbench,
 )
 from pmutop.ui.dashboard import Dashboard
-from pmutop.ui.ink import Ink
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.knobs import KnobsPane, Turn
 from pmutop.ui.panes.mechanism import MechanismPane
@@ -39,8 +38,9 @@ from pmutop.ui.screens.help import help_page
 from pmutop.ui.screens.picker import Picker
 from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.screens.registers import Registers
+from pmutop.ui.styles import PaneStyles
 from pmutop.ui.teaching import Teaching, Traced
-from pmutop.ui.worker import Pump, Update
+from pmutop.ui.worker import PacingWorker, Update
 
 _NEED_A_MACHINE = (
     "shift_scenario",
@@ -120,13 +120,13 @@ class PmutopApp(App[None]):
         self.animation_level = "none"
         self.failure: Exception | None = None
         self._workbench = workbench
-        self._ink = Ink(palette, ascii_only, colour=not self.no_color)
+        self._ink = PaneStyles(palette, ascii_only, colour=not self.no_color)
         self._plain: list[LineFilter] = [
             *[AsciiFilter()] * ascii_only,
             *[NoColor()] * self.no_color,
         ]
         self._slot: deque[Update] = deque(maxlen=1)
-        self._pump = Pump(monitor, self._publish, frame_limit)
+        self._worker = PacingWorker(monitor, self._publish, frame_limit)
         self.dashboard = Dashboard(self._ink, monitor.view())
         self._opens_lessons = opens_lesson
         self._use_theme()
@@ -151,7 +151,7 @@ class PmutopApp(App[None]):
             self.notify(str(error), severity="warning", markup=False)
 
     def on_in_sight(self, message: InSight) -> None:
-        self._pump.send_quietly(
+        self._worker.send_quietly(
             lambda monitor: monitor.watch_processes(message.ids, message.threads)
         )
 
@@ -195,7 +195,7 @@ class PmutopApp(App[None]):
 
     def stop_engine(self) -> None:
         # Cancelling a thread worker does not stop it.
-        self._pump.stop()
+        self._worker.stop()
 
     def on_arrived(self) -> None:
         if self.failure:
@@ -207,7 +207,7 @@ class PmutopApp(App[None]):
                 self.call_after_refresh(self.exit)
 
     def action_next_variant(self) -> None:
-        self._pump.send(Monitor.next_variant)
+        self._worker.send(Monitor.next_variant)
 
     def action_shift_step(self, direction: int) -> None:
         self._teaching.shift_step(direction)
@@ -219,44 +219,44 @@ class PmutopApp(App[None]):
         self._teaching.toggle_knobs()
 
     def action_run_to_fault(self) -> None:
-        self._pump.send(Monitor.run_to_fault)
+        self._worker.send(Monitor.run_to_fault)
 
     def action_toggle_truth(self) -> None:
         if self.dashboard.view.setup.simulated:
-            self._pump.send(lambda monitor: monitor.hide_truth(not monitor.hides_truth))
+            self._worker.send(lambda monitor: monitor.hide_truth(not monitor.hides_truth))
 
     def action_toggle_pause(self) -> None:
-        self._pump.send(Monitor.toggle_pause)
+        self._worker.send(Monitor.toggle_pause)
 
     def action_step(self) -> None:
-        self._pump.send(Monitor.step)
+        self._worker.send(Monitor.step)
 
     def action_change_speed(self, faster: bool) -> None:
-        self._pump.send(lambda monitor: monitor.change_speed(faster))
+        self._worker.send(lambda monitor: monitor.change_speed(faster))
 
     def action_frame_back(self) -> None:
-        self._pump.send(Monitor.back)
+        self._worker.send(Monitor.back)
 
     def action_frame_forward(self) -> None:
-        self._pump.send(Monitor.forward)
+        self._worker.send(Monitor.forward)
 
     def action_leap(self, direction: int) -> None:
-        self._pump.send(lambda monitor: monitor.leap(direction))
+        self._worker.send(lambda monitor: monitor.leap(direction))
 
     def action_to_start(self) -> None:
         self._jump(0)
 
     def action_to_present(self) -> None:
-        self._pump.send(Monitor.to_present)
+        self._worker.send(Monitor.to_present)
 
     def action_next_scope(self) -> None:
-        self._pump.send(Monitor.next_scope)
+        self._worker.send(Monitor.next_scope)
 
     def action_toggle_baseline(self) -> None:
-        self._pump.send(Monitor.toggle_baseline)
+        self._worker.send(Monitor.toggle_baseline)
 
     def action_zero_totals(self) -> None:
-        self._pump.send(Monitor.zero_totals)
+        self._worker.send(Monitor.zero_totals)
 
     def action_help(self) -> None:
         self.push_screen(
@@ -348,7 +348,7 @@ class PmutopApp(App[None]):
                 self._teaching.turn("interval", text)
                 return
             self._workbench.remember_interval(interval_ns)
-            self._pump.send(lambda monitor: monitor.set_interval(interval_ns))
+            self._worker.send(lambda monitor: monitor.set_interval(interval_ns))
 
         hint = "Time between reads: 250 (ms), 250ms, 2s or 5m."
         self.push_screen(
@@ -372,7 +372,7 @@ class PmutopApp(App[None]):
 
     @cached_property
     def _teaching(self) -> Teaching:
-        return Teaching(self, self._machines, self.dashboard, self._pump)
+        return Teaching(self, self._machines, self.dashboard, self._worker)
 
     @property
     def _now_ns(self) -> int:
@@ -383,16 +383,16 @@ class PmutopApp(App[None]):
         self._teaching.offer_lesson(self._opens_lessons)
 
     def _jump(self, position_ns: int) -> None:
-        self._pump.send(lambda monitor: monitor.jump(position_ns))
+        self._worker.send(lambda monitor: monitor.jump(position_ns))
 
     def _launch(self, launch: Launch) -> None:
-        self._pump.launch(launch)
+        self._worker.launch(launch)
         if isinstance(self._workbench, ChoosesMachine) and self.dashboard.knobs.display:
             self._teaching.show_knobs_afresh()
 
     def _work(self) -> None:
         try:
-            self._pump.run()
+            self._worker.run()
         except Exception as error:
             self.failure = error
             self.post_message(Arrived())
@@ -407,7 +407,7 @@ class PmutopApp(App[None]):
         )
 
     def _switch_theme(self, name: str) -> None:
-        self._ink = Ink(load_palette(name), self._ink.ascii_only, self._ink.colour)
+        self._ink = PaneStyles(load_palette(name), self._ink.ascii_only, self._ink.colour)
         self._use_theme()
         self.dashboard.set_ink(self._ink)
 

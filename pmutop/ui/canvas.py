@@ -5,9 +5,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from pmutop.monitor.view import View
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.strip import FinishedStrip
+from pmutop.ui.styles import PaneStyles
 
 
 class Canvas(Widget):
@@ -16,7 +16,7 @@ class Canvas(Widget):
     DEFAULT_CSS = "Canvas { position: absolute; }"
     ALLOW_SELECT = False
 
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__()
         self.ink = ink
         self.view = view

@@ -10,7 +10,6 @@ from textual.screen import Screen
 from pmutop.monitor.view import View
 from pmutop.readings.lab import LessonStep
 from pmutop.ui.canvas import Canvas
-from pmutop.ui.ink import Ink
 from pmutop.ui.layout import (
     BANDWIDTH,
     COUNTERS,
@@ -42,6 +41,7 @@ from pmutop.ui.panes.samples import SamplesPane
 from pmutop.ui.panes.scrubber import Jump, Scrubber
 from pmutop.ui.panes.topdown import TopDownPane
 from pmutop.ui.screens.prompt import Prompt
+from pmutop.ui.styles import PaneStyles
 from pmutop.ui.worker import Update
 
 _PANE_OF_VIEW = {
@@ -88,7 +88,7 @@ class Dashboard(Screen[None]):
         Binding("R", "reverse", "Reverse the order"),
     ]
 
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__()
         self.view = view
         self._header, self._footer = Header(ink, view), Footer(ink, view)
@@ -162,7 +162,7 @@ class Dashboard(Screen[None]):
         self._current = self._wanted = self.panes[_PANE_OF_VIEW.get(view, FIFTH)]
         self._repaint()
 
-    def set_ink(self, ink: Ink) -> None:
+    def set_ink(self, ink: PaneStyles) -> None:
         for canvas in self._canvases:
             canvas.ink = ink
         self._repaint()

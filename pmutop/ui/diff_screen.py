@@ -10,11 +10,11 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from pmutop.diffing.cells import HEADINGS, Cells, cells_of
-from pmutop.diffing.difference import Difference, Row, Verdict
+from pmutop.diffing.difference import ChangeVerdict, Difference, Row
 from pmutop.metrics.tree import NODES
 from pmutop.ui import graphs
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.styles import PaneStyles
 
 _FIGURE, _CHANGE, _INTERVAL, _VERDICT = 11, 8, 20, 12
 _WIDEST_SCALE = 1.0
@@ -31,7 +31,7 @@ class DiffTable(Widget, can_focus=True):
         Binding("end", f"move({_ALL_THE_WAY})"),
     ]
 
-    def __init__(self, difference: Difference, ink: Ink) -> None:
+    def __init__(self, difference: Difference, ink: PaneStyles) -> None:
         super().__init__()
         self._difference = difference
         self._ink = ink
@@ -107,7 +107,7 @@ class DiffTable(Widget, can_focus=True):
         name_width = min(max(free // 2, 12), 44)
         half = max((free - name_width - 1) // 2, 1)
         text = ink.text if row else ink.muted
-        is_real = row and row.verdict in (Verdict.HIGHER, Verdict.LOWER)
+        is_real = row and row.verdict in (ChangeVerdict.HIGHER, ChangeVerdict.LOWER)
         line = Line().add(" ", text).cell(fit_ends(cells.figure, name_width), name_width, text)
         line.cell(cells.before, _FIGURE, text, right=True).cell(
             cells.after, _FIGURE, text, right=True
@@ -125,7 +125,9 @@ class DiffTable(Widget, can_focus=True):
     def _bar(self, row: Row, half: int) -> Line:
         """The interval, around the change, on an axis whose middle is no change."""
         ink, line = self._ink, Line()
-        style = ink.alert if row.verdict in (Verdict.HIGHER, Verdict.LOWER) else ink.muted
+        style = (
+            ink.alert if row.verdict in (ChangeVerdict.HIGHER, ChangeVerdict.LOWER) else ink.muted
+        )
         change, margin = row.change or 0, row.margin or 0
         low, middle, high = (
             round(min(max(each / self._scale, -1), 1) * half)
@@ -143,7 +145,7 @@ class DiffApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,escape,ctrl+c", "quit", priority=True)]
 
-    def __init__(self, difference: Difference, ink: Ink) -> None:
+    def __init__(self, difference: Difference, ink: PaneStyles) -> None:
         super().__init__()
         self._table = DiffTable(difference, ink)
 

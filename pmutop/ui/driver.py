@@ -23,7 +23,7 @@ class _Alarm(threading.Event):
         os.write(self._bell, b".")
 
 
-class DozingDriver(LinuxDriver):
+class IdleQuietDriver(LinuxDriver):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.exit_event = self._alarm = _Alarm()

@@ -11,8 +11,8 @@ from pmutop.base.arrays import Floats, Ints
 from pmutop.base.units import span
 from pmutop.frames.frame import Frame
 from pmutop.metrics.tree import LEVEL1
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
+from pmutop.ui.styles import PaneStyles
 
 _FEWEST_FRAMES = 8  # that fill a graph
 _RISING = " ▁▂▃▄▅▆▇█"
@@ -24,7 +24,7 @@ _LEFT_DOTS = np.array([0, 0x40, 0x44, 0x46, 0x47]) + 0x2800
 _RIGHT_DOTS = np.array([0, 0x80, 0xA0, 0xB0, 0xB8])
 
 
-def gauge(fraction: float, width: int, style: Style, ink: Ink) -> Line:
+def gauge(fraction: float, width: int, style: Style, ink: PaneStyles) -> Line:
     """A bar on a track that shows its full length."""
     full = max(min(math.ceil(fraction * width - 0.25), width), 0)
     return (
@@ -62,7 +62,7 @@ def window(values: Floats, points: int) -> Floats:
     return placed
 
 
-def changes(frames: Sequence[Frame], points: int, title: str, ink: Ink) -> Line:
+def changes(frames: Sequence[Frame], points: int, title: str, ink: PaneStyles) -> Line:
     """A heading over a graph of these frames. It marks where the user changed something."""
     shown, line = frames[-points:], Line()
     stretch = stretch_of(len(shown), points)
@@ -96,7 +96,7 @@ def signed(values: Floats, top: float, height: int) -> list[str]:
     return _text(np.concatenate([above, _HANGING_CODES[_split(depths, half, 2)[::-1]]]))
 
 
-def against(value: float, truth: float, width: int, style: Style, ink: Ink) -> Line:
+def against(value: float, truth: float, width: int, style: Style, ink: PaneStyles) -> Line:
     """A bar of what was measured, on a track whose middle is the truth."""
     half = width // 2
     length = round(min(value / truth, 2) * half) if truth else 0
@@ -134,7 +134,7 @@ def braille(values: Floats, top: float, height: int) -> list[str]:
     return _text(np.where(codes == 0x2800, ord(" "), codes))
 
 
-def stacked_bar(shares: Mapping[str, float], width: int, ink: Ink) -> Line:
+def stacked_bar(shares: Mapping[str, float], width: int, ink: PaneStyles) -> Line:
     """Slots that no node accounts for stay empty."""
     shares = {name: max(shares[name], 0) for name in LEVEL1 if name in shares}
     line, total = Line(), max(sum(shares.values()), 1.0 if len(shares) < 4 else 0.0)
@@ -145,7 +145,9 @@ def stacked_bar(shares: Mapping[str, float], width: int, ink: Ink) -> Line:
     return line.resize(width, ink.text)
 
 
-def stacked_history(shares: Floats, names: Sequence[str], height: int, ink: Ink) -> list[Line]:
+def stacked_history(
+    shares: Floats, names: Sequence[str], height: int, ink: PaneStyles
+) -> list[Line]:
     """`shares` is [name, column]; the first name lies at the bottom."""
     edges = shares.cumsum(0)
     present = edges[-1] > 0

@@ -16,7 +16,7 @@ from pmutop.monitor.cursor import Monitor
 from pmutop.palette import Palette
 from pmutop.readings.workbench import PicksMetrics
 from pmutop.ui.app import PmutopApp
-from pmutop.ui.driver import DozingDriver
+from pmutop.ui.driver import IdleQuietDriver
 
 _FIRST_FRAME_PATIENCE_S = 1.0
 _HANG_UP_GRACE_S = 0.6
@@ -35,7 +35,7 @@ def run_screen(monitor: Monitor, workbench: PicksMetrics | None, options: Screen
     monitor.advance(lambda: time.monotonic() < deadline)
     with _terminal_on_stdin_and_stderr():
         app = PmutopApp(monitor, workbench, *options)
-        app.driver_class = DozingDriver
+        app.driver_class = IdleQuietDriver
         gc.freeze()  # what exists now lives as long as the process; collections need not visit it
         gc.set_threshold(20_000)  # a repaint makes thousands of objects that die without help
         sys.setswitchinterval(0.001)  # keys stay prompt while the worker is busy

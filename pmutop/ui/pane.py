@@ -12,9 +12,9 @@ from textual.binding import Binding, BindingType
 from pmutop.frames.frame import Frame
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line, fit
 from pmutop.ui.screens.page import Page
+from pmutop.ui.styles import PaneStyles
 
 
 class Pane(Canvas, can_focus=True):
@@ -29,7 +29,7 @@ class Pane(Canvas, can_focus=True):
         Binding("enter", "explain", "Explain the row; on a process, follow it"),
     ]
 
-    def __init__(self, number: int, ink: Ink, view: View) -> None:
+    def __init__(self, number: int, ink: PaneStyles, view: View) -> None:
         super().__init__(ink, view)
         self.number = number
         self.selected = 0

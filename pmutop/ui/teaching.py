@@ -10,7 +10,7 @@ from pmutop.readings.trace import Trace
 from pmutop.readings.workbench import ChoosesMachine, KnobState
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.screens.prompt import Prompt
-from pmutop.ui.worker import Pump
+from pmutop.ui.worker import PacingWorker
 
 
 class Traced(Message):
@@ -23,19 +23,19 @@ class Traced(Message):
 
 class Teaching:
     def __init__(
-        self, app: App[None], bench: ChoosesMachine, dashboard: Dashboard, pump: Pump
+        self, app: App[None], bench: ChoosesMachine, dashboard: Dashboard, worker: PacingWorker
     ) -> None:
         self._app = app
         self._bench = bench
         self._dashboard = dashboard
-        self._pump = pump
+        self._worker = worker
         self._requests = 0  # for traces; only the latest is still wanted
 
     def offer_lesson(self, opened: bool) -> None:
         """That of a scenario which has just been launched."""
         steps = self._bench.lesson
         self._dashboard.set_lesson(steps, None)
-        self._pump.send_quietly(lambda monitor: monitor.hide_truth(False))
+        self._worker.send_quietly(lambda monitor: monitor.hide_truth(False))
         if steps and opened:
             self.shift_step(1)
 
@@ -45,8 +45,8 @@ class Teaching:
         if not 0 <= place < len(steps):
             return
         step = steps[place]
-        self._pump.launch(self._bench.go_to_step(step))
-        self._pump.send_quietly(lambda monitor: monitor.hide_truth(step.is_question))
+        self._worker.launch(self._bench.go_to_step(step))
+        self._worker.send_quietly(lambda monitor: monitor.hide_truth(step.is_question))
         self._dashboard.knobs.knobs = self._bench.knobs()
         self._dashboard.set_lesson(steps, place)
         if step.view == "mechanism":
@@ -64,7 +64,7 @@ class Teaching:
         )
 
     def turn(self, name: str, value: str) -> None:
-        self._pump.launch(self._bench.turn_knob(name, value))
+        self._worker.launch(self._bench.turn_knob(name, value))
         self.show_knobs_afresh()
 
     def show_knobs_afresh(self) -> None:

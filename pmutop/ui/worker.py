@@ -34,7 +34,7 @@ class _Quiet(Struct, frozen=True):
         return self.command(monitor)
 
 
-class Pump:
+class PacingWorker:
     """Paces the monitor by the wall clock. A repaint never causes a read."""
 
     def __init__(

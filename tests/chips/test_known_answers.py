@@ -69,13 +69,13 @@ def test_encodings(chip, event, config):
         ("lunarlake", 1, 0x77000000FF),
     ],
 )
-def test_case_8_global_control(chip, bank, control):
+def test_global_control(chip, bank, control):
     reading = simulate("cycles", chip=chip, cpus=4).baseline()
     assert register(replace(reading, registers=reading.registers[bank:]), "GLOBAL_CTRL") == control
 
 
 @pytest.mark.parametrize(("chip", "preload"), [(SKX, 0x800000000001), ("clovertown", 0xFF80000001)])
-def test_case_9_preload_of_a_counting_event(chip, preload):
+def test_preload_of_a_counting_event(chip, preload):
     assert register(simulate("branches", chip=chip).baseline(), "PMC0") == preload
 
 
@@ -106,18 +106,18 @@ def test_assignments(chip, pmu, events, counters):
     assert placed(events, chip, pmu) == counters
 
 
-def test_case_18_rotation_shifts_by_one_group():
+def test_rotation_shifts_by_one_group():
     assert turns(several("branches", 6))[:4] == ["ABCD", "BCDE", "CDEF", "ADEF"]
     assert shares(several("branches", 6), SKX) == pytest.approx([2 / 3] * 6)
 
 
-def test_case_19_a_group_that_never_runs_blocks_others_when_it_is_first():
+def test_a_group_that_never_runs_blocks_others_when_it_is_first():
     assert shares(f"{{cycles,{several('branches', 4)}}},branches", SKX, watchdog=True) == [
         0
     ] * 5 + [0.5]
 
 
-def test_case_20_a_pass_ends_at_the_first_misfit():
+def test_a_pass_ends_at_the_first_misfit():
     assert turns("{branches,branches,branches},{branches,branches},branches")[:3] == [
         "ABC",
         "DEF",
@@ -155,12 +155,12 @@ def test_refusals(chip, events, errno):
     assert errnos(events, chip)[-1] == errno
 
 
-def test_case_26_the_2019_formula():
+def test_the_2019_formula():
     values = DraftFormula.metric_slots(ints(1_000_000), ints([102, 26, 51, 76, 255]))
     assert values.tolist() == [398422, 101547, 199203, 296859, 996078]
 
 
-def test_case_29_skylake_level_1():
+def test_skylake_level_1():
     events = "cycles,r019c,r010e,r02c2,r010d"
     frame = frame_of_counts(events, [10**6, 600000, 2000000, 1600000, 25000], SKX, smt=False)
     assert list(frame.topdown[0].at(0).values()) == pytest.approx([0.4, 0.125, 0.15, 0.325])
@@ -170,7 +170,7 @@ def test_case_29_skylake_level_1():
     ("chip", "size", "records", "offset"),
     [("nehalem", 176, 368, 64768), (SKX, 200, 323, 64600), ("lunarlake", 32, 2033, 65056)],
 )
-def test_case_32_large_pebs_thresholds(chip, size, records, offset):
+def test_large_pebs_thresholds(chip, size, records, offset):
     assert large_threshold(load_chip(chip).cores[-1], size) == offset == records * size
 
 
@@ -188,7 +188,7 @@ def drained(events, chip, statuses, variant="mainline"):
 @pytest.mark.parametrize(
     ("chip", "expected"), [("nehalem", ([2, 0], [1, 1])), (SKX, ([3, 1], [0, 0]))]
 )
-def test_case_34_collisions(chip, expected):
+def test_collisions(chip, expected):
     assert drained("branches:pp,branches:pp", chip, [0x1, 0x3, 0x5, 0x0]) == expected
 
 
@@ -203,14 +203,14 @@ def test_nehalems_hardware_makes_the_collisions():
 @pytest.mark.parametrize(
     ("variant", "samples"), [("popcount", [0, 0, 0, 0]), ("mainline", [1, 0, 0, 1])]
 )
-def test_case_35_the_mask_bug(variant, samples):
+def test_the_mask_bug(variant, samples):
     assert drained(several("branches:pp", 4), "sparse-pebs", [0x10, 0x80], variant) == (
         samples,
         [0] * 4,
     )
 
 
-def test_cases_38_and_39_a_36_bit_counter():
+def test_a_36_bit_counter():
     assert wrapped_delta(ints(0x100), ints(0xFFFFFFF00), 36) == 512
     assert wrapped_delta(ints(150_000_000_000 % 2**36), ints(0), 36) == 12561046528
     assert (

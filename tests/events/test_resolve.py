@@ -48,7 +48,7 @@ def test_encodings(chip, text, config, config1):
 @pytest.mark.parametrize(
     ("chip", "value", "maximum"), [("icelake-sp", "0x1a0", 255), ("zen4", "0x1000", 4095)]
 )
-def test_case_4_a_value_too_large_for_its_field(chip, value, maximum):
+def test_a_value_too_large_for_its_field(chip, value, maximum):
     with pytest.raises(EventError, match=f"too large: its maximum is {maximum}"):
         resolve(f"cpu/event={value}/", chip)
 

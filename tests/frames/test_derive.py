@@ -15,12 +15,12 @@ ZEN = (
 @pytest.mark.parametrize(
     ("raw", "enabled", "running", "value"), [(1000000, 300, 200, 1500000), (1000, 10, 3, 3333)]
 )
-def test_case_24_scaling_truncates(raw, enabled, running, value):
+def test_scaling_truncates(raw, enabled, running, value):
     row = frame_of_counts("cycles", [raw], enabled=enabled, running=running).counts.row(0, 0)
     assert (row.status, row.value, row.running) == ("scaled", value, running / enabled)
 
 
-def test_case_30_icelake_corrections():
+def test_icelake_corrections():
     counts = [2550000, 1020000, 260000, 510000, 760000, 25500, 5100]
     frame = frame_of_counts(f"{TOPDOWN},int_misc.uop_dropping,int_misc.clears_count", counts)
     expected = {
@@ -32,7 +32,7 @@ def test_case_30_icelake_corrections():
     assert frame.topdown[0].at(0) == pytest.approx(expected, abs=1e-6)
 
 
-def test_case_31_zen4():
+def test_zen4():
     frame = frame_of_counts(ZEN, [10**6, 900000, 2400000, 2100000, 2100000, 600000], "zen4")
     assert list(frame.topdown[0].at(0).values()) == pytest.approx([0.35, 0.05, 0.15, 0.35, 0.10])
 

@@ -20,7 +20,7 @@ from pmutop.frames.scopes import scopes_of
 from pmutop.live import syscall
 from pmutop.live.defaults import bandwidth_events
 from pmutop.live.describe import describe
-from pmutop.live.doctor import Facts, diagnose
+from pmutop.live.doctor import HostFacts, diagnose
 from pmutop.live.hardware import Hardware
 from pmutop.live.instances import Instance
 from pmutop.live.opening import Events
@@ -301,7 +301,7 @@ def test_siblings_that_are_not_neighbours_add_up_by_core():
     }
 
 
-HEALTHY = Facts(True, 0, 0, 0, 0, 10**6, 2, True, False, 4096, 8, False)
+HEALTHY = HostFacts(True, 0, 0, 0, 0, 10**6, 2, True, False, 4096, 8, False)
 ALL_EPERM = dict.fromkeys(
     ("opens_own", "opens_kernel", "opens_system", "opens_hardware"), errno.EPERM
 )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pmutop.frames.frame import Frame
 from pmutop.live import ring, syscall
-from pmutop.live.counting import Counters
+from pmutop.live.counting import GroupReader
 from pmutop.live.describe import describe
 from pmutop.live.hardware import Hardware
 from pmutop.live.instances import Instance
@@ -30,7 +30,7 @@ class Run:
         self.kernel, self.hardware = kernel, hardware
         asked, self.events = requests_for(wishes, hardware, target), Events(hardware, target)
         self.events.open(asked.requests)
-        self.counters = Counters(self.events, hardware, target)
+        self.counters = GroupReader(self.events, hardware, target)
         self.setup = describe(hardware, target, asked, self.events, self.counters.knows_kinds)
         self.names = [each.name for each in self.setup.events]
         self.notes = {each.code: each.text for each in self.setup.warnings}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pmutop.metrics.binding import Binder, Input, Values
+from pmutop.metrics.binding import Binder, Input, Operands
 from pmutop.metrics.definition import Metric, library_of
 from pmutop.metrics.expression import MAX_DEPTH, MAX_LENGTH, FormulaError, Name, parse
 
@@ -23,7 +23,7 @@ def bound(text, others=(), literals=None, cpuid=""):
 
 def value(text, **options):
     counts = np.array([[each] for each in COUNTS.values()])
-    return bound(text, **options).evaluate(Values(counts, 2.0)).item()
+    return bound(text, **options).evaluate(Operands(counts, 2.0)).item()
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def codes(frames):
     return [note["code"] for frame in frames for note in frame["notes"]]
 
 
-def test_case_40_a_comma_in_a_name_and_a_variance(replay):
+def test_a_comma_in_a_name_and_a_variance(replay):
     assert totals(replay("47,,software/config=2,period=1/,1431109,100.00,,\n")) == {
         "software/config=2,period=1/": 47
     }
@@ -41,7 +41,7 @@ def test_case_40_a_comma_in_a_name_and_a_variance(replay):
     assert (row[VARIANCE], row[RUNTIME]) == ("13.66", "703157")
 
 
-def test_case_24_a_count_is_not_scaled_twice(replay):
+def test_a_count_is_not_scaled_twice(replay):
     [frame] = replay("1500000,,cycles,200,66.00,,\n")
     assert rows_of(frame, "value", "status", "running") == [(1500000, "scaled", 0.66)]
 

@@ -10,24 +10,24 @@ from pmutop.sim.port import Reg
 from tests.support import TOPDOWN, record, records, register, simulate
 
 
-def test_case_7_selects_and_fixed_control():
+def test_selects_and_fixed_control():
     reading = simulate("instructions,instructions,instructions:u,cycles,slots").baseline()
     assert register(reading, "EVTSEL0") == 0x5300C0
     assert register(reading, "EVTSEL1") == 0x5100C0
     assert register(reading, "FIXED_CTR_CTRL") == 0xB0BB
 
 
-def test_case_8_global_control():
+def test_global_control():
     assert register(simulate("cycles").baseline(), "GLOBAL_CTRL") == 0x1000F000000FF
 
 
-def test_case_9_preloads():
+def test_preloads():
     reading = simulate("branches/period=100000/,branches").baseline()
     assert register(reading, "PMC0") == 0xFFFFFFFE7960
     assert register(reading, "PMC1") == 0x800000000001
 
 
-def test_case_10_overshoot_shortens_the_next_period():
+def test_overshoot_shortens_the_next_period():
     cluster = simulate("branches/period=100000/", cpus=1).machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
     held = driver.context.held(bus.lanes)

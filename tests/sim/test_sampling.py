@@ -31,7 +31,7 @@ def test_modes_and_thresholds(events, mode, threshold):
     assert register(reading, "DS.pebs_threshold") == threshold
 
 
-def test_case_33_auto_reload_counts_a_period_for_each_record():
+def test_auto_reload_counts_a_period_for_each_record():
     cluster = simulate("branches/period=1000/pp", cpus=1).machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
     while bus.peek(bus.lanes, Reg.DS_INDEX)[0] < 3 * 32:
@@ -114,7 +114,7 @@ def test_a_user_filter_keeps_kernel_symbols_out():
         (134217712, 0x7F0FFFF, 134217712),
     ],
 )
-def test_case_36_the_ibs_count_field(period, bits, granted):
+def test_the_ibs_count_field(period, bits, granted):
     reading = simulate(f"ibs_op/period={period}/", chip="zen4").baseline()
     assert register(reading, "IBS_OP_CTL") & IBS_CONTROLS["ibs_op"].count_bits == bits
     assert reading.setup.samplers[0].period == granted
@@ -161,7 +161,7 @@ served_by = { dram = 0.02 }
     ("terms", "period", "expected"),
     [("cnt_ctl=1", 10000, 993600), ("cnt_ctl=0", 10000, 993664), ("cnt_ctl=0", 256, 19264)],
 )
-def test_case_37_a_discarded_tag_costs_almost_a_period(tmp_path, terms, period, expected):
+def test_a_discarded_tag_costs_almost_a_period(tmp_path, terms, period, expected):
     """The short period tells P - 64 from P. The handler's own few hundred cycles come on top."""
     (path := tmp_path / "loads.toml").write_text(ONE_IN_A_HUNDRED)
     options = {"scenario": str(path), "chip": "zen4", "cpus": 128, "settings": {"handler_ns": 0}}

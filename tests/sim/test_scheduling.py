@@ -13,23 +13,23 @@ from tests.support import errnos, placed, record, schedule, shares
 FLOPS = "fp_ret_sse_avx_ops.all"
 
 
-def test_case_14_constrained_events_go_first():
+def test_constrained_events_go_first():
     assert placed("branches,r20d1,branch-misses,r0148") == [2, 0, 3, 1]
 
 
-def test_case_14_five_constrained_events_are_refused_with_counters_idle():
+def test_five_constrained_events_are_refused_with_counters_idle():
     outcomes = schedule("{r1d1,r2d1,r4d1,r8d1,r10d1}").outcomes
     assert [each.errno for each in outcomes] == [None] * 4 + ["EINVAL"]
     assert "5 events here fit only counters GP0-3" in outcomes[4].reason
     assert all(each.share == 0 for each in outcomes)
 
 
-def test_case_17_amd_pairs():
+def test_amd_pairs():
     assert placed(f"{{branches,{FLOPS},branches,{FLOPS}}}", "zen4") == [4, 0, 5, 2]
     assert errnos(f"{{branches,{FLOPS},branches,{FLOPS},branches}}", "zen4")[-1] == "EINVAL"
 
 
-def test_case_18_the_watchdog_takes_one_of_zens_six():
+def test_the_watchdog_takes_one_of_zens_six():
     assert shares(",".join(["branches"] * 6), "zen4") == [1] * 6
     assert shares(",".join(["branches"] * 6), "zen4", watchdog=True) == pytest.approx([5 / 6] * 6)
 
@@ -48,7 +48,7 @@ def test_case_18_the_watchdog_takes_one_of_zens_six():
         ("r8400", [None]),
     ],
 )
-def test_case_22_topdown_open_rules(events, expected):
+def test_topdown_open_rules(events, expected):
     assert errnos(events) == expected
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pmutop.base.arrays import ints
 from pmutop.chips.spec import SLOTS_COUNTER
-from pmutop.sim.driver.topdown import TopDown
+from pmutop.sim.driver.topdown import TopDownDriver
 from pmutop.sim.hardware.topdown import pack_metrics
 from pmutop.sim.port import Reg
 from tests.support import TOPDOWN, records, register, simulate
@@ -19,13 +19,13 @@ def bytes_of(slots):
     return list(int(pack_metrics(ints([slots]))[0]).to_bytes(8, "little", signed=True))
 
 
-def test_case_25_bytes_to_slots():
+def test_bytes_to_slots():
     metrics = ints(list((0x2E1F12144C331A66).to_bytes(8, "little")))
     expected = [400000, 101960, 200000, 298039, 78431, 70588, 121568, 180392]
-    assert TopDown.metric_slots(ints(1_000_000), metrics).tolist() == expected
+    assert TopDownDriver.metric_slots(ints(1_000_000), metrics).tolist() == expected
 
 
-def test_case_27_a_count_never_falls():
+def test_a_count_never_falls():
     cluster = simulate("{slots,topdown-retiring}", cpus=1).machines[0].clusters[0]
     driver, bus = cluster.kernel.drivers["cpu"], cluster.bus
     with bus.instantly():
@@ -40,10 +40,10 @@ def test_case_27_a_count_never_falls():
 
 
 @pytest.mark.parametrize(("share", "byte", "shown"), [(50, 102, 0.400), (55, 103, 0.639)])
-def test_case_28_one_byte_over_a_long_window(share, byte, shown):
+def test_one_byte_over_a_long_window(share, byte, shown):
     retired = 24 * 10**9 + share * 10**7
     assert bytes_of([retired, 0, 0, 61 * 10**9 - retired])[0] == byte
-    before, after = TopDown.metric_slots(ints([60 * 10**9, 61 * 10**9]), ints([102, byte]))
+    before, after = TopDownDriver.metric_slots(ints([60 * 10**9, 61 * 10**9]), ints([102, byte]))
     assert (after - before) / 10**9 == pytest.approx(shown, abs=0.0005)
 
 

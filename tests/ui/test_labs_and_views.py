@@ -1,4 +1,4 @@
-"""The views that keys open: lessons, the mechanism, knobs, the baseline, metrics and the profile."""
+"""What keys open: lessons, the mechanism, knobs, the baseline, metrics and the profile."""
 
 import pytest
 

@@ -6,7 +6,7 @@ import threading
 from contextlib import closing
 
 import pytest
-from textual.events import Key
+from textual.events import Key, MouseDown, MouseUp
 
 from pmutop.base.units import MS
 from pmutop.history.recorder import Recorder
@@ -14,16 +14,18 @@ from pmutop.history.recording import Recording
 from pmutop.live.syscall import is_supported
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import load_palette
+from pmutop.replay.opening import ReplayedFile, ReplayOptions
 from pmutop.sim.workbench import Choices, SimWorkbench
 from pmutop.ui.app import PmutopApp
-from tests.support import perf_stat, settle, simulate
+from tests.support import perf_stat, settle, shared, simulate
 
 QUICK = [
-    *"12345faRzTtv",
+    *"123456faRzTtvxbFpGuiElH",
     *("less_than_sign", "greater_than_sign", "full_stop", "space", "plus", "minus", "tab", "home"),
     *("left_square_bracket", "right_square_bracket", "end", "up", "down", "pagedown", "escape"),
+    *("left", "right"),
 ]
-SLOW = [*"nnnNwrsceg", "enter", "enter", "question_mark", "slash", "ctrl+p"]
+SLOW = [*"nnnNwrscegmoLKMD", "enter", "enter", "question_mark", "slash", "ctrl+p"]
 
 
 def simulation(folder):
@@ -39,6 +41,17 @@ def recording(folder):
             settle(monitor)
             monitor.switch(simulate(scenario=scenario))
     return Recording(folder / "r"), None
+
+
+def lab(folder):
+    workbench = SimWorkbench("topdown-precision", Choices(cpus=2))
+    return workbench.start().open(), workbench
+
+
+def perf_data(folder):
+    path = min(shared("data/perf-data").glob("*call*"))
+    data = ReplayedFile(str(path), ReplayOptions(), print)
+    return data.source, data
 
 
 def file_of_perf(folder):
@@ -68,7 +81,9 @@ def this_machine(folder):
     return workbench.start().open(), workbench
 
 
-@pytest.mark.parametrize("opener", [simulation, recording, file_of_perf, this_machine])
+@pytest.mark.parametrize(
+    "opener", [simulation, lab, recording, perf_data, file_of_perf, this_machine]
+)
 async def test_no_crash_no_leaked_thread_and_no_frame_of_another_scenario(opener, tmp_path):
     threads, luck = (
         set(threading.enumerate()),
@@ -78,7 +93,7 @@ async def test_no_crash_no_leaked_thread_and_no_frame_of_another_scenario(opener
     monitor = Monitor(source)
     app = PmutopApp(monitor, workbench, load_palette("dark"))
     async with app.run_test(size=(100, 30)) as pilot:
-        for _ in range(25):
+        for _ in range(16):
             await pilot.resize_terminal(luck.randint(50, 180), luck.randint(16, 55))
             for key in (
                 *luck.choices(QUICK, k=40),
@@ -87,6 +102,10 @@ async def test_no_crash_no_leaked_thread_and_no_frame_of_another_scenario(opener
                 "escape",
             ):
                 app.post_message(Key(key, key if len(key) == 1 else None))
+                if luck.random() < 0.1:
+                    x, y = luck.randrange(app.size.width), luck.randrange(app.size.height)
+                    app.post_message(MouseDown(None, x, y, 0, 0, 1, False, False, False))
+                    app.post_message(MouseUp(None, x, y, 0, 0, 1, False, False, False))
                 await asyncio.sleep(0)
             await pilot.pause(0.01)
             view = app.dashboard.view

@@ -10,7 +10,7 @@ from pmutop.scheduling.rotation import Plan
 from pmutop.scheduling.schedule import Event
 
 
-class Held(NamedTuple):
+class Assigned(NamedTuple):
     """Events that hold a counter, one entry for each event and lane."""
 
     lanes: Ints
@@ -22,12 +22,12 @@ class Held(NamedTuple):
     def size(self) -> int:
         return self.lanes.size
 
-    def where(self, mask: Bools) -> "Held":
+    def where(self, mask: Bools) -> "Assigned":
         if np.count_nonzero(mask) == mask.size:
             return self
-        return Held(self.lanes[mask], self.counters[mask], self.events[mask], self.cells[mask])
+        return Assigned(self.lanes[mask], self.counters[mask], self.events[mask], self.cells[mask])
 
-    def among(self, kinds: Bools) -> "Held":
+    def among(self, kinds: Bools) -> "Assigned":
         """Those whose event is marked in `kinds`."""
         return self.where(kinds[self.events])
 
@@ -62,19 +62,21 @@ class Context:
         """[lane, counter of the plan]."""
         return self.plan.holders.take(self.step[lanes], 0)
 
-    def held(self, lanes: Ints, kinds: Bools | None = None, chosen: Bools | None = None) -> Held:
+    def held(
+        self, lanes: Ints, kinds: Bools | None = None, chosen: Bools | None = None
+    ) -> Assigned:
         """What these lanes' counters hold: all, or some `kinds` of event, or `chosen` counters."""
         holders = self.holders(lanes)
         wanted = (self.any_event if kinds is None else kinds)[holders]
         at = (wanted if chosen is None else wanted & chosen).nonzero()
         lanes, events = lanes[at[0]], holders[at]
-        return Held(lanes, self.plan.counters[at[1]], events, lanes * len(self.events) + events)
+        return Assigned(lanes, self.plan.counters[at[1]], events, lanes * len(self.events) + events)
 
-    def flagged(self, lanes: Ints, masks: Ints, kinds: Bools | None = None) -> Held:
+    def flagged(self, lanes: Ints, masks: Ints, kinds: Bools | None = None) -> Assigned:
         """The events whose counter's bit is set in each lane's mask."""
         return self.held(lanes, kinds, masks[:, None] >> self.plan.counters & 1 != 0)
 
-    def running_time(self, held: Held, now: Ints) -> Ints:
+    def running_time(self, held: Assigned, now: Ints) -> Ints:
         return self.time_running[held.cells] + now - self.on_since[held.cells]
 
     def times(self, now: Ints) -> tuple[Ints, Ints]:

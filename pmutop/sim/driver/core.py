@@ -6,11 +6,11 @@ from pmutop.base.arrays import Bools, Ints, distinct, some, zeros
 from pmutop.chips.spec import Core
 from pmutop.readings.samples import NO_LEVEL
 from pmutop.sim import port
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.driver.counting import Counting
 from pmutop.sim.driver.gate import Gate, NoGate
 from pmutop.sim.driver.parts import Parts
-from pmutop.sim.driver.pebs import Pebs, measures_latency
+from pmutop.sim.driver.pebs import PebsDriver, measures_latency
 from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
@@ -29,7 +29,7 @@ class CoreDriver:
         self.sampling = Sampling(context, bus, settings, core.min_period)
         self.topdown = parts.topdown(context, core, bus, self._gate)
         self._is_precise = context.mark(lambda event: event.attr.precise)
-        self.pebs: Pebs | None = None
+        self.pebs: PebsDriver | None = None
         if some(self._is_precise):
             self.pebs = parts.pebs(context, core, bus, self.counting, self.sampling)
 
@@ -49,12 +49,12 @@ class CoreDriver:
         if self.sampling.any_by_frequency:
             self.sampling.timer[:] = self.sampling.tick_after(context.lanes)
 
-    def enter(self, lanes: Ints, held: Held) -> None:
+    def enter(self, lanes: Ints, held: Assigned) -> None:
         if self.pebs:
             self.pebs.configure(lanes)
         self._start(held)
 
-    def leave(self, lanes: Ints, held: Held, next_steps: Ints) -> None:
+    def leave(self, lanes: Ints, held: Assigned, next_steps: Ints) -> None:
         if self.pebs:
             self.pebs.drain_before(lanes, next_steps)
         self.counting.switch(held.among(~self.topdown.is_metric), on=False)
@@ -105,7 +105,7 @@ class CoreDriver:
                 self.counting.preload(late)
             self.sampling.timer[lanes] = self.sampling.tick_after(lanes)
 
-    def _start(self, held: Held) -> None:
+    def _start(self, held: Assigned) -> None:
         self.sampling.throttled[held.cells] = False
         if (loads := held.among(self._has_threshold)).size:
             self._bus.write(loads.lanes, Reg.LOAD_LATENCY, self._latency_threshold[loads.events])
@@ -114,7 +114,7 @@ class CoreDriver:
         self.counting.preload(held.among(self._preloaded))
         self.counting.switch(held.among(~self.topdown.is_metric), on=True)
 
-    def _handle_overflow(self, held: Held) -> None:
+    def _handle_overflow(self, held: Assigned) -> None:
         periods = self.context.period[held.cells]
         self.counting.update(held)
         self.sampling.retune(held)
@@ -128,7 +128,7 @@ class CoreDriver:
         )
         self._after_samples(held)
 
-    def _after_samples(self, held: Held) -> None:
+    def _after_samples(self, held: Assigned) -> None:
         if (readers := held.among(self._reads_topdown)).size:
             self.topdown.read(distinct(readers.lanes))
         if some(over := self.sampling.throttle(held)):

@@ -7,7 +7,7 @@ from pmutop.chips.spec import FIXED_BASE, Core
 from pmutop.scheduling.claims import min_period
 from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.port import Bus, Reg
 
 
@@ -58,7 +58,7 @@ class Counting:
         context.period[context.period == 0] = self.max_period
         context.period_left[:] = context.period
 
-    def update(self, held: Held) -> None:
+    def update(self, held: Assigned) -> None:
         """Add what the counters have gained since `prev_count`."""
         context = self._context
         while held.size:
@@ -77,7 +77,7 @@ class Counting:
         self._context.count[cells] += delta
         self._context.period_left[cells] -= delta
 
-    def preload(self, held: Held) -> Bools:
+    def preload(self, held: Assigned) -> Bools:
         """Set each counter to overflow at the end of its period. True where one had ended."""
         left, period = self._context.period_left[held.cells], self._context.period[held.cells]
         ended = left <= 0
@@ -90,7 +90,7 @@ class Counting:
         self._bus.write(held.lanes, Reg.COUNTER, value, held.counters)
         return ended
 
-    def switch(self, held: Held, on: bool) -> None:
+    def switch(self, held: Assigned, on: bool) -> None:
         is_gp = held.counters < FIXED_BASE
         if (gp := held.where(is_gp)).size:
             selects = self.selects[gp.events] & ~(0 if on else port.SELECT_ENABLE)

@@ -7,7 +7,7 @@ from pmutop.chips.pmus import IBS_OP_COUNT_OPS
 from pmutop.chips.spec import Ibs
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim import port
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
@@ -30,11 +30,11 @@ class IbsDriver:
         self.selects = context.by_event(lambda event: event.config | self._layout.enable)
         self.sweepable = context.mark(lambda event: False)
 
-    def enter(self, lanes: Ints, held: Held) -> None:
+    def enter(self, lanes: Ints, held: Assigned) -> None:
         self.sampling.throttled[held.cells] = False
         self._arm(held, 0)
 
-    def leave(self, lanes: Ints, held: Held, next_steps: Ints) -> None:
+    def leave(self, lanes: Ints, held: Assigned, next_steps: Ints) -> None:
         self._take_samples(held)
         control = self._bus.read(held.lanes, self._layout.register)
         self._add(held, self._layout.current(control))
@@ -49,7 +49,7 @@ class IbsDriver:
     def on_tick(self, lanes: Ints) -> None:
         self.enter(lanes, self.sampling.release(lanes))
 
-    def _take_samples(self, held: Held) -> None:
+    def _take_samples(self, held: Assigned) -> None:
         layout, context = self._layout, self.context
         control = self._bus.read(held.lanes, layout.register)
         if not some(valid := control & layout.valid != 0):
@@ -71,11 +71,11 @@ class IbsDriver:
         carried = (layout.current(control) & _RANDOM_BITS) * (control & IBS_OP_COUNT_OPS != 0)
         self._arm(held.where(running), layout.pack_current(carried[running]) * self._is_op)
 
-    def _add(self, held: Held, counted: Ints) -> None:
+    def _add(self, held: Assigned, counted: Ints) -> None:
         self.context.count[held.cells] += counted
         self.context.period_left[held.cells] -= counted
 
-    def _arm(self, held: Held, current: Ints | int) -> None:
+    def _arm(self, held: Assigned, current: Ints | int) -> None:
         context, layout = self.context, self._layout
         left = context.period_left[held.cells]
         left = context.period_left[held.cells] = np.where(
@@ -84,7 +84,7 @@ class IbsDriver:
         control = self.selects[held.events] | layout.pack_maximum(np.minimum(left, layout.largest))
         self._bus.write(held.lanes, layout.register, control | current)
 
-    def _emit(self, held: Held, control: Ints) -> None:
+    def _emit(self, held: Assigned, control: Ints) -> None:
         lanes = held.lanes
         ips = self._bus.read(lanes, Reg.IBS_OP_IP if self._is_op else Reg.IBS_FETCH_IP)
         levels, timing = self._op_data(lanes) if self._is_op else (_fetch_levels(control), control)

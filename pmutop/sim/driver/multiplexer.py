@@ -6,7 +6,7 @@ import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, ints, some, zeros
 from pmutop.base.units import NEVER
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.port import Bus
 from pmutop.sim.settings import Settings
 
@@ -19,10 +19,10 @@ class Switchable(Protocol):
     sweepable: Bools  # by event: it only counts, so nothing happens while it is on
     selects: Ints  # by event
 
-    def leave(self, lanes: Ints, held: Held, next_steps: Ints) -> None:
+    def leave(self, lanes: Ints, held: Assigned, next_steps: Ints) -> None:
         """Before the placement changes: stop `held`."""
 
-    def enter(self, lanes: Ints, held: Held) -> None:
+    def enter(self, lanes: Ints, held: Assigned) -> None:
         """After it has changed: start `held`."""
 
 

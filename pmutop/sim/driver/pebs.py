@@ -11,7 +11,7 @@ from pmutop.readings.registers import FREE
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.driver.counting import Counting, counter_mask
 from pmutop.sim.driver.sampling import Delivery, Sampling
 from pmutop.sim.port import Bus, PebsRecords, Reg
@@ -33,7 +33,7 @@ def sign_extended(value: Ints, bits: int) -> Ints:
     return extended
 
 
-class Pebs:
+class PebsDriver:
     def __init__(
         self, context: Context, core: Core, bus: Bus, counting: Counting, sampling: Sampling
     ) -> None:
@@ -110,7 +110,7 @@ class Pebs:
         held = self._context.held(lanes, self.is_precise)
         self._bus.write(held.lanes, Reg.DS_RESET, self.reset_values(held), held.counters)
 
-    def reset_values(self, held: Held) -> Ints:
+    def reset_values(self, held: Assigned) -> Ints:
         """In single-shot mode it is 0, and the handler preloads the counter."""
         reset = -self._context.period[held.cells] & counter_mask(self._counting.bits)
         return np.where(self.reloads[held.events], reset, 0)
@@ -119,7 +119,7 @@ class Pebs:
         """The status bits that a drain looks at before format 4: to the highest PEBS counter."""
         return (1 << self.counter_mask.bit_length()) - 1
 
-    def drain(self, lanes: Ints) -> Held:
+    def drain(self, lanes: Ints) -> Assigned:
         """Empty the buffers, with the PMU stopped. Returns the events that had records."""
         context = self._context
         index = self._bus.read(lanes, Reg.DS_INDEX)
@@ -138,7 +138,7 @@ class Pebs:
             self._counting.preload(single)
         return held.where(records > 0)
 
-    def deliver(self, held: Held, found: PebsRecords) -> Ints:
+    def deliver(self, held: Assigned, found: PebsRecords) -> Ints:
         """Emit counter by counter, so not in time order. Returns the records of each event."""
         status, collided = self._owners(found)
         if self.format < 3:  # the record has no time
@@ -179,7 +179,7 @@ class Pebs:
             status &= self.scanned_bits()
         return status, (np.bitwise_count(status) > 1) & (self.format < 3)
 
-    def _update_reloading(self, held: Held, records: Ints) -> None:
+    def _update_reloading(self, held: Assigned, records: Ints) -> None:
         """Hardware reloaded the counter at each record, so each stands for a period."""
         if not held.size:
             return

@@ -7,7 +7,7 @@ import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, some, zeros
 from pmutop.base.units import NEVER, SECOND
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.port import Bus
 from pmutop.sim.settings import Settings
 
@@ -46,7 +46,7 @@ class Sampling:
         tick_ns, start = self._settings.tick_ns, self._context.start_ns
         return start + ((self._bus.now(lanes) - start) // tick_ns + 1) * tick_ns
 
-    def throttle(self, held: Held) -> Bools:
+    def throttle(self, held: Assigned) -> Bools:
         """Count one interrupt each. True where it reaches the limit and must stop the event."""
         tick = self.tick_after(held.lanes)
         interrupts = self._interrupts[held.cells] * (self._tick[held.cells] == tick) + 1
@@ -58,13 +58,13 @@ class Sampling:
             np.add.at(self.throttles, held.events[over], 1)
         return over
 
-    def release(self, lanes: Ints) -> Held:
+    def release(self, lanes: Ints) -> Assigned:
         """The throttled events, which the tick starts again."""
         self.timer[lanes] = NEVER
         held = self._context.held(lanes, self.is_sampler)
         return held.where(self.throttled[held.cells])
 
-    def retune(self, held: Held) -> None:
+    def retune(self, held: Assigned) -> None:
         """Move each period an eighth of the way to what the latest rate calls for."""
         if not self.any_by_frequency:
             return

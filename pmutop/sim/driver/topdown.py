@@ -5,12 +5,12 @@ import numpy as np
 from pmutop.base.arrays import Ints
 from pmutop.chips.spec import METRIC_BASE, SLOTS_COUNTER, Core
 from pmutop.scheduling.claims import metric_number
-from pmutop.sim.driver.context import Context, Held
+from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.driver.gate import Gate
 from pmutop.sim.port import Bus, Reg
 
 
-class TopDown:
+class TopDownDriver:
     def __init__(self, context: Context, core: Core, bus: Bus, gate: Gate) -> None:
         self._context = context
         self._bus = bus
@@ -36,7 +36,7 @@ class TopDown:
     def save(self, lanes: Ints) -> None:
         self._update(lanes)
 
-    def restore(self, leaders: Held) -> None:
+    def restore(self, leaders: Assigned) -> None:
         saved = self._saved_slots[leaders.cells], self._saved_metrics[leaders.cells]
         self._write(leaders.lanes, *saved)
 
@@ -44,7 +44,7 @@ class TopDown:
     def metric_slots(slots: Ints, byte: Ints) -> Ints:
         return slots * byte // 255
 
-    def _update(self, lanes: Ints, delay_ns: int = 0) -> Held:
+    def _update(self, lanes: Ints, delay_ns: int = 0) -> Assigned:
         slots = self._bus.read(lanes, Reg.COUNTER, np.full(len(lanes), SLOTS_COUNTER))
         metrics = self._bus.read(lanes, Reg.PERF_METRICS)
         if delay_ns:
@@ -58,7 +58,7 @@ class TopDown:
         self._saved_slots[cells], self._saved_metrics[cells] = slots[place], metrics[place]
         return members
 
-    def _value(self, members: Held, slots: Ints, metrics: Ints) -> Ints:
+    def _value(self, members: Assigned, slots: Ints, metrics: Ints) -> Ints:
         byte = metrics >> 8 * np.maximum(members.counters - METRIC_BASE, 0) & 0xFF
         return np.where(members.counters == SLOTS_COUNTER, slots, self.metric_slots(slots, byte))
 

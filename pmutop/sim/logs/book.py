@@ -4,7 +4,7 @@ from collections.abc import Collection
 from operator import attrgetter
 
 from pmutop.readings.lab import Picture
-from pmutop.readings.log import NO_ROW, Action, Entry, Origin
+from pmutop.readings.log import NO_ROW, Action, LogEntry, Origin
 
 _ACCESSES = (Action.READ, Action.WRITE, Action.BEGIN, Action.END)
 _TAKEN = (Action.OVERFLOW, Action.RECORD, Action.TAG)
@@ -29,7 +29,7 @@ class Logbook:
     def __init__(self, cpu: int, wanted: Collection[Action], most: int) -> None:
         self.cpu = cpu
         self.wanted = frozenset(wanted)
-        self.entries: list[Entry] = []
+        self.entries: list[LogEntry] = []
         self._most = most
         self._omitted = 0
 
@@ -43,7 +43,7 @@ class Logbook:
         value: int = 0,
     ) -> None:
         if action in self.wanted:
-            self.entries.append(Entry(time_ns, origin, action, row, register, value))
+            self.entries.append(LogEntry(time_ns, origin, action, row, register, value))
             if len(self.entries) > 2 * self._most:
                 self._trim()
 
@@ -53,7 +53,7 @@ class Logbook:
             each for each in self.entries if each.time_ns <= after_ns or each.register != register
         ]
 
-    def take(self, now_ns: int) -> tuple[Entry, ...]:
+    def take(self, now_ns: int) -> tuple[LogEntry, ...]:
         """In the order of time. Hardware is worked out late, and IBS ahead of time."""
         to_come = [each for each in self.entries if each.time_ns > now_ns]
         self.entries = [each for each in self.entries if each.time_ns <= now_ns]
@@ -61,7 +61,7 @@ class Logbook:
         taken, omitted = self.entries, self._omitted
         self.entries, self._omitted = to_come, 0
         if omitted:
-            return Entry(taken[0].time_ns, Origin.TASK, Action.OMITTED, value=omitted), *taken
+            return LogEntry(taken[0].time_ns, Origin.TASK, Action.OMITTED, value=omitted), *taken
         return tuple(taken)
 
     def _trim(self) -> None:

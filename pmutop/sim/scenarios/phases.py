@@ -14,7 +14,7 @@ from pmutop.sim.scenarios.schema import (
     MAX_SECONDS,
     PhaseTable,
     ScenarioFile,
-    SymbolTable,
+    SymbolShare,
 )
 from pmutop.sim.workload.program import Code, Function, Phase, Program
 
@@ -82,7 +82,7 @@ def _model_phase(name: str, place: str) -> Phase:
 
 
 def _functions(
-    symbols: list[SymbolTable], kinds: dict[str, Code], place: str
+    symbols: list[SymbolShare], kinds: dict[str, Code], place: str
 ) -> tuple[Function, ...]:
     _check_sum(sum(symbol.share for symbol in symbols), f"{place}.symbols: the shares")
     for number, symbol in enumerate(symbols):

@@ -18,14 +18,14 @@ Knobs = dict[str, bool | int | str]
 Ports = Annotated[tuple[Annotated[float, Meta(ge=0, le=64)], ...], Meta(max_length=8)]
 
 
-class SymbolTable(Struct, forbid_unknown_fields=True):
+class SymbolShare(Struct, forbid_unknown_fields=True):
     name: Name
     share: Share
     code: Name
     kernel: bool = False
 
 
-Symbols = Annotated[list[SymbolTable], Meta(min_length=1, max_length=32)]
+Symbols = Annotated[list[SymbolShare], Meta(min_length=1, max_length=32)]
 Seconds = Annotated[float, Meta(ge=0.001, le=MAX_SECONDS)]
 
 

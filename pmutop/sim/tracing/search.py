@@ -21,7 +21,7 @@ class Stopped(Exception):
     """The user has left."""
 
 
-class Finding(Struct, frozen=True):
+class FirstFault(Struct, frozen=True):
     run: Run
     intervals_before: int
     frames: list[Frame]  # by variant
@@ -32,7 +32,7 @@ class Finding(Struct, frozen=True):
 
 def first_fault(
     run: Run, variant: str | None, insist: bool, keep_going: Callable[[], bool]
-) -> Finding:
+) -> FirstFault:
     """A fault of `variant` comes before another's; with `insist`, in an earlier interval too."""
     simulation = Simulation(run)
     before, first_frames, other = simulation.baseline(), None, None
@@ -55,13 +55,13 @@ def first_fault(
             place = frames.index(fault.frame)
             samples = simulation.machines[place].delivered - delivered[place]
             cpu = _worst_cpu(Frame(*ends[place], Scope.CPU), fault, samples.astype(float))
-            finding = Finding(run, number, frames, fault, cpu, number + 1)
+            finding = FirstFault(run, number, frames, fault, cpu, number + 1)
             if own or not insist:
                 return finding
             other = other or finding
         before, first_frames = after, first_frames or frames
     assert first_frames
-    return other or Finding(run, 0, first_frames, None, 0, limit)
+    return other or FirstFault(run, 0, first_frames, None, 0, limit)
 
 
 def _worst_cpu(by_cpu: Frame, fault: Fault, samples: Floats) -> int:

@@ -9,14 +9,14 @@ from pmutop.base.errors import InputError
 from pmutop.base.units import SECOND
 from pmutop.frames.lab import compare, comparisons_of, rows_behind
 from pmutop.readings.lab import Comparison
-from pmutop.readings.log import Action, Entry, Origin
+from pmutop.readings.log import Action, LogEntry, Origin
 from pmutop.readings.setup import Setup, Status
-from pmutop.readings.trace import Side, Step, Trace
+from pmutop.readings.trace import Side, Trace, TraceStep
 from pmutop.sim.logs.book import STEPS, Logbook
 from pmutop.sim.run import Run
 from pmutop.sim.scenarios.loader import Remedy
 from pmutop.sim.source import Simulation
-from pmutop.sim.tracing.search import Finding, Stopped, first_fault
+from pmutop.sim.tracing.search import FirstFault, Stopped, first_fault
 from pmutop.sim.tracing.wording import sentence_of
 
 MOST_STEPS = 400  # before the final read; more would only repeat them
@@ -43,7 +43,7 @@ def trace_of(
 
 
 def _trace(
-    run: Run, remedy: Remedy | None, found: Finding, keep_going: Callable[[], bool]
+    run: Run, remedy: Remedy | None, found: FirstFault, keep_going: Callable[[], bool]
 ) -> Trace:
     frames, fault = found.frames, found.fault
     comparison = fault.comparison if fault else comparisons_of(frames[0].setup)[0]
@@ -97,8 +97,8 @@ def _counts_samples(comparison: Comparison) -> bool:
 
 
 def _steps(
-    run: Run, found: Finding, comparison: Comparison, keep_going: Callable[[], bool]
-) -> tuple[Step, ...]:
+    run: Run, found: FirstFault, comparison: Comparison, keep_going: Callable[[], bool]
+) -> tuple[TraceStep, ...]:
     simulation = Simulation(replace(run, lab=None))
     for _ in range(found.intervals_before):
         if not simulation.read(keep_going):
@@ -107,7 +107,7 @@ def _steps(
     start_ns = run.start_ns + found.intervals_before * run.interval_ns
     rows = rows_behind(setup, comparison) or [0]
     refused = (n for n, each in enumerate(setup.events) if each.status is Status.NOT_SUPPORTED)
-    entries = [Entry(start_ns, Origin.TASK, Action.REFUSE, row) for row in refused]
+    entries = [LogEntry(start_ns, Origin.TASK, Action.REFUSE, row) for row in refused]
     is_remedy = run.events != found.run.events or run.tuning != found.run.tuning
     entries += _logged_interval(simulation, found.cpu, keep_going, to_the_end=not is_remedy)
     period = next((each.period for each in setup.samplers if each.row == rows[0]), 0)
@@ -128,7 +128,7 @@ def _steps(
     return tuple(steps)
 
 
-def _step(entry: Entry, setup: Setup, depth: int, count: int, truth: float | None) -> Step:
+def _step(entry: LogEntry, setup: Setup, depth: int, count: int, truth: float | None) -> TraceStep:
     is_access = entry.action in (Action.READ, Action.WRITE)
     has_value = is_access or entry.action in (
         Action.COUNT,
@@ -139,7 +139,7 @@ def _step(entry: Entry, setup: Setup, depth: int, count: int, truth: float | Non
     has_register = is_access or (
         entry.origin is Origin.HARDWARE and entry.action is not Action.RUNS
     )
-    return Step(
+    return TraceStep(
         entry.time_ns,
         entry.origin,
         entry.action,
@@ -154,14 +154,14 @@ def _step(entry: Entry, setup: Setup, depth: int, count: int, truth: float | Non
 
 def _logged_interval(
     simulation: Simulation, cpu: int, keep_going: Callable[[], bool], to_the_end: bool
-) -> list[Entry]:
+) -> list[LogEntry]:
     """Once the log is full, sweeps are allowed again, and only the final read is logged."""
     [machine], book = simulation.machines, Logbook(cpu, STEPS, 100 * _MOST_ENTRIES)
     machine.watch(book)
     machine.allow_sweeps(False)
     if not simulation.run_interval(lambda: keep_going() and len(book.entries) < _MOST_ENTRIES):
         early = list(machine.take_log(early=True))
-        early.append(Entry(early[-1].time_ns if early else 0, Origin.TASK, Action.OMITTED))
+        early.append(LogEntry(early[-1].time_ns if early else 0, Origin.TASK, Action.OMITTED))
         if not to_the_end and keep_going():
             return early
         machine.allow_sweeps(True)
@@ -178,10 +178,10 @@ def _logged_interval(
     return [*early, *reading.log]
 
 
-def _collapsed(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _collapsed(entries: Sequence[LogEntry]) -> Iterator[LogEntry]:
     """A run of records or of discarded tags is one step, at the time of the last."""
 
-    def kind(entry: Entry) -> object:
+    def kind(entry: LogEntry) -> object:
         repeats = entry.action in _REPEATING
         return (entry.action, entry.row, entry.value) if repeats else id(entry)
 
@@ -193,7 +193,7 @@ def _collapsed(entries: Sequence[Entry]) -> Iterator[Entry]:
             yield replace(last, value=len(earlier) + 1) if last.action in _REPEATING else last
 
 
-def _marked(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool]]:
+def _marked(entries: Sequence[LogEntry]) -> Iterator[tuple[LogEntry, bool]]:
     """Shown are the first steps, those around the first sign of a fault, and the final read."""
     sign = next((n for n, each in enumerate(entries) if each.action in _SIGNS_OF_A_FAULT), 0)
     begins = (
@@ -207,6 +207,6 @@ def _marked(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bool]]:
         is_near = place < part or sign - part // 2 <= place < sign + part // 2 or place >= read
         is_shown = (is_near or read <= MOST_STEPS) and entry.register != _UNSEEN
         if is_shown and follows_a_gap and entry.action is not Action.OMITTED:
-            yield Entry(entry.time_ns, Origin.TASK, Action.OMITTED), True
+            yield LogEntry(entry.time_ns, Origin.TASK, Action.OMITTED), True
         follows_a_gap = not is_shown
         yield entry, is_shown

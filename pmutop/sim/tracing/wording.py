@@ -3,7 +3,7 @@
 from pmutop.base.arrays import bits_of
 from pmutop.base.text import plural
 from pmutop.chips.spec import METRIC_BASE, counter_name
-from pmutop.readings.log import Action, Entry, Origin
+from pmutop.readings.log import Action, LogEntry, Origin
 from pmutop.readings.registers import WATCHDOG
 from pmutop.readings.setup import Setup
 from pmutop.sim import port
@@ -47,7 +47,7 @@ _READS = {
 }
 
 
-def sentence_of(entry: Entry, setup: Setup) -> str:
+def sentence_of(entry: LogEntry, setup: Setup) -> str:
     action, value = entry.action, entry.value
     info = setup.events[entry.row] if entry.row >= 0 else None
     event = info.name if info else "the NMI watchdog" if entry.row == WATCHDOG else "nothing"
@@ -93,7 +93,7 @@ def _counters(mask: int) -> str:
     return ", ".join(counter_name(bit) for bit in bits_of(mask) if bit < METRIC_BASE)
 
 
-def _read(entry: Entry, event: str) -> str:
+def _read(entry: LogEntry, event: str) -> str:
     register, value = entry.register, entry.value
     if register == "PERF_METRICS":
         shares = ", ".join(str(byte) for byte in (value & 0xFFFFFFFF).to_bytes(4, "little"))
@@ -110,7 +110,7 @@ def _read(entry: Entry, event: str) -> str:
     return f"It reads the counter of {event}, which stands at {value:,}."
 
 
-def _write(entry: Entry, event: str) -> str:
+def _write(entry: LogEntry, event: str) -> str:
     register, value = entry.register, entry.value
     if register in _WRITES:
         return _WRITES[register].format(value=value)

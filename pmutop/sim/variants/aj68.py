@@ -7,8 +7,8 @@ from pmutop.base.units import NEVER
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
 from pmutop.scheduling.rules import Rules
-from pmutop.sim.driver.context import Held
-from pmutop.sim.driver.pebs import Pebs
+from pmutop.sim.driver.context import Assigned
+from pmutop.sim.driver.pebs import PebsDriver
 from pmutop.sim.hardware.pebs import PebsUnit
 from pmutop.sim.port import PebsRecords, pebs_record_bytes
 from pmutop.sim.workload.keyed import stream_key, uniforms
@@ -19,16 +19,16 @@ class IgnoreErrata(Rules):
         pass
 
 
-class SingleShot(Pebs):
+class SingleShot(PebsDriver):
     @staticmethod
     def reloads_itself(attr: Attr, core: Core) -> bool:
         return False
 
 
-class OneSampleAnInterrupt(Pebs):
+class OneSampleAnInterrupt(PebsDriver):
     """A record of format 0 has no time, so of two that wait only the newer can be dated."""
 
-    def deliver(self, held: Held, found: PebsRecords) -> Ints:
+    def deliver(self, held: Assigned, found: PebsRecords) -> Ints:
         if self.format:
             return super().deliver(held, found)
         newest = np.diff(found.lanes, append=-1) != 0

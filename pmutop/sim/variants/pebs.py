@@ -1,15 +1,15 @@
 """Other ways to find a PEBS record's counter among its status bits."""
 
-from pmutop.sim.driver.pebs import Pebs
+from pmutop.sim.driver.pebs import PebsDriver
 
 
-class Popcount(Pebs):
+class Popcount(PebsDriver):
     """It takes the PEBS counters to be GP0 up to some number."""
 
     def scanned_bits(self) -> int:
         return (1 << self.counter_mask.bit_count()) - 1
 
 
-class EachBit(Pebs):
+class EachBit(PebsDriver):
     def scanned_bits(self) -> int:
         return self.counter_mask

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pmutop.base.arrays import Ints
 from pmutop.events.pmu import Attr
 from pmutop.scheduling.rules import Accepted, Rules
-from pmutop.sim.driver.topdown import TopDown
+from pmutop.sim.driver.topdown import TopDownDriver
 
 
-class Unguarded(TopDown):
+class Unguarded(TopDownDriver):
     def read(self, lanes: Ints, delay_ns: int = 0) -> None:
         self.read_and_reset(lanes, delay_ns)
 
 
-class DraftFormula(TopDown):
+class DraftFormula(TopDownDriver):
     @staticmethod
     def metric_slots(slots: Ints, byte: Ints) -> Ints:
         fraction = byte * 0xFFFF // 256
@@ -22,7 +22,7 @@ class DraftFormula(TopDown):
         return value
 
 
-class NoReset(TopDown):
+class NoReset(TopDownDriver):
     def read_and_reset(self, lanes: Ints, delay_ns: int) -> None:
         self.save(lanes)
 

@@ -16,10 +16,10 @@ from pmutop.readings.setup import Setup, Status
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_counter
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line, fit_ends
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes import rotation
+from pmutop.ui.styles import PaneStyles
 
 _FIGURE = 9
 _NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
@@ -242,7 +242,7 @@ class CountersPane(Pane):
         return lines
 
 
-def error_cell(error: float | None, ink: Ink) -> tuple[str, int, Style]:
+def error_cell(error: float | None, ink: PaneStyles) -> tuple[str, int, Style]:
     if error is None:
         return "–", 8, ink.muted
     size = abs(error)

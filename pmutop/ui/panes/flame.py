@@ -4,8 +4,8 @@ import zlib
 
 from pmutop.frames.flame import Box, FlameGraph, Path
 from pmutop.symbols.names import short_name
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line, fit
+from pmutop.ui.styles import PaneStyles
 
 
 class FlameView:
@@ -18,7 +18,9 @@ class FlameView:
         self._width = 1
         self._first_level = 0
 
-    def draw(self, graph: FlameGraph, search: str, width: int, height: int, ink: Ink) -> list[Line]:
+    def draw(
+        self, graph: FlameGraph, search: str, width: int, height: int, ink: PaneStyles
+    ) -> list[Line]:
         depth = max(height, len(self.selected) - len(self.root) + 2)
         while not (levels := graph.levels(self.root, depth, width)) and self.root:
             self.root = self.root[:-1]
@@ -69,7 +71,7 @@ class FlameView:
         scale = self._width / self._levels[0][0].period
         return round(box.start * scale), round((box.start + box.period) * scale)
 
-    def _level(self, boxes: list[Box], search: str, ink: Ink) -> Line:
+    def _level(self, boxes: list[Box], search: str, ink: PaneStyles) -> Line:
         line = Line()
         for box in boxes:
             start, end = self._columns(box)

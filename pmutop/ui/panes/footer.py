@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
+from pmutop.ui.styles import PaneStyles
 
 
 class Footer(Canvas):
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__(ink, view)
         self.zoomed = False
         self.has_lesson = False

@@ -13,12 +13,12 @@ from pmutop.frames.lab import faults_in
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.graphs import gauge, sparklines
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
+from pmutop.ui.styles import PaneStyles
 
 
 class Header(Canvas):
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__(ink, view)
         self.achieved_speed: float | None = None  # set while the source cannot keep up
         self._memory_mib, self._memory_due = 0, time.monotonic() + 0.5

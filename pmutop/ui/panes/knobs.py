@@ -9,9 +9,9 @@ from textual.message import Message
 
 from pmutop.monitor.view import View
 from pmutop.readings.workbench import KnobState
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.styles import PaneStyles
 
 _NAME, _VALUE, _TRACK = 17, 15, 16
 
@@ -33,7 +33,7 @@ class KnobsPane(Pane):
         Binding("right", "turn(1)"),
     ]
 
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__(0, ink, view)
         self.knobs: Sequence[KnobState] = ()
 

@@ -5,8 +5,8 @@ import textwrap
 from pmutop.monitor.view import View
 from pmutop.readings.lab import LessonStep
 from pmutop.ui.canvas import Canvas
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
+from pmutop.ui.styles import PaneStyles
 
 _LABEL = 7
 _KEYS = "L next, K back, Space runs, Esc leaves"
@@ -14,7 +14,7 @@ _MOST_LINES = 5
 
 
 class LessonLines(Canvas):
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__(ink, view)
         self.steps: tuple[LessonStep, ...] = ()
         self.place: int | None = None  # None outside the lesson

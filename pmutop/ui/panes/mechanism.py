@@ -8,10 +8,10 @@ from textual.binding import Binding, BindingType
 from pmutop.base.units import SECOND, si
 from pmutop.monitor.view import View
 from pmutop.readings.log import Action, Origin
-from pmutop.readings.trace import Pair, Side, Step, Trace
-from pmutop.ui.ink import Ink
+from pmutop.readings.trace import Pair, Side, Trace, TraceStep
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.styles import PaneStyles
 
 _GUTTER = 2
 _FIGURES = 16
@@ -29,7 +29,7 @@ class MechanismPane(Pane):
         Binding("end", f"move({_ALL_THE_WAY})"),
     ]
 
-    def __init__(self, ink: Ink, view: View) -> None:
+    def __init__(self, ink: PaneStyles, view: View) -> None:
         super().__init__(0, ink, view)
         self.show(None)
 
@@ -91,7 +91,7 @@ class MechanismPane(Pane):
         line.text(f": {side.description}" * (cells >= 60), ink.muted)
         return line.resize(cells - _FIGURES, ink.text).add(f"{'count':>8}{'true':>8}", ink.muted)
 
-    def _step(self, step: Step | None, cells: int) -> Line:
+    def _step(self, step: TraceStep | None, cells: int) -> Line:
         ink, line = self.ink, Line()
         if not step:
             return line

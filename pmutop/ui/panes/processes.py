@@ -9,9 +9,9 @@ from pmutop.base.units import si
 from pmutop.monitor.view import View
 from pmutop.readings.processes import ProcessRow
 from pmutop.ui import graphs
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.styles import PaneStyles
 
 _KEYS: dict[str, Callable[[ProcessRow], Any]] = {
     "CPU": lambda row: (-(row.cpu or 0), -row.memory),
@@ -39,7 +39,7 @@ class ProcessesPane(Pane):
     TITLE = "Processes"
     SORT_KEYS = tuple(_KEYS)
 
-    def __init__(self, number: int, ink: Ink, view: View) -> None:
+    def __init__(self, number: int, ink: PaneStyles, view: View) -> None:
         super().__init__(number, ink, view)
         self.wants_threads = False
         self._told: object = None

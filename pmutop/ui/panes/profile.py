@@ -17,11 +17,11 @@ from pmutop.frames.samples import Sampled
 from pmutop.monitor.view import View
 from pmutop.symbols.names import short_name
 from pmutop.ui import graphs
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.flame import FlameView
 from pmutop.ui.prose import Prose
+from pmutop.ui.styles import PaneStyles
 
 _KEYS: dict[str, Callable[[ProfileRow], Any]] = {
     "self": lambda row: -row.period,
@@ -46,7 +46,7 @@ class ProfilePane(Pane):
         Binding("right", "sideways(1)"),
     ]
 
-    def __init__(self, number: int, ink: Ink, view: View) -> None:
+    def __init__(self, number: int, ink: PaneStyles, view: View) -> None:
         super().__init__(number, ink, view)
         self.of_whole_run = True
         self._grouping = Grouping.SYMBOL

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pmutop.base.text import key_of
 from pmutop.frames.frame import Frame
 from pmutop.readings.registers import FREE, WATCHDOG
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
+from pmutop.ui.styles import PaneStyles
 
 _LABEL = 5
 _BLOCK = 3
@@ -30,7 +30,7 @@ def picture_height(tracks: int, width: int) -> int:
     return -(-tracks // 2) if width >= _TWO_COLUMNS else tracks
 
 
-def picture(frame: Frame, tracks: list[Track], width: int, ink: Ink) -> list[Line]:
+def picture(frame: Frame, tracks: list[Track], width: int, ink: PaneStyles) -> list[Line]:
     height = picture_height(len(tracks), width)
     column = (width - _GAP) // 2 if height < len(tracks) else width
     ticks = (column - _LABEL - 1) // _BLOCK
@@ -43,7 +43,7 @@ def picture(frame: Frame, tracks: list[Track], width: int, ink: Ink) -> list[Lin
 
 
 @lru_cache(maxsize=256)
-def blocks_of(holders: tuple[int, ...], groups: tuple[int, ...], ink: Ink) -> Line:
+def blocks_of(holders: tuple[int, ...], groups: tuple[int, ...], ink: PaneStyles) -> Line:
     line, previous = Line(), None
     for row in holders:
         # A name is written only where its holder takes over.

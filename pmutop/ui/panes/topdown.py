@@ -20,10 +20,10 @@ from pmutop.monitor.view import View
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain_metric import explain_metric
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.folding import Folding
+from pmutop.ui.styles import PaneStyles
 
 _SHORT_LABELS = dict(zip(LEVEL1, ("ret", "bad", "fe", "be", "smt"), strict=True))
 _AXIS = 5
@@ -49,7 +49,7 @@ class TopDownPane(Pane):
         Binding("D", "drill_down", "Count a TopDown node's children from now on"),
     ]
 
-    def __init__(self, number: int, ink: Ink, view: View) -> None:
+    def __init__(self, number: int, ink: PaneStyles, view: View) -> None:
         super().__init__(number, ink, view)
         self._folding = Folding()
         self._known_rows: tuple[object, list[TreeRow]] = None, []

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from pmutop.monitor.view import View
 from pmutop.readings.lab import Comparison, Picture
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.pictures import pebs, sampling, topdown, turns, uncore
 from pmutop.ui.pictures.sheet import Sheet
+from pmutop.ui.styles import PaneStyles
 
 _DRAWERS: dict[Picture, Callable[[Sheet], None]] = {
     "read": topdown.draw_read,
@@ -23,7 +23,9 @@ _DRAWERS: dict[Picture, Callable[[Sheet], None]] = {
 }
 
 
-def picture_of(view: View, comparison: Comparison, width: int, height: int, ink: Ink) -> list[Line]:
+def picture_of(
+    view: View, comparison: Comparison, width: int, height: int, ink: PaneStyles
+) -> list[Line]:
     if not (kind := view.setup.lab and view.setup.lab.picture):
         return []
     sheet = Sheet(view, comparison, width, height, ink)

@@ -7,7 +7,7 @@ from pmutop.base.arrays import Floats, ints
 from pmutop.base.units import MS, si
 from pmutop.frames.frame import Frame
 from pmutop.frames.samples import Sampled
-from pmutop.readings.log import Action, Entry
+from pmutop.readings.log import Action, LogEntry
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
 from pmutop.ui.pictures.sheet import LABEL, Cell, Sheet, logged
@@ -140,7 +140,7 @@ def _recent(sheet: Sheet) -> list[Frame]:
     ]
 
 
-def _tallied(entries: list[Entry], end_ns: int, length_ns: int, cells: int) -> Floats:
+def _tallied(entries: list[LogEntry], end_ns: int, length_ns: int, cells: int) -> Floats:
     times = [each.time_ns - end_ns for each in entries]
     return np.histogram(times, cells, (-length_ns, 0))[0].astype(float)
 

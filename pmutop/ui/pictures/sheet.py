@@ -10,9 +10,9 @@ from pmutop.frames.frame import Frame
 from pmutop.frames.lab import rows_behind
 from pmutop.monitor.view import View
 from pmutop.readings.lab import Comparison
-from pmutop.readings.log import Action, Entry
-from pmutop.ui.ink import Ink
+from pmutop.readings.log import Action, LogEntry
 from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.styles import PaneStyles
 
 LABEL = 15
 Cell = tuple[str, Style]
@@ -20,7 +20,7 @@ Cell = tuple[str, Style]
 
 class Sheet:
     def __init__(
-        self, view: View, comparison: Comparison, width: int, height: int, ink: Ink
+        self, view: View, comparison: Comparison, width: int, height: int, ink: PaneStyles
     ) -> None:
         self.view = view
         self.frame = view.history[-1]
@@ -71,7 +71,7 @@ class Sheet:
         return line
 
 
-def logged(frames: Iterable[Frame], *actions: Action, row: int | None = None) -> list[Entry]:
+def logged(frames: Iterable[Frame], *actions: Action, row: int | None = None) -> list[LogEntry]:
     return [
         entry
         for frame in frames

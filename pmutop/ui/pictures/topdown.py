@@ -6,7 +6,7 @@ import numpy as np
 
 from pmutop.base.units import SECOND, si, span
 from pmutop.frames.frame import Frame
-from pmutop.readings.log import Action, Entry, Origin
+from pmutop.readings.log import Action, LogEntry, Origin
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
 from pmutop.ui.pictures.sheet import LABEL, Sheet, logged, register_of
@@ -43,7 +43,7 @@ def draw_read(sheet: Sheet) -> None:
     sheet.say("+ is what the driver adds to slots. A read should add them once.")
 
 
-def _read_of(frame: Frame) -> Sequence[Entry]:
+def _read_of(frame: Frame) -> Sequence[LogEntry]:
     marks = [
         n
         for n, e in enumerate(frame.log)
@@ -52,13 +52,13 @@ def _read_of(frame: Frame) -> Sequence[Entry]:
     return frame.log[marks[-2] : marks[-1]] if len(marks) > 1 else ()
 
 
-def _has_nmi(entries: Sequence[Entry]) -> bool:
+def _has_nmi(entries: Sequence[LogEntry]) -> bool:
     """Only one that comes after SLOTS was read, and before it is zeroed, can do harm."""
     own = [n for n, e in enumerate(entries) if e.origin is Origin.TASK and e.register == "SLOTS"]
     return bool(own) and any(each.origin is Origin.NMI for each in entries[own[0] : own[-1]])
 
 
-def _word(entry: Entry, is_slots: bool) -> str:
+def _word(entry: LogEntry, is_slots: bool) -> str:
     if entry.action is Action.COUNT:
         return f"+{si(entry.value).replace(' ', '')}" * is_slots
     if entry.action is Action.BEGIN:

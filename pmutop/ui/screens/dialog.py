@@ -8,10 +8,10 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 
 from pmutop.ui.canvas import Canvas
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.painting import backdrop
 from pmutop.ui.strip import FinishedStrip
+from pmutop.ui.styles import PaneStyles
 
 _WIDEST = 100
 
@@ -38,7 +38,7 @@ class DrawnDialog(Dialog):
         self._heading = title
         self.top = 0  # the line of the screen that its content starts at
 
-    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+    def content(self, width: int, height: int, ink: PaneStyles) -> tuple[list[Line], str]:
         """Its lines, and the words of its bottom border."""
         raise NotImplementedError
 
@@ -61,7 +61,7 @@ class DrawnDialog(Dialog):
             lines[y] = FinishedStrip.side_by_side([sides[0], line.strip(ink.ascii_only), sides[1]])
         return [each.crop(crop.x, crop.right) for each in lines[crop.y : crop.bottom]]
 
-    def _box(self, width: int, height: int, ink: Ink) -> list[Line]:
+    def _box(self, width: int, height: int, ink: PaneStyles) -> list[Line]:
         inner, edge = width - 4, ink.accent
         lines, words = self.content(inner, height - 2, ink)
         top = Line().add("╭─", edge).text(f" {self._heading} ", ink.title)

@@ -5,9 +5,9 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import Binding, BindingType
 
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.screens.dialog import DrawnDialog
+from pmutop.ui.styles import PaneStyles
 
 _ALL_THE_WAY = 1 << 20
 
@@ -45,7 +45,7 @@ class Page(DrawnDialog):
     def on_mouse_scroll_up(self) -> None:
         self.action_move(-3)
 
-    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+    def content(self, width: int, height: int, ink: PaneStyles) -> tuple[list[Line], str]:
         texts = self._lines(width)
         self._first = max(min(self._first, len(texts) - height), 0)
         shown = texts[self._first : self._first + height]
@@ -63,7 +63,7 @@ class Page(DrawnDialog):
         return self._wrapped[1]
 
 
-def _styled(text: Text, ink: Ink) -> Line:
+def _styled(text: Text, ink: PaneStyles) -> Line:
     line, at = Line(), 0
     for start, end, style in text.spans:
         line.text(text.plain[at:start], ink.text)

@@ -7,9 +7,9 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from pmutop.base.listing import Entry, search
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.screens.typed import TypedDialog
+from pmutop.ui.styles import PaneStyles
 
 _WIDEST_NAME = 32
 _LINES_ABOVE = 2  # the list
@@ -62,7 +62,7 @@ class Picker(TypedDialog):
             self._selected = place
             self.accept_answer()
 
-    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+    def content(self, width: int, height: int, ink: PaneStyles) -> tuple[list[Line], str]:
         errors = self.error_lines(width, ink)
         room = max(min(height - _LINES_ABOVE - len(errors), len(self._entries)), 1)
         first = min(max(self._on_screen.start, self._selected - room + 1), self._selected)

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Callable
 
 from pmutop.base.text import clean
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.screens.typed import TypedDialog
+from pmutop.ui.styles import PaneStyles
 
 
 class Prompt(TypedDialog):
@@ -19,7 +19,7 @@ class Prompt(TypedDialog):
     def answer(self) -> str:
         return clean(self.text)
 
-    def content(self, width: int, height: int, ink: Ink) -> tuple[list[Line], str]:
+    def content(self, width: int, height: int, ink: PaneStyles) -> tuple[list[Line], str]:
         hint = [Line().text(each, ink.muted) for each in textwrap.wrap(self._hint, width)]
         lines = [*hint, Line(), self.typed_line(width, "", ink), *self.error_lines(width, ink)]
         return lines[:height], "Enter apply · Esc cancel"

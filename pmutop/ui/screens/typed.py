@@ -7,9 +7,9 @@ from textual import events
 
 from pmutop.base.errors import InputError
 from pmutop.base.text import printable
-from pmutop.ui.ink import Ink
 from pmutop.ui.line import Line
 from pmutop.ui.screens.dialog import DrawnDialog
+from pmutop.ui.styles import PaneStyles
 
 _LONGEST = 200
 
@@ -66,7 +66,7 @@ class TypedDialog(DrawnDialog):
         else:
             self.action_close()
 
-    def typed_line(self, width: int, placeholder: str, ink: Ink) -> Line:
+    def typed_line(self, width: int, placeholder: str, ink: PaneStyles) -> Line:
         first = max(self._cursor - width + 1, 0)
         before, under, after = (
             self.text[first : self._cursor],
@@ -79,7 +79,7 @@ class TypedDialog(DrawnDialog):
             width, ink.text + ink.field
         )
 
-    def error_lines(self, width: int, ink: Ink) -> list[Line]:
+    def error_lines(self, width: int, ink: PaneStyles) -> list[Line]:
         wrapped = (each for line in self._error.splitlines() for each in textwrap.wrap(line, width))
         return [Line().text(each, ink.bad) for each in wrapped]
 

@@ -11,7 +11,7 @@ _PATTERNS = dict(zip(LEVEL1, "█▚▒░·", strict=True))
 _HEAT_STEPS = 8
 
 
-class Ink:
+class PaneStyles:
     """Without colour, as NO_COLOR asks, only bold and reverse are left."""
 
     def __init__(self, palette: Palette, ascii_only: bool = False, colour: bool = True) -> None:
