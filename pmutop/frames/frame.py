@@ -59,7 +59,7 @@ class Frame:
 
     @cached_property
     def metrics(self) -> tuple[MetricValues, ...]:
-        return metrics_of(self._evaluations, self._printed)
+        return metrics_of(self._evaluations, [each for each in self._printed if each.metric.name])
 
     @cached_property
     def metrics_by_name(self) -> dict[tuple[str, str], MetricValues]:
@@ -87,7 +87,7 @@ class Frame:
         printed = (
             e for e in self._printed if (e.pmu, e.metric.node) == (figure.pmu, parent.metric.node)
         )
-        return next(printed, parent).metric.name
+        return next(printed, parent).metric.name or parent.metric.name
 
     @cached_property
     def _evaluations(self) -> tuple[Evaluation, ...]:
@@ -192,7 +192,7 @@ def _notes(counts: Counts, samples: tuple[Sampled, ...]) -> Iterator[Note]:
 
 
 def _unsummed(printed: list[MetricValues]) -> Iterator[Note]:
-    if names := [each.metric.name for each in printed if not each.present.any()]:
+    if names := [each.metric.name for each in printed if each.metric.name and not each.scopes]:
         listed = ", ".join(names[:3]) + " and more" * (len(names) > 3)
         text = f"perf printed {listed} for each of its own rows,"
         yield Note("printed-by-scope", f"{text} and they have no sum. -A or the key a shows them.")

@@ -9,7 +9,7 @@ import numpy as np
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics
 from pmutop.frames.counts import Counts, known
-from pmutop.frames.printed import metric_of
+from pmutop.frames.printed import formula_of
 from pmutop.metrics.binding import Formula, Operands
 from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Status
@@ -31,7 +31,7 @@ class Evaluation:
 
     def take_printed(self, figure: PrintedFigure, values: Floats) -> "MetricValues":
         """A figure of perf's own. If it is a node, the tree has it where no formula gives it."""
-        printed = MetricValues(Formula(metric_of(figure)), self, values)
+        printed = MetricValues(formula_of(figure.name, figure.unit, figure.path), self, values)
         if figure.path:
             self.printed[figure.path[-1]] = printed.shares
             self.printed_paths += (figure.path,)
@@ -65,6 +65,8 @@ class MetricValues:
             printed = evaluation.printed[self.metric.node] * (self.metric.whole or 1)
         self._printed = printed
         self.is_printed = printed is not None
+        if printed is not None:
+            self.values = printed
 
     @property
     def is_asked(self) -> bool:
@@ -78,9 +80,11 @@ class MetricValues:
     @cached_property
     def values(self) -> Floats:
         """In the metric's unit."""
-        if self._printed is not None:
-            return self._printed
-        return self.formula.evaluate(self._evaluation.measured) * self.metric.scale
+        return self._unscaled * self.metric.scale
+
+    @cached_property
+    def _unscaled(self) -> Floats:
+        return self.formula.evaluate(self._evaluation.measured)
 
     @cached_property
     def shares(self) -> Floats:
@@ -88,7 +92,7 @@ class MetricValues:
         if self._printed is not None:
             return (self._printed / (self.metric.whole or 1)).round(9)
         to_fraction = self.metric.scale / (self.metric.whole or 1)
-        return self.formula.evaluate(self._evaluation.measured) * to_fraction
+        return self._unscaled * to_fraction
 
     @cached_property
     def truth(self) -> Floats | None:
@@ -108,6 +112,14 @@ class MetricValues:
             own = [event.pmu == self.pmu for event in self._counts.setup.events]
             present = np.logical_or.reduce(self._counts.present[own if any(own) else slice(None)])
         return present
+
+    @cached_property
+    def scopes(self) -> list[int]:
+        """Those in which it has a row."""
+        if self._printed is not None:
+            return [n for n, value in enumerate(self._printed.tolist()) if not math.isnan(value)]
+        scopes: list[int] = self.present.nonzero()[0].tolist()
+        return scopes
 
     @cached_property
     def impossible(self) -> Bools:
@@ -134,10 +146,14 @@ class MetricValues:
         return known(self.values.item(scope))
 
     def truth_at(self, scope: int) -> float | None:
-        return None if self.truth is None else known(self.truth.item(scope))
+        if not self._evaluation.true or self.truth is None:
+            return None
+        return known(self.truth.item(scope))
 
     def flagged(self, scope: int) -> bool | None:
         """None if it has no threshold, or if that hangs on a metric with no value."""
+        if not self.metric.threshold:
+            return None
         flag = known(self._flags.item(scope))
         return None if flag is None or self.at(scope) is None else bool(flag)
 
@@ -162,8 +178,8 @@ class MetricValues:
 
     def status(self, scope: int) -> Status:
         if self.at(scope) is not None:
-            scaled = self.is_estimate(scope) or not self._counts.setup.tells_running
-            return Status.SCALED if scaled or self.is_printed else Status.EXACT
+            is_unsure = self.is_printed or not self._counts.setup.tells_running
+            return Status.SCALED if is_unsure or self.is_estimate(scope) else Status.EXACT
         return self._why_not(scope)[0]
 
     def reason(self, scope: int) -> str | None:

@@ -1,10 +1,13 @@
 """The figures that perf printed, in a frame's scope."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from pmutop.base.arrays import Floats
 from pmutop.frames.counts import Counts, ratio
 from pmutop.frames.inputs import row_counting
+from pmutop.metrics.binding import Formula
 from pmutop.metrics.definition import Metric
 from pmutop.metrics.tree import NODES
 from pmutop.readings.printed import PrintedFigure
@@ -12,14 +15,23 @@ from pmutop.readings.reading import Reading
 from pmutop.readings.setup import FROM_PERF
 
 
-def metric_of(figure: PrintedFigure) -> Metric:
-    parent, node = ("", "", *figure.path)[-2:]
+@lru_cache(maxsize=4096)
+def formula_of(name: str, unit: str, path: tuple[str, ...]) -> Formula:
+    """One that computes nothing, and only names a printed figure."""
+    parent, node = ("", "", *path)[-2:]
     known = NODES.get(node)
-    label, meaning = (known.label, known.meaning) if known else ("", "")
-    return Metric(
-        figure.name, "", meaning, unit=figure.unit, node=node, parent=parent, label=label,
-        is_fraction=bool(node and not figure.unit), origin=FROM_PERF,
-    )  # fmt: skip
+    metric = Metric(
+        name,
+        expression="",
+        description=known.meaning if known else "",
+        unit=unit,
+        node=node,
+        parent=parent,
+        label=known.label if known else "",
+        is_fraction=bool(node and not unit),
+        origin=FROM_PERF,
+    )
+    return Formula(metric)
 
 
 def values_of(figure: PrintedFigure, before: Reading, after: Reading, counts: Counts) -> Floats:

@@ -13,14 +13,14 @@ class Scopes:
     """The rows of one scope."""
 
     def __init__(self, topology: Topology, scope: Scope) -> None:
-        members: dict[str, list[int]] = {}
-        for column, name in enumerate(topology.names(topology.nearest(scope))):
-            members.setdefault(name, []).append(column)
-        self.names = tuple(members)
+        names = topology.names(topology.nearest(scope))
+        self.names = tuple(dict.fromkeys(names))
+        row_of = dict(zip(self.names, range(len(self.names)), strict=True))
+        rows = np.fromiter(map(row_of.__getitem__, names), np.int64, len(names))
         # On a real machine, the threads of one core are seldom neighbours.
-        order = [column for columns in members.values() for column in columns]
-        self._order = None if order == sorted(order) else np.array(order)
-        self._starts = np.cumsum([0, *map(len, members.values())])[:-1]
+        self._order = rows.argsort(kind="stable") if (np.diff(rows) < 0).any() else None
+        sizes = np.bincount(rows)
+        self._starts = sizes.cumsum() - sizes
 
     @cached_property
     def width(self) -> int:

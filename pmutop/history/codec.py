@@ -66,7 +66,7 @@ class ValuesVersion1(_Common, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         self.printed = tuple(
-            PrintedFigure(node, "%", pmu, 100 * own, path_to(node))
+            PrintedFigure("", "%", pmu, 100 * own, path_to(node))
             for pmu, shares in (self.printed_shares or {}).items()
             for node, own in zip(STORED_NODES, shares, strict=True)
             if not np.isnan(own).all()

@@ -72,21 +72,23 @@ def _counter(row: CounterRow, spread: float | None) -> Record:
 def _metrics(frame: Frame) -> Iterator[Record]:
     for each in frame.metrics:
         metric = each.metric
-        for place in each.present.nonzero()[0].tolist():
+        for place in each.scopes:
             scope = frame.counts.scopes.names[place]
             row = {"name": metric.name, "scope": scope, "pmu": each.pmu, "value": each.at(place)}
             if each.is_asked:
                 row |= {
                     "unit": metric.unit,
                     "origin": "printed" if each.is_printed else "computed",
-                    "parent": frame.parent_name(each),
+                    "parent": frame.parent_name(each) if metric.parent else None,
                     "flagged": each.flagged(place),
                     "status": each.status(place).value,
                     "reason": each.reason(place),
                     "truth": each.truth_at(place),
                     "defined_by": metric.origin,
                 }
-            yield row | ({"mixed_groups": True} if each.mixes_groups(place) else {})
+            if each.mixes_groups(place):
+                row["mixed_groups"] = True
+            yield row
 
 
 def _bottleneck(bottleneck: Bottleneck) -> Record:

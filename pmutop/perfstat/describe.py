@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -142,7 +143,7 @@ def _with_one_core(names: list[SpelledEvent]) -> list[SpelledEvent]:
 
 def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     """From each column's scope and cgroup."""
-    places = [clean(scope) or "all" for scope, _ in columns]
+    places = [_place(scope) for scope, _ in columns]
     named = {}
     if first := max(scope for scope, _ in columns):
         known = _KINDS.items() if re.fullmatch(f"{CPU}|{PLACE}", first) else ()
@@ -154,6 +155,11 @@ def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     if any(cgroup for _, cgroup in columns):
         named[Scope.CGROUP] = tuple(clean(cgroup) or "(no cgroup)" for _, cgroup in columns)
     return Topology(zeros(len(columns)), zeros(len(columns)), named=named)
+
+
+@lru_cache(maxsize=4096)
+def _place(scope: str) -> str:
+    return clean(scope) or "all"
 
 
 def _groups(seen: Sequence[Seen], names: Sequence[SpelledEvent]) -> list[int]:

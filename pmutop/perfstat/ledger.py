@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,7 +34,10 @@ from pmutop.readings.topology import Scope
 
 MAX_EVENTS = 4096
 MAX_CELLS = 1 << 21  # events times CPUs, threads or cgroups
+MOST_ENDED_THREADS = 512
 
+_CHANGES_TO_END = 10  # of the rows, without one of a thread's
+_ENDED = "(ended threads)", ""
 _NOT_COUNTED, _NOT_SUPPORTED = -1, -2
 _SUMMARY_TOLERANCE = 0.1  # perf scales a whole run otherwise than it scales each interval
 _TOO_LARGE = 2.0**62
@@ -58,6 +62,8 @@ class Ledger:
         self._columns: dict[tuple[str, str], int] = {}  # by scope and cgroup
         self._totals = zeros(3, 0, 0)  # counts, enabled, running
         self._present = np.zeros((0, 0), bool)
+        self._changes = 0  # of the rows that the intervals have
+        self._last_seen: dict[tuple[str, str], int] = {}  # each column, at which change
         self._shape: object = None
         self._cells = zeros(0), zeros(0)
         self._factors, self._unsupported = np.zeros(0), np.zeros(0, bool)  # by line, like the cells
@@ -180,6 +186,7 @@ class Ledger:
         keys, columns = self._note_events(block, values)
         changed = before != [(each.supported, each.fractional) for each in self._seen.values()]
         old_present = self._present
+        self._fold_ended_threads(columns, block)
         self._grow(columns, [fractional for _, fractional in before])
         row_of = {key: row for row, key in enumerate(self._seen)}
         self._cells = ints([row_of[key] for key in keys]), ints([self._columns[c] for c in columns])
@@ -234,6 +241,29 @@ class Ledger:
             columns.append((row[SCOPE], cgroup))
         return keys, columns
 
+    def _fold_ended_threads(self, columns: Sequence[tuple[str, str]], block: Block) -> None:
+        """Or a file with ever new threads would make each interval dearer than the last."""
+        self._changes += 1
+        self._last_seen.update(dict.fromkeys(columns, self._changes))
+        if len(self._columns) < MOST_ENDED_THREADS or not self._setup:
+            return
+        ended = [
+            key
+            for key in self._columns
+            if self._last_seen.get(key, self._changes) < self._changes - _CHANGES_TO_END
+        ]
+        if len(ended) < MOST_ENDED_THREADS or Scope.THREAD not in self._setup.topology.scopes:
+            return
+        for key in ended:
+            del self._last_seen[key]
+        gone = [self._columns.pop(key) for key in (*ended, _ENDED) if key in self._columns]
+        kept = list(self._columns.values())
+        self._totals = np.dstack([self._totals[..., kept], self._totals[..., gone].sum(2)])
+        self._present = np.column_stack([self._present[:, kept], self._present[:, gone].any(1)])
+        self._columns = {key: place for place, key in enumerate([*self._columns, _ENDED])}
+        text = f"{len(ended):,} threads that have long had no row are added up as {_ENDED[0]}."
+        block.notes.append(Note("ended-threads", text))
+
     def _grow(self, columns: Sequence[tuple[str, str]], were_fractional: Sequence[bool]) -> None:
         old = self._columns
         if new := set(columns) - old.keys():
@@ -267,6 +297,7 @@ def _percent(text: str) -> float:
         return np.nan
 
 
+@lru_cache(maxsize=4096)
 def _natural(column: tuple[str, str]) -> str:
     """So that CPU2 comes before CPU10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(10), "\n".join(column))

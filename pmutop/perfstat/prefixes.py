@@ -56,7 +56,7 @@ def _prefix_of(line: str) -> str:
     if opening := _OPENINGS.search(line, 0, _LONGEST_PREFIX + 40):
         before = line[: opening.start()]
         # Without a mark or a digit in it, it is the end of the program's own output.
-        is_prefix = re.search(r"[\d|:\]>]\s*$", before) and before.strip(" \t>")
+        is_prefix = re.search(r"(?:[|:\]>]|\d\w?)\s*$", before) and before.strip(" \t>")
         return before.rstrip() if is_prefix else ""
     if not _HINTS.search(line) or (is_surely_a_row(line) and not re.match(r"\s*\d+\t +\d", line)):
         return ""

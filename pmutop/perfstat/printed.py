@@ -1,5 +1,6 @@
 """The figures that perf worked out itself, each under perf's name."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -134,7 +135,9 @@ def as_arrays(
     for naming, pmu, column, value in found:
         pmu = pmu if pmu in pmus else pmus[0] if pmus else "cpu"
         place, copy = columns.get(column, 0), 0
-        while (figure := figures.get((naming, pmu, copy))) and not np.isnan(figure.values[place]):
+        while (figure := figures.get((naming, pmu, copy))) and not math.isnan(
+            figure.values.item(place)
+        ):
             copy += 1
         if not figure and len(figures) < _MOST_FIGURES:
             name, path = naming.name + f" ({copy + 1})" * bool(copy), naming.path * (not copy)

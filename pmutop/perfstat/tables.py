@@ -30,6 +30,7 @@ class Table:
         self._separator = separator
 
     def values(self, line: str) -> TableLine | None:
+        line = _unquoted(line)
         if self._separator == "{":
             return _json_values(line)
         if self._separator:
@@ -80,6 +81,7 @@ JSON_TABLE = Table((), "{")
 
 
 def table_headed_by(line: str) -> Table | None:
+    line = _unquoted(line)
     if not _KNOWN_NAME.search(line) or re.search(r"(?<![\w.-])\d+[.,]\d|#.*\d|[{}]", line):
         return None
     if separator := next((each for each in ";,\t|" if line.count(each)), ""):
@@ -87,6 +89,11 @@ def table_headed_by(line: str) -> Table | None:
             [(each.strip(), 0) for each in line.split(separator) if each.strip()], separator
         )
     return Table([(each[0], each.end()) for each in _NAME.finditer(line.replace("#", " "))], "")
+
+
+def _unquoted(line: str) -> str:
+    """Without a mail's quote marks, but with its columns where they were."""
+    return line.lstrip("> ").rjust(len(line))
 
 
 def _json_values(line: str) -> TableLine | None:

@@ -6,7 +6,7 @@ from pmutop.base.arrays import Floats
 
 
 class PrintedFigure(Struct, frozen=True, eq=False):
-    name: str
+    name: str  # empty for a node of a version-1 recording, which kept none
     unit: str
     pmu: str
     values: Floats  # by column, in perf's scale; NaN where it printed none

@@ -156,4 +156,4 @@ def test_names_from_a_file_stay_text():
     [row] = csv.DictReader(
         pmutop("replay", "-", "-x,", "--per-thread", input=text).stdout.splitlines()
     )
-    assert (row["scope"], row["event"]) == ("'" + names[0] + "-7", "'@SUM(A1)?]x?")
+    assert (row["scope"], row["event"]) == ("'" + names[0] + "-7", "'@SUM(A1)")

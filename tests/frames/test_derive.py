@@ -1,8 +1,12 @@
 """Scaling, formulas and thresholds, on counts that the tests choose."""
 
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from pmutop.frames.frame import Frame
 from pmutop.monitor.stream import frames
+from pmutop.readings.reading import Reading
 from pmutop.readings.topology import Scope
 from tests.support import TOPDOWN, frame_of_counts, record, simulate
 
@@ -87,3 +91,10 @@ def test_traffic_that_is_asked_for_twice_is_added_once():
         for more in ("", ",uncore_imc_free_running_1/read/,imc_free_running/read/")
     )
     assert once == twice > 0
+
+
+def test_a_cpu_that_never_had_a_turn_is_made_up_for_by_the_others():
+    before = replace(simulate("cycles").baseline(), truth=None)
+    counts, enabled, running = np.array([[[300, 0]], [[10, 10]], [[5, 0]]])
+    after = Reading(before.setup, 10**9, counts, enabled, running, before.samples, number=1)
+    assert Frame(before, after).counts.row(0, 0).value == 1200

@@ -91,15 +91,16 @@ def test_switches_are_kept_on_one_timeline(tmp_path):
     assert settle(monitor).totals.value[0, 0] == sum(f["counters"][0]["value"] for f in frames[:20])
 
 
-def test_a_version_1_recording_opens_whole():
-    """Never write this file again: it stands for what users have stored."""
-    wanted = [json.loads(line) for line in (HERE / "version-1.jsonl").read_text().splitlines()]
+@pytest.mark.parametrize("name", ["version-1", "version-2"])
+def test_a_recording_of_each_version_opens_whole(name):
+    """Never write these files again: they stand for what users have stored."""
+    wanted = [json.loads(line) for line in (HERE / f"{name}.jsonl").read_text().splitlines()]
     variants = {each["variant"]: None for each in wanted}
     found = [
         each
-        for name in variants
-        for each in all_records(Recording(HERE / "version-1.pmutop"), variants=[name])
-        if each["variant"] == name
+        for variant in variants
+        for each in all_records(Recording(HERE / f"{name}.pmutop"), variants=[variant])
+        if each["variant"] == variant
     ]
     assert _cut_to(wanted, found) == wanted
 

@@ -155,7 +155,7 @@ def test_at_80x24_every_pane_is_reached_and_esc_leads_back_from_a_process_that_e
         ):
             terminal.send(str(key))
             terminal.wait_for(f"{key} {title}")
-        terminal.press("5H", "threads ")
+        terminal.press("5H", "H processes")
         terminal.press("/", "Enter apply")
         terminal.press("sleeper-x\r", "Processes · 1 ")
         terminal.press("\r", f"Process {process.pid} ")

@@ -203,3 +203,22 @@ def test_a_growing_file_is_followed(tmp_path):
             file.write(rows[2])
         lines += replay.stdout.readlines()
     assert [json.loads(line)["counters"][0]["value"] for line in lines] == [1, 2, 3]
+
+
+def test_threads_that_have_ended_are_added_up_and_no_count_is_lost(tmp_path):
+    rows = (
+        f"{n + 1:16.9f},job-{50 * n + t},7,,cs,9,100.00,,\n" for n in range(60) for t in range(50)
+    )
+    (tmp_path / "f").write_text("".join(rows))
+    lines = pmutop("replay", tmp_path / "f", "-j", "--per-thread", "--summary").stdout.splitlines()
+    *intervals, whole = map(json.loads, lines)
+    assert totals(intervals) == totals([whole]) == {"cs": 60 * 50 * 7}
+    assert (len(whole["counters"]) < 1200, "ended-threads" in codes(intervals)) == (True, True)
+
+
+def test_earlier_counts_are_rescaled_when_an_event_turns_fractional(tmp_path):
+    (tmp_path / "f").write_text(
+        "     1.000000000,5,,x,9,100.00,,\n     2.000000000,2.50,,x,9,100.00,,\n"
+    )
+    whole = json.loads(pmutop("replay", tmp_path / "f", "-j", "--summary").stdout.splitlines()[-1])
+    assert totals([whole]) == {"x": 7.5}

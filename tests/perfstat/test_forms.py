@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pmutop.base.errors import InputError
 from pmutop.monitor.stream import frames
 from pmutop.output.text import text_block
-from pmutop.perfstat.blocks import dialects_of
+from pmutop.perfstat.forms import readings_of
 from pmutop.perfstat.rows import RUNTIME, VARIANCE
 from pmutop.readings.topology import Scope
 from tests.support import all_records, perf_stat, totals
@@ -37,7 +37,7 @@ def test_a_comma_in_a_name_and_a_variance(replay):
     assert totals(replay("47,,software/config=2,period=1/,1431109,100.00,,\n")) == {
         "software/config=2,period=1/": 47
     }
-    _, row, _ = next(dialects_of("0.70,msec,task-clock,13.66%,703157,100.00,0.600,CPUs utilized"))
+    _, row, _ = next(readings_of("0.70,msec,task-clock,13.66%,703157,100.00,0.600,CPUs utilized"))
     assert (row[VARIANCE], row[RUNTIME]) == ("13.66", "703157")
 
 

@@ -74,7 +74,9 @@ def test_the_totals_of_perf_6_1(replay, name, count, wanted):
 
 
 def test_metrics_without_counts_get_the_line_and_the_remedy(replay):
-    with pytest.raises(InputError, match=r"(?s)no counts.*Line 4 .*--no-metric-only.*perf stat -I"):
+    with pytest.raises(
+        InputError, match=r"(?s)no figure with a name.*Line 4 .*--no-metric-only.*perf stat -I"
+    ):
         replay((OWN / "metric-only.json").read_bytes())
 
 

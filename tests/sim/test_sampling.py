@@ -168,3 +168,12 @@ def test_a_discarded_tag_costs_almost_a_period(tmp_path, terms, period, expected
     ms = expected * 40 / 3.3e6 / (5 if terms == "cnt_ctl=1" else 1)
     samples = sampled(f"ibs_op/{terms},l3missonly=1,period={period}/", ms=ms, **options).samples[0]
     assert samples.effective_period == pytest.approx(expected, rel=0.06)
+
+
+def test_frequency_mode_cuts_a_period_that_a_fall_in_the_rate_has_made_stale():
+    simulation = simulate("cycles/freq=100/", cpus=1, ms=40)
+    simulation.read()
+    context = simulation.machines[0].clusters[0].kernel.drivers["cpu"].context
+    context.period_left[:] = 10**6 * context.period
+    simulation.read()
+    assert context.period_left[0] <= 8 * context.period[0]
