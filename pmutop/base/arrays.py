@@ -35,4 +35,4 @@ def ranks(counts: Ints) -> Ints:
 
 
 def bits_of(mask: int) -> list[int]:
-    return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
+    return [bit for bit in range(mask.bit_length()) if (mask >> bit) & 1]

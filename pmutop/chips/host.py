@@ -41,7 +41,7 @@ def host_cpuid(cpuinfo: Path = CPUINFO) -> str:
 def vendor_of(cpuid: str) -> str:
     """Empty for a vendor of which pmutop has no table. Apple's cores number their events anew."""
     if cpuid.startswith("0x") and _CPUID.fullmatch(cpuid):
-        return "" if int(cpuid, 16) >> 24 == _APPLE else "arm"
+        return "" if (int(cpuid, 16) >> 24) == _APPLE else "arm"
     return _VENDORS.get(cpuid.partition("-")[0], "")
 
 

@@ -37,8 +37,8 @@ class Constraint(_Data, frozen=True):
 
     def matches(self, config: int) -> bool:
         spans = ([int(end, 16) for end in span.split("-")] for span in self.events.split())
-        return config & 0xFFFF in self.codes or any(
-            span[0] <= config & 0xFF <= span[-1] for span in spans
+        return (config & 0xFFFF) in self.codes or any(
+            span[0] <= (config & 0xFF) <= span[-1] for span in spans
         )
 
 
@@ -115,12 +115,12 @@ class Core(_Data, frozen=True):
 
     @property
     def counter_mask(self) -> int:
-        return self.gp_mask | self.fixed_mask << FIXED_BASE
+        return self.gp_mask | (self.fixed_mask << FIXED_BASE)
 
     @property
     def global_mask(self) -> int:
         """The global control register with everything on."""
-        return self.counter_mask | bool(self.metrics) << METRIC_BASE
+        return self.counter_mask | (bool(self.metrics) << METRIC_BASE)
 
 
 class UncoreEvent(_Data, frozen=True):
@@ -134,7 +134,7 @@ class UncoreEvent(_Data, frozen=True):
     port_bit: int | None = None  # or else the bit of the first port in a mask
 
     def on_port(self, n: int) -> "UncoreEvent":
-        offset = n * self.port_step if self.port_bit is None else 1 << self.port_bit + n
+        offset = n * self.port_step if self.port_bit is None else 1 << (self.port_bit + n)
         name, signal, text = (
             each.format(n=n) for each in (self.name, self.signal, self.description)
         )

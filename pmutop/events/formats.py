@@ -32,7 +32,7 @@ class Field(Struct, frozen=True):
     def unpack(self, word: int) -> int:
         value = 0
         for low, width in reversed(self.ranges):
-            value = value << width | word >> low & ((1 << width) - 1)
+            value = (value << width) | ((word >> low) & ((1 << width) - 1))
         return value
 
 

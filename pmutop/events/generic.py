@@ -135,7 +135,7 @@ def generic_code(name: str) -> tuple[int, int]:
     for number, cache in enumerate(_CACHES):
         if name.startswith(f"{cache}-") and name != "branch-misses":
             access = [each in name for each in ("load", "store", "prefetch")].index(True)
-            return 3, number | access << 8 | name.endswith("misses") << 16
+            return 3, number | (access << 8) | (name.endswith("misses") << 16)
     return 0, HARDWARE_NAMES.index(name)
 
 

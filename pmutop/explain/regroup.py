@@ -53,7 +53,7 @@ def uncounted_columns(schedule: Schedule) -> set[int]:
         for each in schedule.outcomes
         if not each.share and each.errno != "ENOENT"
     }
-    return columns - running | failing
+    return (columns - running) | failing
 
 
 def _rings(spec: EventSpec) -> str:

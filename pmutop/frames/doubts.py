@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pmutop.base.arrays import some
 from pmutop.frames.metrics import MetricValues
 from pmutop.frames.topdown import TopDown
 from pmutop.metrics.tree import LEVEL1
@@ -22,7 +21,7 @@ def impossible_values(
     nodes = [node for topdown in topdowns for node in topdown.nodes.values()]
     by_cause: dict[str, list[str]] = {}
     for each in (*nodes, *(each for each in metrics if not each.metric.node)):
-        if each.metric.whole and some(each.impossible):
+        if each.is_impossible_somewhere:
             scope = int(each.impossible.argmax())
             figure = f"{setup.tag(each.pmu)}{each.metric.name} is {each.shares[scope]:.1%}"
             cause = likely_cause(setup, each, trees.get(each.pmu), scope)

@@ -128,6 +128,13 @@ class MetricValues:
             return np.zeros(len(self.values), bool)
         return abs(self.shares - 0.5) > 0.5 + ROUNDING
 
+    @property
+    def is_impossible_somewhere(self) -> bool:
+        """For a few scopes, plain numbers are faster than arrays."""
+        if self._is_perfs or not (whole := self.metric.whole):
+            return False
+        return any(abs(each / whole - 0.5) > 0.5 + ROUNDING for each in self.values.tolist())
+
     def standard_error(self, spreads: Floats, interval_spread: float) -> float | None:
         """In the first scope, from those of its inputs, taken to vary independently."""
         measured, squares = self._evaluation.measured, 0.0

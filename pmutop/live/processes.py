@@ -126,6 +126,7 @@ class Processes:
             stat.state,
             parent,
             self._lists_threads,
+            task == pid,
         )
 
     def _count(self, ids: Sequence[int]) -> None:

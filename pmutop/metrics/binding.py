@@ -7,6 +7,7 @@ error. Each formula therefore takes all it can from the group that has the most 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -46,7 +47,7 @@ _Chosen: TypeAlias = tuple[tuple[str, Input], ...]
 _Ranking: TypeAlias = tuple[int, ...]  # groups, the preferred first
 
 
-class Formula(Struct, frozen=True, eq=False):
+class Formula(Struct, frozen=True, eq=False, dict=True):
     """A metric on one list of events. Without `compute`, `missing` or `fault` says why."""
 
     metric: Metric
@@ -58,11 +59,11 @@ class Formula(Struct, frozen=True, eq=False):
     helpers: tuple[Metric, ...] = ()
     consulted: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def rows(self) -> tuple[int, ...]:
         return tuple(dict.fromkeys(row for _, each in self.inputs for row in each.rows))
 
-    @property
+    @cached_property
     def spans_groups(self) -> bool:
         return len({each.group for _, each in self.inputs}) > 1
 

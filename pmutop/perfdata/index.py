@@ -83,7 +83,7 @@ class RecordIndex:
             if from_end := layout.offset_from_end(Has.TIME):
                 own = places[~own_samples]
                 times[own], has_time[own] = self._words.at(self._ends[own] - from_end), True
-        has_time &= (times >= 0) & (times < 1 << 62)
+        has_time &= (times >= 0) & (times < (1 << 62))
         if not times[has_time & is_sample].any():
             return np.arange(len(times)), False
         latest = np.maximum.accumulate(np.where(has_time, np.arange(len(times)), 0))

@@ -255,8 +255,10 @@ class Blocks:
 
     def _add(self, row: Row, line: str) -> None:
         assert self._dialect
-        if row[TIME] == "summary":  # it repeats the intervals
-            return
+        if row[TIME] == "summary":
+            if any(each and each.time_ns is not None for each in (self.open, self._last)):
+                return  # it repeats the intervals
+            row = ("", *row[TIME + 1 :])
         time_ns = nanoseconds(row[TIME]) if row[TIME] else None
         if self.open and self.open.time_ns != time_ns:
             if self.open.may_be_summary and self._goes_on_at(time_ns):
@@ -289,7 +291,7 @@ class Blocks:
         if "-clock" not in row[LABEL] or "msec" not in row[LABEL] or not row[RUNTIME]:
             return row
         expected = f"{int(row[RUNTIME]) / MS:.2f}"
-        if row[VALUE] == expected or not row[VALUE].endswith(expected):
+        if row[VALUE] == expected or expected.startswith("0") or not row[VALUE].endswith(expected):
             return row
         self._report(
             "glued-output", f"begins with the program's output; its count is {expected}", line

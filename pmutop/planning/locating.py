@@ -100,7 +100,7 @@ class Locator:
         if attr.config is None:
             return None if self._chip else Located(text, identity, attr.pmu, True)
         rank = 2
-        if "slots" in self._core.events and attr.config & 0xFF == 0:
+        if "slots" in self._core.events and (attr.config & 0xFF) == 0:
             rank = 0 if attr.config == SLOTS_CODE else 1 if attr.config & METRIC_CODE else 2
         claim = claim_on(self._chip, attr) if self._chip else None
         return Located(text, identity, attr.pmu, True, claim, rank)

@@ -16,8 +16,9 @@ class ProcessRow(Struct, frozen=True, gc=False):
     ipc: float | None = None  # for those in sight, where there is a PMU,
     faults: float | None = None  # or else their page faults a second
     state: str = ""  # the kernel's letter: R runs, S sleeps, D waits for a device
-    parent: int = 0  # of a thread's row, its process
+    parent: int = 0  # of a thread other than the main one, its process
     is_thread: bool = False
+    is_main: bool = True  # a process, or the thread that has its number
 
 
 class SystemUse(Struct, frozen=True):

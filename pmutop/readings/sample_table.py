@@ -68,7 +68,7 @@ def _order_of(keys: Ints) -> Ints:
     spans = [
         high - low + 1 for low, high in zip(lowest.tolist(), keys.max(1).tolist(), strict=True)
     ]
-    if math.prod(spans) >= 1 << 63:
+    if math.prod(spans) >= (1 << 63):
         return np.lexsort(keys[::-1])
     weights = np.array([math.prod(spans[place + 1 :]) for place in range(len(spans))])
     order: Ints = (weights @ (keys - lowest[:, None])).argsort()

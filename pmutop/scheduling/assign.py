@@ -16,8 +16,8 @@ def assign(claims: Sequence[Claim]) -> list[int] | None:
     # The most constrained go first, and there is no backtracking.
     for place in sorted(range(len(claims)), key=lambda place: claims[place].mask.bit_count()):
         claim = claims[place]
-        free = claim.mask & ~(used | used >> 1 if claim.pair else used)
-        free = free >> FIXED_BASE << FIXED_BASE or free
+        free = claim.mask & ~(used | (used >> 1) if claim.pair else used)
+        free = (free >> FIXED_BASE) << FIXED_BASE or free
         if not free:
             return None
         counters[place] = (free & -free).bit_length() - 1

@@ -22,7 +22,7 @@ _ARM_LONG = 1
 _WATCHDOG_SECONDS = 10
 _CYCLES = {"intel": 0x3C, "amd": 0x76, "arm": ARM_CYCLES}
 _ANY = 1 << 21
-_EDGE_INV_CMASK = 1 << 18 | 1 << 23 | 0xFF << 24
+_EDGE_INV_CMASK = (1 << 18) | (1 << 23) | (0xFF << 24)
 
 
 class Claim(Struct, frozen=True):
@@ -37,7 +37,7 @@ class Claim(Struct, frozen=True):
 
 
 def is_slots(core: Core, config: int) -> bool:
-    return bool(core.metrics) and config & 0xFFFF == SLOTS_CODE
+    return bool(core.metrics) and (config & 0xFFFF) == SLOTS_CODE
 
 
 def metric_number(core: Core, config: int) -> int | None:
@@ -56,10 +56,10 @@ def claim_of(core: Core, attr: Attr) -> Claim:
     assert attr.config is not None
     config = attr.config
     if (metric := metric_number(core, config)) is not None:
-        return Claim(1 << METRIC_BASE + metric)
+        return Claim(1 << (METRIC_BASE + metric))
     if Field.parse(core.formats["event"]).unpack(config) in core.pair_events:
         return Claim(core.gp_mask & _EVEN_COUNTERS, pair=True)
-    extra = next((each for each in core.extra_registers if config & 0xFFFF in each.codes), None)
+    extra = next((each for each in core.extra_registers if (config & 0xFFFF) in each.codes), None)
     mask = _allowed_counters(core, config, attr.precise) & core.counter_mask
     return Claim(mask, extra=extra, extra_value=attr.config1 if extra else 0)
 
@@ -111,7 +111,7 @@ def _precise_counters(core: Core, pebs: Pebs, config: int) -> int:
 
 def _plain_counters(core: Core, config: int) -> int:
     for number, codes in core.fixed.items():
-        if config & 0xFFFF in codes and not config & _EDGE_INV_CMASK:
+        if (config & 0xFFFF) in codes and not config & _EDGE_INV_CMASK:
             # An event byte of 0 is a pseudo-encoding, which only the fixed counter understands.
-            return 1 << FIXED_BASE + number | (core.gp_mask if config & 0xFF else 0)
+            return (1 << (FIXED_BASE + number)) | (core.gp_mask if config & 0xFF else 0)
     return next((each.mask for each in core.constraints if each.matches(config)), core.gp_mask)

@@ -74,7 +74,7 @@ class Context:
 
     def flagged(self, lanes: Ints, masks: Ints, kinds: Bools | None = None) -> Assigned:
         """The events whose counter's bit is set in each lane's mask."""
-        return self.held(lanes, kinds, masks[:, None] >> self.plan.counters & 1 != 0)
+        return self.held(lanes, kinds, ((masks[:, None] >> self.plan.counters) & 1) != 0)
 
     def running_time(self, held: Assigned, now: Ints) -> Ints:
         return self.time_running[held.cells] + now - self.on_since[held.cells]

@@ -82,9 +82,9 @@ class CoreDriver:
         with self._gate.stopped(lanes):
             status = self._gate.status(lanes)
             self._gate.acknowledge(lanes, status)
-            if self.pebs and some(full := status & port.STATUS_PEBS != 0):
+            if self.pebs and some(full := (status & port.STATUS_PEBS) != 0):
                 self._after_samples(self.pebs.drain(lanes[full]))
-            if some(halfway := status & port.STATUS_METRICS != 0):
+            if some(halfway := (status & port.STATUS_METRICS) != 0):
                 self.topdown.read(self.context.held(lanes[halfway], self.topdown.is_leader).lanes)
             if (overflowed := self.context.flagged(lanes, status, self._interrupting)).size:
                 self._handle_overflow(overflowed)

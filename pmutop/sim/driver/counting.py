@@ -25,11 +25,11 @@ def select_of(event: Event, core: Core) -> int:
     """The event select register of a running event."""
     attr = event.attr
     select = event.config | port.SELECT_ENABLE
-    select |= port.SELECT_USR * ("u" in attr.rings) | port.SELECT_OS * ("k" in attr.rings)
+    select |= (port.SELECT_USR * ("u" in attr.rings)) | (port.SELECT_OS * ("k" in attr.rings))
     if not attr.precise:
         return select | port.SELECT_INT
     # A PEBS counter does not interrupt; its buffer does.
-    return select | port.SELECT_ADAPTIVE * (core.pebs is not None and core.pebs.format >= 4)
+    return select | (port.SELECT_ADAPTIVE * (core.pebs is not None and core.pebs.format >= 4))
 
 
 def fixed_bits_of(select: Ints) -> Ints:

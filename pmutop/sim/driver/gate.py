@@ -49,7 +49,7 @@ class NoGate(Gate):
         held = self._context.held(lanes)
         values = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
         # Every preload is negative, so a clear top bit means an overflow.
-        overflowed = values >> self._core.bits - 1 == 0
+        overflowed = (values >> (self._core.bits - 1)) == 0
         status = 0 * lanes
         np.bitwise_or.at(status, lanes.searchsorted(held.lanes), overflowed << held.counters)
         return status

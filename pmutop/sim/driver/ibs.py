@@ -52,7 +52,7 @@ class IbsDriver:
     def _take_samples(self, held: Assigned) -> None:
         layout, context = self._layout, self.context
         control = self._bus.read(held.lanes, layout.register)
-        if not some(valid := control & layout.valid != 0):
+        if not some(valid := (control & layout.valid) != 0):
             return
         held, control = held.where(valid), control[valid]
         self._add(held, layout.maximum(control))
@@ -68,7 +68,7 @@ class IbsDriver:
         if some(~running):
             self._bus.write(held.lanes[~running], layout.register, 0)
         # When ops are counted, hardware's random low bits keep the period from locking to a loop.
-        carried = (layout.current(control) & _RANDOM_BITS) * (control & IBS_OP_COUNT_OPS != 0)
+        carried = (layout.current(control) & _RANDOM_BITS) * ((control & IBS_OP_COUNT_OPS) != 0)
         self._arm(held.where(running), layout.pack_current(carried[running]) * self._is_op)
 
     def _add(self, held: Assigned, counted: Ints) -> None:
@@ -88,23 +88,23 @@ class IbsDriver:
         lanes = held.lanes
         ips = self._bus.read(lanes, Reg.IBS_OP_IP if self._is_op else Reg.IBS_FETCH_IP)
         levels, timing = self._op_data(lanes) if self._is_op else (_fetch_levels(control), control)
-        latencies = timing >> port.IBS_LATENCY_SHIFT & 0xFFFF
+        latencies = (timing >> port.IBS_LATENCY_SHIFT) & 0xFFFF
         periods, times = self.context.period[held.cells], self._bus.now(lanes)
         self.sampling.emit(Delivery(lanes, held.events, times, ips, periods, levels, latencies))
 
     def _op_data(self, lanes: Ints) -> tuple[Ints, Ints]:
         data2 = self._bus.read(lanes, Reg.IBS_OP_DATA2)
         data3 = self._bus.read(lanes, Reg.IBS_OP_DATA3)
-        levels = np.where(data2 & 0x7 == self._dram_source, _DRAM, _L3)
-        levels[data2 & port.IBS_OP_REMOTE != 0] = _REMOTE
-        levels[data3 & port.IBS_OP_L2_MISS == 0] = _L2
-        levels[data3 & port.IBS_OP_L1_MISS == 0] = _L1
-        levels[data3 & port.IBS_OP_LOAD == 0] = NO_LEVEL
+        levels = np.where((data2 & 0x7) == self._dram_source, _DRAM, _L3)
+        levels[(data2 & port.IBS_OP_REMOTE) != 0] = _REMOTE
+        levels[(data3 & port.IBS_OP_L2_MISS) == 0] = _L2
+        levels[(data3 & port.IBS_OP_L1_MISS) == 0] = _L1
+        levels[(data3 & port.IBS_OP_LOAD) == 0] = NO_LEVEL
         return levels, data3
 
 
 def _fetch_levels(control: Ints) -> Ints:
     levels = np.where(control & port.IBS_FETCH_L3_MISS, _DRAM, _L3)
-    levels[control & port.IBS_FETCH_L2_MISS == 0] = _L2
-    levels[control & port.IBS_FETCH_L1_MISS == 0] = _L1
+    levels[(control & port.IBS_FETCH_L2_MISS) == 0] = _L2
+    levels[(control & port.IBS_FETCH_L1_MISS) == 0] = _L1
     return levels

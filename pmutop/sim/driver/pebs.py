@@ -64,7 +64,7 @@ class PebsDriver:
     @staticmethod
     def reloads_itself(attr: Attr, core: Core) -> bool:
         """Auto-reload needs a fixed period that the counter can hold."""
-        return bool(attr.precise) and 0 < attr.period < 1 << core.max_period_bits
+        return bool(attr.precise) and 0 < attr.period < (1 << core.max_period_bits)
 
     @classmethod
     def mode(cls, attr: Attr, core: Core, together: Sequence[Attr]) -> str:

@@ -67,7 +67,7 @@ class Counters:
         if register is Reg.PERF_METRICS:
             return pack_metrics(self._value[lanes, self._metrics])
         if register is Reg.GLOBAL_STATUS and self.pebs:
-            return self._status[lanes] | self.pebs.armed.take(lanes, 0) @ self._gate
+            return self._status[lanes] | (self.pebs.armed.take(lanes, 0) @ self._gate)
         if register in self._plain or not self.pebs:
             return self._plain[register][lanes]
         return self.pebs.read(lanes, register, self._places(counters))

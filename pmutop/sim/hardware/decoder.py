@@ -22,7 +22,7 @@ class Decoder:
 
     def columns(self, selects: Ints, thresholds: Ints | int = 0) -> Ints:
         """`thresholds` is the load latency register."""
-        keys = selects & self._mask | thresholds << _THRESHOLD_SHIFT
+        keys = (selects & self._mask) | (thresholds << _THRESHOLD_SHIFT)
         places = self._keys.searchsorted(keys)
         if some(new := self._keys[places] != keys):
             self._known |= {key: self._decode(key) for key in set(keys[new].tolist())}

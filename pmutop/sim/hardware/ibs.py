@@ -56,7 +56,7 @@ class IbsUnit(ABC):
             watcher.rearming(lanes, register)
         self._control[lanes] = values
         self._due[lanes] = NEVER
-        lanes = lanes[self._control[lanes] & self._layout.enable != 0]
+        lanes = lanes[(self._control[lanes] & self._layout.enable) != 0]
         if lanes.size:
             control, so_far = self._control[lanes], self._count_now(lanes)
             start = self._start(lanes, control, so_far)
@@ -80,7 +80,7 @@ class IbsUnit(ABC):
 
     def _look_ahead(self, lanes: Ints) -> None:
         layout, control = self._layout, self._control[lanes]
-        filtered = control & layout.l3_only != 0
+        filtered = (control & layout.l3_only) != 0
         batch = _FILTERED_BATCH if some(filtered) else _PLAIN_BATCH
         numbers = self._tags_seen[lanes, None] + np.arange(batch)
         key = self._key + self._armed_at[lanes, None] * 0x10001
@@ -105,7 +105,7 @@ class IbsUnit(ABC):
                 watcher.happened(action, owners[at], times[at], layout.register, ints(~wanted[at]))
 
         tag = Occurrences(*(field[chosen] for field in tagged))
-        control = control & ~layout.pack_current(ints(-1)) | layout.valid
+        control = (control & ~layout.pack_current(ints(-1))) | layout.valid
         ip = self._workload.symbols.address(tag.functions, tag.sites)
         control, *data = self._report(control, tag, restarts.ravel()[chosen])
         self._result[:, lanes] = control, ip, *data
@@ -122,7 +122,7 @@ class IbsUnit(ABC):
         ahead = self._tags.take(lanes, 0) - self._count_now(lanes)[:, None]
         to_go = ahead[np.arange(len(lanes)), (ahead >= 0).argmax(1)]
         current = layout.pack_current(np.maximum(layout.maximum(control) - to_go, 0))
-        return control & ~layout.pack_current(ints(-1)) | current
+        return (control & ~layout.pack_current(ints(-1))) | current
 
     def _start(self, lanes: Ints, control: Ints, so_far: Ints) -> Ints:
         return self._layout.current(control)
@@ -148,12 +148,12 @@ class IbsOp(IbsUnit):
     data_registers = (Reg.IBS_OP_IP, Reg.IBS_OP_DATA2, Reg.IBS_OP_DATA3)
 
     def _columns(self, control: Ints) -> Ints:
-        by_ops = control & IBS_OP_COUNT_OPS != 0
+        by_ops = (control & IBS_OP_COUNT_OPS) != 0
         column = self._workload.column
         return np.where(by_ops, column(IBS_DISPATCHED), column("cycles"))
 
     def _restart(self, control: Ints, luck: Floats) -> Ints:
-        randomised = control & (IBS_OP_COUNT_OPS | self._layout.l3_only) != 0
+        randomised = (control & (IBS_OP_COUNT_OPS | self._layout.l3_only)) != 0
         restart: Ints = (1 + 127 * luck).astype(np.int64) * randomised
         return restart
 
@@ -164,10 +164,10 @@ class IbsOp(IbsUnit):
     def _report(self, control: Ints, tag: Occurrences, restart: Ints) -> list[Ints]:
         assert self._core.ibs
         sources = ints([self._core.ibs.sources.get(level, 0) for level in (*MEMORY_LEVELS, "")])
-        l1_miss = port.IBS_OP_L1_MISS | tag.latencies << port.IBS_LATENCY_SHIFT
-        data3 = (tag.levels >= 0) * port.IBS_OP_LOAD | (tag.levels >= _LFB) * l1_miss
+        l1_miss = port.IBS_OP_L1_MISS | (tag.latencies << port.IBS_LATENCY_SHIFT)
+        data3 = ((tag.levels >= 0) * port.IBS_OP_LOAD) | ((tag.levels >= _LFB) * l1_miss)
         data3 |= (tag.levels >= _L3) * port.IBS_OP_L2_MISS
-        data2 = sources[tag.levels] | (tag.levels == _REMOTE) * port.IBS_OP_REMOTE
+        data2 = sources[tag.levels] | ((tag.levels == _REMOTE) * port.IBS_OP_REMOTE)
         return [control | self._layout.pack_current(restart), data2, data3]
 
 
@@ -180,7 +180,7 @@ class IbsFetch(IbsUnit):
 
     def _start(self, lanes: Ints, control: Ints, so_far: Ints) -> Ints:
         start = super()._start(lanes, control, so_far)
-        if some(randomised := control & port.IBS_FETCH_RANDOM != 0):
+        if some(randomised := (control & port.IBS_FETCH_RANDOM) != 0):
             luck = uniforms(self._key, self._workload.cpus[lanes], so_far)[0]
             start += (16 * luck).astype(np.int64) * randomised
         return start
@@ -192,7 +192,7 @@ class IbsFetch(IbsUnit):
         return np.ones(len(tagged.levels), bool)  # even an aborted fetch gives a sample
 
     def _report(self, control: Ints, tag: Occurrences, restart: Ints) -> list[Ints]:
-        control = control | tag.latencies << port.IBS_LATENCY_SHIFT
+        control = control | (tag.latencies << port.IBS_LATENCY_SHIFT)
         control |= (tag.levels >= _LFB) * port.IBS_FETCH_L1_MISS
         control |= (tag.levels >= _L3) * port.IBS_FETCH_L2_MISS
-        return [control | (tag.levels >= _DRAM) * port.IBS_FETCH_L3_MISS]
+        return [control | ((tag.levels >= _DRAM) * port.IBS_FETCH_L3_MISS)]

@@ -25,4 +25,4 @@ def pack_metrics(slots: Ints) -> Ints:
 
 def unpack_metrics(register: Ints, slots: Ints, metrics: int) -> Ints:
     """The hidden counts after a write. What the bytes rounded away is gone."""
-    return (register[:, None] >> _SHIFTS[:metrics] & 0xFF) * slots[:, None] // 255
+    return ((register[:, None] >> _SHIFTS[:metrics]) & 0xFF) * slots[:, None] // 255

@@ -131,5 +131,5 @@ def _write(entry: LogEntry, event: str) -> str:
 
 def _to_overflow(value: int) -> int | None:
     """For a value in the upper half of a counter's range, where every preload lies."""
-    left = ((1 << bits) - value for bits in _WIDTHS if value >> (bits - 1) == 1)
+    left = ((1 << bits) - value for bits in _WIDTHS if (value >> (bits - 1)) == 1)
     return next(left, None)

@@ -71,7 +71,7 @@ class ProcessesPane(Pane):
             self._selected_key = self._selected_key or self._drawn_selection
             self.action_move(0)
             row = self._rows()[self.selected]
-            self.post_message(Follow(row.parent if row.is_thread else row.pid))
+            self.post_message(Follow(row.pid if row.is_main else row.parent))
 
     def body(self, width: int, height: int) -> list[Line]:
         ink, rows, has_pmu = self.ink, self._rows(), bool(self.view.setup.core_pmus)

@@ -100,7 +100,7 @@ class TopDownPane(Pane):
                         ink.muted,
                     )
                     for place in reversed(range(len(register.fields))):
-                        byte = int(values[0]) >> 8 * place & 0xFF
+                        byte = (int(values[0]) >> (8 * place)) & 0xFF
                         line.add(f" {byte:02x}", ink.node[LEVEL1[place % 4]])
                     return line
         borrowed = self._topdown.bound.method.borrows_thresholds
