@@ -36,5 +36,9 @@ def cells_of(row: Row) -> Cells:
 def _amount(value: float | None, unit: str) -> str:
     if value is None:
         return "–"
-    number = f"{value:.4g}" if abs(value) < 10_000 else "-" * (value < 0) + si(abs(value))
+    number = f"{value:.4g}"
+    if unit == "msec" and value >= 1000:
+        number, unit = f"{value / 1000:.4g}", "s"
+    elif abs(value) >= 10_000:
+        number = "-" * (value < 0) + si(abs(value))
     return f"{number}{' ' * (unit != '%')}{unit}".rstrip()

@@ -47,7 +47,12 @@ class CsvForm:
 
     def remark(self, line: str) -> Remark | None:
         match = self._remark(line)
-        if not match or (self._named_times(match[3]) and not _METRIC_GROUP.search(line)):
+        if not match:
+            return None
+        # A further metric has a value and a name. Anything with more is a row that is damaged.
+        fields = [each for each in self._fields.split(match[3].strip()) if each]
+        is_row = self._named_times(match[3]) or (len(fields) > 3 and fields[0][0].isalpha())
+        if is_row and not _METRIC_GROUP.search(line):
             return None
         return Remark(match[2] or "", match[3], pmu=group_pmu(line))
 

@@ -36,7 +36,7 @@ def runs_in(block: Block) -> list[Block]:
 
 def _period_of(rows: list[Row]) -> int:
     """After how many rows the same events come again, in another run."""
-    names = [(row[SCOPE], row[LABEL]) for row in rows]
+    names = [(row[SCOPE], row[LABEL].replace(" ", "")) for row in rows]
     for period in (place for place, name in enumerate(names) if place and name == names[0]):
         if len(rows) % period or names[period:] != names[:-period]:
             continue

@@ -51,8 +51,8 @@ def _period(run: Run) -> int | None:
 
 
 def _pebs_mask(run: Run) -> int | None:
-    core = run.chip.cores[0]
-    return (core.pebs.mask or core.gp_mask) if core.pebs else None
+    core = run.model.cores[0]
+    return (run.tuning.pebs_mask or core.pebs.mask or core.gp_mask) if core.pebs else None
 
 
 _INTERVALS_MS = (1, 10, 50, 100, 250, 500, 1000, 2000, 5000, 10_000, 20_000, 60_000, 300_000)

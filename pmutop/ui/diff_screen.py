@@ -16,7 +16,7 @@ from pmutop.ui import graphs
 from pmutop.ui.line import Line, fit_ends
 from pmutop.ui.styles import PaneStyles
 
-_FIGURE, _CHANGE, _INTERVAL, _VERDICT = 11, 8, 20, 12
+_FIGURE, _CHANGE, _INTERVAL, _VERDICT = 12, 8, 20, 12
 _WIDEST_SCALE = 1.0
 _ALL_THE_WAY = 1 << 20
 
@@ -52,7 +52,9 @@ class DiffTable(Widget, can_focus=True):
     def render_lines(self, crop: Region) -> list[Strip]:
         (width, height), ink, difference = self.outer_size, self._ink, self._difference
         title = Line().add(" pmutop ", ink.title).add(" DIFF ", ink.badge)
-        title.text(f" {difference.before.name} → {difference.after.name}", ink.strong)
+        sides = difference.before, difference.after
+        names = (fit_ends(each.name, max(width - 19, 2) // 2).rstrip() for each in sides)
+        title.text(f" {' → '.join(names)}", ink.strong)
         top = [title, *self._stacks(width), self._line(HEADINGS, None, width)]
         body = [self._line(cells_of(row), row, width) for row in difference.rows]
         for note in difference.notes:

@@ -75,6 +75,8 @@ def changes(frames: Sequence[Frame], points: int, title: str, ink: PaneStyles) -
         is_last = at == marks[-1][0]
         has_room = at + len(change) + 2 <= points
         before = f"{change} " * (is_last and not has_room and at > len(change))
+        if at - len(before) <= len(title) and at == marks[0][0]:
+            line = Line()
         line.resize(at - len(before), ink.muted).text(f"{before}▼", ink.alert)
         line.text(f" {change}" * (is_last and has_room), ink.alert)
     return line.resize(points, ink.muted)

@@ -222,3 +222,9 @@ def test_earlier_counts_are_rescaled_when_an_event_turns_fractional(tmp_path):
     )
     whole = json.loads(pmutop("replay", tmp_path / "f", "-j", "--summary").stdout.splitlines()[-1])
     assert totals([whole]) == {"x": 7.5}
+
+
+def test_a_damaged_row_does_not_pass_for_a_further_metric(tmp_path):
+    rows = "5,,cycles,9,100.00,,\n500.0,,instructions,100.0,100.00,0.50,insn per cycle\n"
+    (tmp_path / "f").write_text(rows)
+    assert "unreadable-line" in codes(replayed(tmp_path / "f"))
