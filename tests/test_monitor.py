@@ -1,4 +1,5 @@
 from pmutop.base.units import MS
+from pmutop.frames.baseline import counter_change
 from pmutop.history import timeline
 from pmutop.monitor.cursor import Monitor
 from tests.support import simulate
@@ -50,3 +51,13 @@ def test_totals_start_again_from_zero():
     monitor.zero_totals()
     monitor.advance()
     assert monitor.view().totals.value[0, 0] == monitor.view().history[-1].counts.value[0, 0]
+
+
+def test_a_baseline_of_many_intervals_is_compared_by_rate():
+    monitor = Monitor(simulate("cycles"))
+    for _ in range(4):
+        monitor.advance()
+    monitor.toggle_baseline()
+    monitor.advance()
+    view = monitor.view()
+    assert abs(counter_change(view.baseline, view.history[-1], 0)) < 0.05

@@ -11,8 +11,9 @@ from tuicost import Terminal
 from pmutop.diffing.difference import difference_of
 from pmutop.diffing.sides import measure
 from pmutop.diffing.welch import Estimate, estimate_of, half_interval
+from pmutop.live.repeating import MeanOfRuns
 from pmutop.replay.opening import ReplayedFile, ReplayOptions
-from tests.support import PMUTOP, pmutop
+from tests.support import PMUTOP, all_records, frame_of_counts, pmutop
 
 
 def repeated(path, runs=5, seconds=2.0, cycles=8e9, spread=0.5, event="instructions"):
@@ -148,3 +149,16 @@ def test_on_a_terminal_it_is_a_screen_with_bars(tmp_path):
         assert "━●━" in terminal.text()
         terminal.send("q")
         assert (terminal.wait_exit(), terminal.unrestored()) == (0, [])
+
+
+def test_runs_of_unknown_number_are_taken_for_two(tmp_path):
+    (tmp_path / "a").write_text("1000,,cs,1.00%,9,100.00,,\n")
+    found = difference(tmp_path / "a", tmp_path / "a")
+    assert found.rows[0].margin == pytest.approx(4.303 * 0.01 * 2**0.5)
+    assert found.notes[0].code == "unknown-runs"
+
+
+def test_the_mean_of_runs_has_the_standard_error_for_its_spread():
+    mean = MeanOfRuns([frame_of_counts("cycles", [each]) for each in (90, 90, 110, 110)], "")
+    [row] = all_records(mean)[0]["counters"]
+    assert (row["value"], row["spread"]) == (100, pytest.approx(0.1 / 3**0.5))

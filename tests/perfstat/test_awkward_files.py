@@ -228,3 +228,17 @@ def test_a_damaged_row_does_not_pass_for_a_further_metric(tmp_path):
     rows = "5,,cycles,9,100.00,,\n500.0,,instructions,100.0,100.00,0.50,insn per cycle\n"
     (tmp_path / "f").write_text(rows)
     assert "unreadable-line" in codes(replayed(tmp_path / "f"))
+
+
+@pytest.mark.parametrize("ending", ["(70.0", "(70%)"])
+def test_a_running_share_that_is_half_there_gives_no_exact_count(tmp_path, ending):
+    text = (AWKWARD / "text-after-percent.txt").read_text()
+    (tmp_path / "f").write_text(text.replace("(70.00%) <--- look here", ending))
+    [frame] = replayed(tmp_path / "f")
+    assert [row["status"] for row in frame["counters"]] == ["scaled"]
+    assert "unreadable-line" in codes([frame])
+
+
+def test_the_spreads_of_cpus_add_up_as_independent_errors(tmp_path):
+    (tmp_path / "f").write_text("CPU0,100,,cs,3.00%,9,100.00,,\nCPU1,100,,cs,4.00%,9,100.00,,\n")
+    assert replayed(tmp_path / "f")[0]["counters"][0]["spread"] == pytest.approx(5 / 200)

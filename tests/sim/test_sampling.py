@@ -1,12 +1,14 @@
 """PEBS and IBS."""
 
+import numpy as np
 import pytest
 
 from pmutop.base.arrays import ints
 from pmutop.frames.frame import Frame
 from pmutop.readings.samples import LATENCY_EDGES, MEMORY_LEVELS
 from pmutop.sim.port import IBS_CONTROLS, Reg
-from tests.support import record, records, register, simulate
+from pmutop.sim.workload.symbols import Symbols
+from tests.support import make_run, record, records, register, simulate
 
 
 def sampled(events, **options):
@@ -177,3 +179,12 @@ def test_frequency_mode_cuts_a_period_that_a_fall_in_the_rate_has_made_stale():
     context.period_left[:] = 10**6 * context.period
     simulation.read()
     assert context.period_left[0] <= 8 * context.period[0]
+
+
+def test_an_interrupts_delay_carries_it_past_quick_instructions_into_the_stall():
+    symbols = Symbols(make_run().program)
+    first, hot, length = np.array([0]), symbols.hot_site[:1], symbols.length[:1]
+    after = [
+        symbols.site_after(first, hot - 3, 0 * first + 0.5, length * laps) for laps in (0, 0.3)
+    ]
+    assert after == [hot - 3, hot]

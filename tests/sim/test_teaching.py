@@ -158,6 +158,7 @@ def test_f_stops_at_each_fault_and_errors_add_up():
 
 def test_a_shorter_interval_slows_a_fast_lab_down():
     assert bench("uncore-wrap", interval="1s").start().speed == 2
+    assert bench("uncore-wrap", interval="10ms").start().speed == 1
 
 
 def test_the_countdown_to_a_wrap_goes_by_the_true_rate():
@@ -165,7 +166,16 @@ def test_the_countdown_to_a_wrap_goes_by_the_true_rate():
         frame.bandwidth[1].seconds_to_wrap(0) for frame in frames_at(bench("uncore-wrap"))
     }
     assert len(countdowns) == 1
-    assert countdowns.pop() < 28
+    assert countdowns.pop() == pytest.approx(_seconds_to_wrap(10.3e9), rel=0.1)
+
+
+def _seconds_to_wrap(bytes_a_second):
+    raw = frames_at(bench("uncore-wrap"))[0].bandwidth[1].raw_at(0)
+    return 4 * (2**36 - raw) / bytes_a_second
+
+
+def test_a_steps_time_holds_until_a_later_step_names_another():
+    assert [each.time_ns // SECOND for each in bench("topdown-race").lesson] == [4, 5, 5, 5]
 
 
 def test_a_period_in_step_sees_one_task_and_a_prime_one_sees_its_fifth():
