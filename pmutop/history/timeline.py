@@ -6,6 +6,7 @@ from collections import deque
 from pmutop.readings.reading import Reading
 
 BUDGET_BYTES = 16 << 20
+LIVE_BUDGET_BYTES = 4 << 20  # a top is left open, and has symbols to hold as well
 # A large machine may pass the budget to keep enough for its graphs, but never this.
 CEILING_BYTES = 256 << 20
 _ENOUGH_FOR_GRAPHS = 120
@@ -14,7 +15,8 @@ _ENOUGH_FOR_GRAPHS = 120
 class Timeline:
     """Readings are numbered from the baseline. Frame n lies between readings n - 1 and n."""
 
-    def __init__(self, baseline: Reading) -> None:
+    def __init__(self, baseline: Reading, budget_bytes: int | None = None) -> None:
+        self._budget_bytes = budget_bytes
         self.first = 1  # the oldest frame that can still be derived
         self._readings = deque([baseline])
         self._bytes = baseline.nbytes
@@ -42,4 +44,5 @@ class Timeline:
             self.first += 1
 
     def _limit(self) -> int:
-        return BUDGET_BYTES if len(self._readings) > _ENOUGH_FOR_GRAPHS else CEILING_BYTES
+        has_enough = len(self._readings) > _ENOUGH_FOR_GRAPHS
+        return (self._budget_bytes or BUDGET_BYTES) if has_enough else CEILING_BYTES

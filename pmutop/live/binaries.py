@@ -14,7 +14,7 @@ from pmutop.symbols.table import NO_SYMBOLS, SymbolTable
 
 WHOLE_KERNEL = Mapping(0, 1 << 64, 0, b"[kernel.kallsyms]", -1, is_kernel=True)
 
-_MOST_TABLE_BYTES = 8 << 20
+_MOST_TABLE_BYTES = 4 << 20
 
 
 class RunningBinaries:

@@ -25,7 +25,7 @@ from pmutop.records.resolving import MOST_IN_A_BATCH, Resolver
 from pmutop.records.sideband import SIDEBAND_KINDS, Change, change_at
 from pmutop.records.tasks import Tasks
 
-MOST_NAMES = 1 << 14  # of each kind, and rows of the whole run's profile
+MOST_NAMES = 1 << 13  # of each kind, and rows of the whole run's profile
 
 _MOST_WAITING_BYTES = 24 << 20  # a paused screen makes no read
 

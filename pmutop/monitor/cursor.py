@@ -9,7 +9,7 @@ from pmutop.base.text import plural
 from pmutop.base.units import NEVER, SECOND, speed_after
 from pmutop.frames.frame import Frame
 from pmutop.frames.lab import faults_in
-from pmutop.history.timeline import Timeline
+from pmutop.history.timeline import LIVE_BUDGET_BYTES, Timeline
 from pmutop.monitor.stream import Tap
 from pmutop.monitor.view import Derived, View
 from pmutop.readings.processes import ListsProcesses
@@ -300,7 +300,7 @@ class Monitor:
         return timeline[timeline.first - 1].position_ns, last_ns
 
     def _start_at(self, reading: Reading) -> None:
-        self._timeline = Timeline(reading)
+        self._timeline = Timeline(reading, LIVE_BUDGET_BYTES if self.source.real_time else None)
         self._derived = Derived(self._timeline, self.hides_truth)
         self._cursor = 0
 

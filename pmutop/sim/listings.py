@@ -1,6 +1,7 @@
 """What there is to choose from."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from pmutop.base.listing import Entry, entries_of
@@ -14,10 +15,19 @@ from pmutop.sim.scenarios.loader import load_scenario
 
 def scenario_entries(files: Mapping[str, Path], catalog: Path | None = None) -> list[Entry]:
     def describe(name: str, path: str) -> Entry:
-        scenario = load_scenario(path, catalog)
-        return Entry(name, scenario.description, scenario.run.variants)
+        try:
+            changed_ns = Path(path).stat().st_mtime_ns
+        except OSError:  # loading it says what is wrong
+            changed_ns = 0
+        return _scenario_entry(name, path, catalog, changed_ns)
 
     return entries_of(files, describe)
+
+
+@lru_cache(maxsize=256)
+def _scenario_entry(name: str, path: str, catalog: Path | None, changed_ns: int) -> Entry:
+    scenario = load_scenario(path, catalog)
+    return Entry(name, scenario.description, scenario.run.variants)
 
 
 def chip_entries(only_simulated: bool = False) -> list[Entry]:

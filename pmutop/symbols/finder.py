@@ -8,7 +8,7 @@ from pathlib import Path
 from pmutop.symbols.elf import Elf
 from pmutop.symbols.table import NO_SYMBOLS, SymbolTable
 
-_MOST_TABLES = 96  # each keeps its file open
+_MOST_TABLES = 64  # each keeps its file open
 _DEBUG = "usr/lib/debug"
 _BUILD_ID_BYTES = 20  # perf pads or cuts every build id to this
 

@@ -379,8 +379,7 @@ class PmutopApp(App[None]):
         return self.dashboard.view.present_ns
 
     def _switch_scenario(self, name: str) -> None:
-        self._launch(self._machines.switch_scenario(name))
-        self._teaching.offer_lesson(self._opens_lessons)
+        self._teaching.offer_lesson(self._opens_lessons, self._machines.switch_scenario(name))
 
     def _jump(self, position_ns: int) -> None:
         self._worker.send(lambda monitor: monitor.jump(position_ns))

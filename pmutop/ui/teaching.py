@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
 from textual.app import App
 from textual.message import Message
 
 from pmutop.base.errors import InputError
 from pmutop.readings.trace import Trace
-from pmutop.readings.workbench import ChoosesMachine, KnobState
+from pmutop.readings.workbench import ChoosesMachine, KnobState, Launch
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.screens.prompt import Prompt
 from pmutop.ui.worker import PacingWorker
@@ -31,10 +32,17 @@ class Teaching:
         self._worker = worker
         self._requests = 0  # for traces; only the latest is still wanted
 
-    def offer_lesson(self, opened: bool) -> None:
-        """That of a scenario which has just been launched."""
+    def offer_lesson(self, opened: bool, launch: Launch | None = None) -> None:
+        """That of the present scenario, or of one that `launch` is about to start."""
         steps = self._bench.lesson
         self._dashboard.set_lesson(steps, None)
+        if steps and opened and launch and not steps[0].knobs:  # its head start is of use
+            self._show_step(
+                0, replace(launch, stop_at_ns=steps[0].time_ns, variant=steps[0].variant)
+            )
+            return
+        if launch:
+            self._worker.launch(launch)
         self._worker.send_quietly(lambda monitor: monitor.hide_truth(False))
         if steps and opened:
             self.shift_step(1)
@@ -42,13 +50,15 @@ class Teaching:
     def shift_step(self, direction: int) -> None:
         steps, place = self._bench.lesson, self._dashboard.lesson.place
         place = 0 if place is None else place + direction
-        if not 0 <= place < len(steps):
-            return
-        step = steps[place]
-        self._worker.launch(self._bench.go_to_step(step))
+        if 0 <= place < len(steps):
+            self._show_step(place, self._bench.go_to_step(steps[place]))
+
+    def _show_step(self, place: int, launch: Launch) -> None:
+        step = self._bench.lesson[place]
+        self._worker.launch(launch)
         self._worker.send_quietly(lambda monitor: monitor.hide_truth(step.is_question))
-        self._dashboard.knobs.knobs = self._bench.knobs()
-        self._dashboard.set_lesson(steps, place)
+        self._dashboard.knobs.knobs = self._bench.knobs() if step.view == "knobs" else ()
+        self._dashboard.set_lesson(self._bench.lesson, place)
         if step.view == "mechanism":
             self._open_mechanism(self._bench.tracer(0, step.variant))
 

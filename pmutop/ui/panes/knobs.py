@@ -37,6 +37,9 @@ class KnobsPane(Pane):
         super().__init__(0, ink, view)
         self.knobs: Sequence[KnobState] = ()
 
+    def why_empty(self) -> str:
+        return "" if self.knobs else "No knob is at hand."
+
     def row_count(self) -> int:
         return len(self.knobs)
 
@@ -79,6 +82,8 @@ class KnobsPane(Pane):
         return lines
 
     def action_turn(self, direction: int) -> None:
+        if not self.knobs:
+            return
         self.find_selection()
         knob = self.knobs[self.selected]
         if 0 <= (place := knob.place + direction) < len(knob.stops):
@@ -88,5 +93,6 @@ class KnobsPane(Pane):
             self.post_message(Turn(knob, knob.stops[place]))
 
     def action_explain(self) -> None:
-        self.find_selection()
-        self.post_message(Turn(self.knobs[self.selected], None))
+        if self.knobs:
+            self.find_selection()
+            self.post_message(Turn(self.knobs[self.selected], None))
