@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from pmutop.base.errors import unknown_variant
 from pmutop.base.text import clean
@@ -21,6 +22,7 @@ from pmutop.cli.present import Showing, present
 from pmutop.cli.progress import loading
 from pmutop.cli.warnings import Warnings
 from pmutop.perfdata.source import DataOptions
+from pmutop.readings.topology import Scope
 from pmutop.readings.workbench import Launch
 from pmutop.replay.opening import ReplayedFile, ReplayOptions
 
@@ -70,6 +72,10 @@ def replay(
         names = [each.setup.variant for each in replayed.source.baseline().variants]
         if variant is not None and variant not in names:
             raise unknown_variant(variant, [name for name in names if name], replayed.name)
+        setup = replayed.source.baseline().setup
+        has_no_counts = [each.name for each in setup.events] == ["duration_time"]
+        if has_no_counts and setup.topology.cpus > 1 and how.scope is Scope.ALL:
+            how = replace(how, per_cpu=True)  # perf's own figures have no sum
         launch = Launch(lambda: replayed.source, speed)
         showing = Showing(replayed, speed, (variant or replayed.recorded_variant,))
         return present(launch, how, showing, warnings)

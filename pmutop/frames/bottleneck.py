@@ -47,7 +47,7 @@ def bottleneck_of(topdowns: Sequence[TopDown]) -> Bottleneck | None:
         if all(node.at(0) is not None for node in level1):
             finding = "none; no node is over its threshold"
             return Bottleneck(topdown, (), finding, sample=sample_for(topdown, ""))
-        finding = "unknown; no counted node is over its threshold"
+        finding = "unknown; no node is known to be over its threshold"
         return Bottleneck(topdown, (), finding, metrics="TopdownL1")
     finding = " > ".join(_figure(topdown, name) for name in path)
     last = path[-1]

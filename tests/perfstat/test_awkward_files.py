@@ -242,3 +242,9 @@ def test_a_running_share_that_is_half_there_gives_no_exact_count(tmp_path, endin
 def test_the_spreads_of_cpus_add_up_as_independent_errors(tmp_path):
     (tmp_path / "f").write_text("CPU0,100,,cs,3.00%,9,100.00,,\nCPU1,100,,cs,4.00%,9,100.00,,\n")
     assert replayed(tmp_path / "f")[0]["counters"][0]["spread"] == pytest.approx(5 / 200)
+
+
+def test_a_table_by_cpu_is_shown_by_cpu():
+    text = " Performance counter stats for 'a':\n   GHz\nCPU0  3.0\nCPU1  2.0\n 1.0 seconds time elapsed\n"
+    frame = json.loads(pmutop("replay", "-j", "-", input=text).stdout)
+    assert [(row["scope"], row["value"]) for row in frame["metrics"]] == [("CPU0", 3), ("CPU1", 2)]
