@@ -245,6 +245,7 @@ def test_the_spreads_of_cpus_add_up_as_independent_errors(tmp_path):
 
 
 def test_a_table_by_cpu_is_shown_by_cpu():
-    text = " Performance counter stats for 'a':\n   GHz\nCPU0  3.0\nCPU1  2.0\n 1.0 seconds time elapsed\n"
+    text = " Performance counter stats for 'a':\n   GHz\nCPU0  3.0\nCPU1  2.0\n"
+    text += " 1.0 seconds time elapsed\n"
     frame = json.loads(pmutop("replay", "-j", "-", input=text).stdout)
     assert [(row["scope"], row["value"]) for row in frame["metrics"]] == [("CPU0", 3), ("CPU1", 2)]
