@@ -38,6 +38,7 @@ def main() -> int:
             sizes.append(process.memory_info().rss / 2**20)
     half = max(sizes[: len(sizes) // 2])
     details = f"{sizes[0]:.0f} MiB at the start, {half:.0f} by half time; {number:,} programs"
+    print("MiB after each minute:", *(f"{each:.0f}" for each in sizes[:: len(sizes) // 6][1:]))
     kept = report("Memory of live among new programs", max(sizes), " MiB", details, most=100)
     return int(not kept or max(sizes) > half + MOST_GROWTH_MIB)
 

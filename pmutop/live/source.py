@@ -9,6 +9,7 @@ from pmutop.live.command import Command
 from pmutop.live.counting import GroupReader
 from pmutop.live.describe import describe
 from pmutop.live.hardware import Hardware
+from pmutop.live.memory import give_memory_back
 from pmutop.live.opening import Events, spare_descriptors
 from pmutop.live.processes import Processes
 from pmutop.live.procfs import is_running
@@ -19,6 +20,8 @@ from pmutop.live.system import SystemWatch
 from pmutop.live.targets import Target
 from pmutop.live.tooltimes import ToolTimes
 from pmutop.readings.reading import Reading
+
+_READS_A_TRIM = 20
 
 
 class Live:
@@ -72,6 +75,8 @@ class Live:
         time_ns = self._latest_ns = max(now_ns - self._start_ns, self._latest_ns + 1)
         totals, notes = self._counters.read(self._setup, time_ns)
         self._tool_times.add_to(totals, time_ns)
+        if self._processes and number % _READS_A_TRIM == _READS_A_TRIM - 1:
+            give_memory_back()
         story = self._target.description
         if self._target.pid and not is_running(self._target.pid):
             story += " It has ended."
