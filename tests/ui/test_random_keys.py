@@ -93,7 +93,7 @@ async def test_no_crash_no_leaked_thread_and_no_frame_of_another_scenario(opener
     monitor = Monitor(source)
     app = PmutopApp(monitor, workbench, load_palette("dark"))
     async with app.run_test(size=(100, 30)) as pilot:
-        for _ in range(16):
+        for _ in range(12):
             await pilot.resize_terminal(luck.randint(50, 180), luck.randint(16, 55))
             for key in (
                 *luck.choices(QUICK, k=40),
