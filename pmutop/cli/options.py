@@ -181,12 +181,10 @@ def chip_option(help: str, default: str | None = None) -> Callable[[Command], Co
     )
 
 
-def machine_options(command: Command) -> Command:
-    smt = click.option("--no-smt", is_flag=True, help="One thread a core.")
-    watchdog = click.option(
-        "--watchdog", is_flag=True, help="The NMI watchdog is on, and takes a counter."
-    )
-    return watchdog(smt(command))
+machine_options = all_of(
+    click.option("--watchdog", is_flag=True, help="The NMI watchdog is on, and takes a counter."),
+    click.option("--no-smt", is_flag=True, help="One thread a core."),
+)
 
 
 def warn_of_catalog(catalog: Path | None, chip: Chip) -> None:

@@ -95,9 +95,8 @@ class _Run(Struct, frozen=True):
         monitor = Monitor(source, speed, how.scope, self.showing.variants[0], self.tap)
         cleanup.callback(lambda: monitor.source.close())
         setup = source.baseline().setup
-        if source.real_time and setup.measures_nothing:
-            reasons = (note.text for note in setup.warnings)
-            raise RunFailed("\n".join(["none of the events can be counted.", *reasons]))
+        if source.real_time:
+            setup.require_an_event()
         for note in (
             setup.warnings if isinstance(source, Playback) else ()
         ):  # a guess has to be said

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import ints, zeros
-from pmutop.base.errors import RunFailed
 from pmutop.base.text import plural
 from pmutop.frames.counts import ratio
 from pmutop.frames.frame import Frame
@@ -91,10 +90,7 @@ def repeated(
             closing(new_command()) as command,
             closing(workbench_for(command).start().open()) as source,
         ):
-            setup = source.baseline().setup
-            if setup.measures_nothing:
-                reasons = (note.text for note in setup.warnings)
-                raise RunFailed("\n".join(["none of the events can be counted.", *reasons]))
+            source.baseline().setup.require_an_event()
             whole = WholeRun()
             for _ in frames(source, Scope.ALL, tap=whole.add):
                 pass

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from pmutop.base.arrays import Bools
+from pmutop.base.errors import RunFailed
 from pmutop.readings.capabilities import SIMULATION, Capabilities
 from pmutop.readings.lab import Lab
 from pmutop.readings.metrics import PmuMetrics
@@ -163,3 +164,9 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
     @property
     def measures_nothing(self) -> bool:
         return all(event.status in _UNOPENED for event in self.events)
+
+    def require_an_event(self) -> None:
+        """Raises RunFailed, with each event's reason, if none can be counted."""
+        if self.measures_nothing:
+            reasons = (note.text for note in self.warnings)
+            raise RunFailed("\n".join(["none of the events can be counted.", *reasons]))

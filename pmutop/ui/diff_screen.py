@@ -14,21 +14,16 @@ from pmutop.diffing.difference import ChangeVerdict, Difference, Row
 from pmutop.metrics.tree import NODES
 from pmutop.ui import graphs
 from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.scrolling import SCROLL_BINDINGS
 from pmutop.ui.styles import PaneStyles
 
 _FIGURE, _CHANGE, _INTERVAL, _VERDICT = 12, 8, 20, 12
 _WIDEST_SCALE = 1.0
-_ALL_THE_WAY = 1 << 20
 
 
 class DiffTable(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("pageup", "move(-10)"),
-        Binding("pagedown,space", "move(10)"),
-        Binding("home", f"move({-_ALL_THE_WAY})"),
-        Binding("end", f"move({_ALL_THE_WAY})"),
+        *SCROLL_BINDINGS,
     ]
 
     def __init__(self, difference: Difference, ink: PaneStyles) -> None:

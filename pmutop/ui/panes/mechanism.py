@@ -11,12 +11,12 @@ from pmutop.readings.log import Action, Origin
 from pmutop.readings.trace import Pair, Side, Trace, TraceStep
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.scrolling import ALL_THE_WAY
 from pmutop.ui.styles import PaneStyles
 
 _GUTTER = 2
 _FIGURES = 16
 _WITH_SENTENCES = 100  # cells of a side
-_ALL_THE_WAY = 1 << 20
 
 
 class MechanismPane(Pane):
@@ -25,8 +25,8 @@ class MechanismPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "move(-1)", "In the mechanism, one step back or on", key_display="← →"),
         Binding("right,space,enter", "move(1)"),
-        Binding("home", f"move({-_ALL_THE_WAY})"),
-        Binding("end", f"move({_ALL_THE_WAY})"),
+        Binding("home", f"move({-ALL_THE_WAY})"),
+        Binding("end", f"move({ALL_THE_WAY})"),
     ]
 
     def __init__(self, ink: PaneStyles, view: View) -> None:

@@ -7,9 +7,8 @@ from textual.binding import Binding, BindingType
 
 from pmutop.ui.line import Line
 from pmutop.ui.screens.dialog import DrawnDialog
+from pmutop.ui.scrolling import SCROLL_BINDINGS
 from pmutop.ui.styles import PaneStyles
-
-_ALL_THE_WAY = 1 << 20
 
 
 class Page(DrawnDialog):
@@ -17,12 +16,7 @@ class Page(DrawnDialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,question_mark,h,f1", "close"),
         Binding("q", "app.quit"),
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("pageup", "move(-10)"),
-        Binding("pagedown,space", "move(10)"),
-        Binding("home", f"move({-_ALL_THE_WAY})"),
-        Binding("end", f"move({_ALL_THE_WAY})"),
+        *SCROLL_BINDINGS,
     ]
 
     def __init__(self, title: str, text: Text) -> None:
