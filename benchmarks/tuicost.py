@@ -26,7 +26,6 @@ import fcntl
 import json
 import os
 import re
-import select
 import signal
 import struct
 import subprocess
@@ -40,6 +39,8 @@ from typing import ClassVar
 
 import psutil
 import pyte
+
+from pmutop.base.waiting import readable
 
 _SLICE = 256  # bytes emulated between two polls of the pty (a fraction of a millisecond)
 _PARTIAL_CSI = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*)?\Z")
@@ -310,7 +311,7 @@ class Terminal:
         if self._eof:
             time.sleep(timeout)
             return False
-        if not select.select([self._fd], [], [], timeout)[0]:
+        if not readable([self._fd], timeout):
             return False
         try:
             data = os.read(self._fd, 1 << 16)

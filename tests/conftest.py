@@ -1,5 +1,6 @@
 import os
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -38,3 +39,11 @@ def installed_catalog(tmp_path_factory):
 def tables(installed_catalog, config_folder, monkeypatch):
     """perf 6.12's tables are installed."""
     monkeypatch.setenv("XDG_DATA_HOME", str(installed_catalog))
+
+
+@pytest.fixture(autouse=True)
+def few_open_files():
+    """A leak then fails the test that has it, and not some later one."""
+    before = psutil.Process().num_fds()
+    yield
+    assert psutil.Process().num_fds() - before < 20, "the test left files open"

@@ -3,11 +3,11 @@
 import html
 import os
 import re
-import select
 import stat
 import time
 
 from pmutop.base.errors import InputError
+from pmutop.base.waiting import readable
 
 MAX_LINE = 1 << 20
 CHUNK = 1 << 16
@@ -61,10 +61,7 @@ class Lines:
 
     def take(self, patience_s: float) -> list[str] | None:
         """The whole lines that have come; None if nothing did."""
-        if (
-            not (self.is_file or self._start)
-            and not select.select([self._descriptor], [], [], patience_s)[0]
-        ):
+        if not (self.is_file or self._start or readable([self._descriptor], patience_s)):
             return None
         try:
             chunk, self._start = self._start or os.read(self._descriptor, CHUNK), b""

@@ -40,7 +40,7 @@ class PerfStat:
     real_time = False
 
     def __init__(self, lines: Lines, chip: Chip | None, warn: Callable[[Note], None]) -> None:
-        """It waits for the first interval."""
+        """It waits for the first interval. It closes `lines`, also if it refuses them."""
         self.interval_ns = SECOND
         self._lines = lines
         self._chip = chip
@@ -49,7 +49,11 @@ class PerfStat:
         self._many_runs = False
         self._end = 0, 0  # the size of the file, and its last time
         self._first: Reading | None = None
-        self._baseline = self._begin(0)
+        try:
+            self._baseline = self._begin(0)
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def end_ns(self) -> int | None:

@@ -1,5 +1,6 @@
 """Telling the kinds of file apart, and opening one again with other metrics."""
 
+import io
 import os
 import stat
 import tempfile
@@ -60,34 +61,37 @@ class ReplayedFile:
         return Launch(lambda: source, same_timeline=True)
 
     def _open(self) -> PlaybackSource:
-        options = self._options
         try:
-            descriptor, is_file = self._descriptor()
-            start = os.pread(descriptor, len(MAGIC), 0) if is_file else _first_bytes(descriptor)
-            if start[:8] in (*MAGICS, *BIG_ENDIAN_MAGICS):
-                with os.fdopen(descriptor, "rb") as file:
-                    if options.follow:
-                        raise InputError("-f cannot follow a perf.data, which is read as a whole.")
-                    buffer = mapped(file) if is_file else self._spooled(start, file)
-                return PerfData(buffer, self.name, options.chip, options.data)
+            # A copy of stdin, which the screen replaces with the terminal.
+            descriptor = os.dup(0) if self._file == "-" else os.open(self._file, os.O_RDONLY)
+            with io.FileIO(descriptor) as file:
+                return self._source_of(file)
         except OSError as error:
             raise InputError(f"{self.name}: cannot be read: {error.strerror}.") from None
+
+    def _source_of(self, file: IO[bytes]) -> PlaybackSource:
+        options, descriptor = self._options, file.fileno()
+        self._check_usable(descriptor)
+        is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+        start = os.pread(descriptor, len(MAGIC), 0) if is_file else _first_bytes(descriptor)
+        if start[:8] in (*MAGICS, *BIG_ENDIAN_MAGICS):
+            if options.follow:
+                raise InputError("-f cannot follow a perf.data, which is read as a whole.")
+            buffer = mapped(file) if is_file else self._spooled(start, file)
+            return PerfData(buffer, self.name, options.chip, options.data)
         if options.data.interval_ns or options.data.symfs:
             raise InputError(f"-I and --symfs are for a perf.data, which {self.name} is not.")
         if not (start.startswith(MAGIC) and is_file and self._file != "-"):
-            lines = Lines(descriptor, self.name, b"" if is_file else start, options.follow)
+            lines = Lines(os.dup(descriptor), self.name, b"" if is_file else start, options.follow)
             return PerfStat(lines, options.chip, self._warn)
-        os.close(descriptor)
         recording = Recording(Path(self._file))
         if options.chip and options.chip.name != recording.baseline().setup.chip:
+            recording.close()
             raise InputError("--chip is for perf's files; a recording keeps its own meanings.")
         self.recorded_variant = recording.variant
         return recording
 
-    def _descriptor(self) -> tuple[int, bool]:
-        """Also whether it is a regular file."""
-        # A copy of stdin, which the screen replaces with the terminal.
-        descriptor = os.dup(0) if self._file == "-" else os.open(self._file, os.O_RDONLY)
+    def _check_usable(self, descriptor: int) -> None:
         status = os.fstat(descriptor)
         is_file = stat.S_ISREG(status.st_mode)
         if os.isatty(descriptor):
@@ -99,7 +103,6 @@ class ReplayedFile:
                 raise InputError(
                     f"{clean(str(output))} is the file being replayed; write to another."
                 )
-        return descriptor, is_file
 
     def _spooled(self, start: bytes, pipe: IO[bytes]) -> Buffer:
         """Samples have to be put in the order of time, so the pipe is read to its end first."""

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import select
 import threading
 from typing import Any
 
@@ -10,9 +9,11 @@ from textual import constants
 from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
 
+from pmutop.base.waiting import readable
+
 
 class _Alarm(threading.Event):
-    """An event that `select` can wait for."""
+    """An event that can be waited for beside other descriptors."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,7 +33,7 @@ class IdleQuietDriver(LinuxDriver):
         parser, decoder = XTermParser(), codecs.getincrementaldecoder("utf-8")("replace")
         wait = None
         while not self._alarm.is_set():
-            ready = select.select([self.fileno, self._alarm.rung], [], [], wait)[0]
+            ready = readable([self.fileno, self._alarm.rung], wait)
             if self._alarm.rung in ready:
                 os.read(self._alarm.rung, 64)
             text = decoder.decode(os.read(self.fileno, 4096)) if self.fileno in ready else ""

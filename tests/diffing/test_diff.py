@@ -4,6 +4,7 @@ import json
 import random
 import statistics
 import sys
+from contextlib import closing
 
 import pytest
 from tuicost import Terminal
@@ -31,9 +32,13 @@ def repeated(path, runs=5, seconds=2.0, cycles=8e9, spread=0.5, event="instructi
     return path
 
 
+def measured(path):
+    with closing(ReplayedFile(str(path), ReplayOptions(), print).source) as source:
+        return measure(source, "a file")
+
+
 def difference(before, after):
-    sources = (ReplayedFile(str(each), ReplayOptions(), print).source for each in (before, after))
-    return difference_of(*(measure(each, "a file") for each in sources))
+    return difference_of(measured(before), measured(after))
 
 
 def rows_of(before, after):

@@ -1,13 +1,15 @@
+import fcntl
 import os
 import time
 
 import pytest
 
 from pmutop.base.units import SECOND
+from pmutop.live.opening import spare_descriptors
 from pmutop.monitor.cursor import Monitor
 from pmutop.perfstat.lines import Lines
 from pmutop.perfstat.source import PerfStat
-from tests.support import perf_stat, settle
+from tests.support import all_records, perf_stat, settle
 
 
 def interval(n, events=("cs", "cycles")):
@@ -75,3 +77,13 @@ def test_keys_that_come_faster_than_frames_are_read_all_count(tmp_path):
     for move in [monitor.back] * 70 + [monitor.forward] * 5:
         move()
     assert shown(monitor) == (4935, 4935)
+
+
+def test_a_pipe_may_have_a_descriptor_above_1023():
+    out, into = os.pipe()
+    os.write(into, interval(1).encode())
+    os.close(into)
+    with spare_descriptors():  # which raises the limit
+        high = fcntl.fcntl(out, fcntl.F_DUPFD, 1024)
+    os.close(out)
+    assert len(all_records(PerfStat(Lines(high, "stdin"), None, pytest.fail))) == 1

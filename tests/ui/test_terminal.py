@@ -26,6 +26,17 @@ def read(self, keep_going, first=[Simulation.read]):
 Simulation.read = read
 main()
 """
+CROWDED = """
+import os
+from pmutop.cli import main
+from pmutop.live.opening import spare_descriptors
+
+with spare_descriptors():
+    pass
+for _ in range(1100):
+    os.dup(0)
+main()
+"""
 
 
 @pytest.mark.parametrize(
@@ -51,6 +62,14 @@ def test_a_closed_terminal_ends_it_even_with_sighup_ignored():
         terminal.wait_for("q quit", 30)
         terminal.hang_up()
         assert terminal.wait_exit(PATIENCE) is not None
+
+
+def test_keys_work_with_more_than_1024_files_open():
+    """`live` opens that many on a large machine before the screen starts."""
+    with Terminal([sys.executable, "-c", CROWDED]) as terminal:
+        terminal.wait_for("q quit", 30)
+        terminal.send("q")
+        assert terminal.wait_exit(PATIENCE) == 0
 
 
 def test_a_crash_in_the_worker_is_shown_and_is_exit_1():
