@@ -1,6 +1,7 @@
 """Names for the arrays that hold one value a lane."""
 
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
+_Fields = TypeVar("_Fields", bound=tuple[NDArray[Any], ...])
 
 
 def zeros(*shape: int) -> Ints:
@@ -30,9 +32,16 @@ def distinct(lanes: Ints) -> Ints:
 
 def ranks(counts: Ints) -> Ints:
     """0..n-1 for each n in `counts`, end to end: [2, 3] gives [0, 1, 0, 1, 2]."""
-    starts: Ints = np.repeat(counts.cumsum() - counts, counts)
+    starts: Ints = (counts.cumsum() - counts).repeat(counts)
     return np.arange(len(starts)) - starts
 
 
 def bits_of(mask: int) -> list[int]:
     return [bit for bit in range(mask.bit_length()) if (mask >> bit) & 1]
+
+
+def joined(parts: Sequence[_Fields]) -> _Fields:
+    """Named tuples of arrays, end to end along their last axis."""
+    if len(parts) == 1:
+        return parts[0]
+    return type(parts[0])(*(np.concatenate(field, -1) for field in zip(*parts, strict=True)))

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
 from msgspec import Struct
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Floats, Ints
 from pmutop.base.units import SECOND, si

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from pmutop.metrics.binding import Binder, Compute, Formula, Input, compile_threshold
 from pmutop.metrics.builtin import ALL_SLOTS, method_named, signal_named

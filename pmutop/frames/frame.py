@@ -1,9 +1,9 @@
 """The Frame: all that any pane or output shows of one interval."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Floats
 from pmutop.base.text import plural

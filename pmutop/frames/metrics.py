@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics

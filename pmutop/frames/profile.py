@@ -6,10 +6,10 @@ A share is of the periods, so that a sample weighs as many events as it stands f
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Floats, Ints, ints, ranks
 from pmutop.readings.sample_names import CALLER_TYPE, UNKNOWN, SampleNames

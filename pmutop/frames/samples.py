@@ -1,7 +1,8 @@
 """What each sampling event delivered between two readings. All of it is a view of one table."""
 
-from functools import cached_property
 from typing import NamedTuple
+
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Floats, Ints, ints, zeros
 from pmutop.frames.profile import Profile

@@ -1,8 +1,9 @@
 """Adding CPUs up into sockets, cores or the whole machine."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
+from propcache.api import cached_property
 from rich.cells import cell_len
 
 from pmutop.base.arrays import Bools, Floats, Ints

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics

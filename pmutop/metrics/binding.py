@@ -7,11 +7,11 @@ error. Each formula therefore takes all it can from the group that has the most 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from propcache.api import cached_property
 
 from pmutop.base.arrays import Floats
 from pmutop.metrics.definition import Library, Metric

@@ -16,6 +16,7 @@ from pmutop.readings.sample_table import (
     THREAD,
     SampleTable,
     merged,
+    tabulated,
 )
 from pmutop.readings.samples import LATENCY_EDGES, Sample, Samples
 
@@ -58,10 +59,11 @@ class SampleStore:
 
     def add(self, new: Batch) -> None:
         buckets = _BUCKET_OF.take(new.latencies, mode="clip")
-        lines = (new.addresses.view(np.uint64) >> _LINE_BITS).view(np.int64) * (new.levels >= 0)
+        lines = new.addresses
+        if lines.any():
+            lines = (lines.view(np.uint64) >> _LINE_BITS).view(np.int64) * (new.levels >= 0)
         keys = [new.samplers, new.threads, new.symbols, new.callers, new.levels, buckets, lines]
-        sums = np.array([np.ones(len(lines)), new.periods, new.latencies], float)
-        self._new.append(merged([SampleTable(ints(keys), sums)]))
+        self._new.append(tabulated(keys, [np.ones(len(lines)), new.periods, new.latencies]))
         if len(self._new) > _MOST_TABLES:
             self._new = [self._bounded(merged(self._new))]
         self._latest = tuple(

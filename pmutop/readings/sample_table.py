@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from pmutop.base.arrays import Bools, Floats, Ints, zeros
+from pmutop.base.arrays import Bools, Floats, Ints, ints, zeros
 
 # What tells rows apart. LEVEL and BUCKET are -1, and LINE is 0, where a sample has none.
 SAMPLER, THREAD, SYMBOL, CALLERS, LEVEL, BUCKET, LINE = range(7)
@@ -15,6 +15,8 @@ COUNT, PERIOD, WEIGHT = range(3)
 # Version 1 of the recording tallied levels and latencies apart from symbols. Those rows have this
 # for a symbol, and are no further samples.
 NO_SYMBOL = -1
+
+_FEW_CELLS = 8192  # a table with a cell for every possible key then costs less than sorting
 
 
 class SampleTable(Struct, frozen=True, eq=False):
@@ -51,25 +53,38 @@ def merged(tables: Sequence[SampleTable]) -> SampleTable:
     """With each key once, in order. A row whose count comes to nothing is dropped."""
     keys = np.concatenate([NO_ROWS.keys, *(each.keys for each in tables)], axis=1)
     sums = np.concatenate([NO_ROWS.sums, *(each.sums for each in tables)], axis=1)
-    if not keys.size:
+    return tabulated(keys, sums)
+
+
+def tabulated(keys: Ints | Sequence[Ints], sums: Floats | Sequence[Floats | Ints]) -> SampleTable:
+    """The same, from the columns of rows in any order."""
+    if not len(keys[0]):
         return NO_ROWS
-    order = _order_of(keys)
+    if isinstance(keys, np.ndarray):
+        lowest, highest = keys.min(1).tolist(), keys.max(1).tolist()
+    else:
+        lowest, highest = [int(each.min()) for each in keys], [int(each.max()) for each in keys]
+    spans = [high - low + 1 for low, high in zip(lowest, highest, strict=True)]
+    cells = math.prod(spans)
+    if cells >= (1 << 63):
+        return _added_up(ints(keys), np.asarray(sums, float), np.lexsort(keys[::-1]))
+    packed = zeros(len(keys[0]))  # one number sorts several times as fast as many columns
+    for column, low, span in zip(keys, lowest, spans, strict=True):
+        if span > 1:
+            packed *= span
+            packed += column - low
+    if cells > 4 * len(packed) + _FEW_CELLS:
+        return _added_up(ints(keys), np.asarray(sums, float), packed.argsort())
+    by_cell = np.array([np.bincount(packed, each, cells) for each in sums])
+    used = (by_cell[COUNT] > 0).nonzero()[0]
+    distinct_keys = ints(np.unravel_index(used, spans)) + ints(lowest)[:, None]
+    return SampleTable(distinct_keys, by_cell.take(used, 1))
+
+
+def _added_up(keys: Ints, sums: Floats, order: Ints) -> SampleTable:
     keys = keys.take(order, 1)
     is_first = np.ones(len(order), bool)
     is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(0)
     firsts = is_first.nonzero()[0]
     table = SampleTable(keys.take(firsts, 1), np.add.reduceat(sums.take(order, 1), firsts, axis=1))
     return table if table.sums[COUNT].min() > 0 else table.where(table.sums[COUNT] > 0)
-
-
-def _order_of(keys: Ints) -> Ints:
-    """Sorting one packed number is several times as fast as sorting by each column."""
-    lowest = keys.min(1)
-    spans = [
-        high - low + 1 for low, high in zip(lowest.tolist(), keys.max(1).tolist(), strict=True)
-    ]
-    if math.prod(spans) >= (1 << 63):
-        return np.lexsort(keys[::-1])
-    weights = np.array([math.prod(spans[place + 1 :]) for place in range(len(spans))])
-    order: Ints = (weights @ (keys - lowest[:, None])).argsort()
-    return order

@@ -45,6 +45,7 @@ class Cluster:
             return np.minimum(quiet, until_ns)
 
         while (lanes := lanes[bus.now(lanes) < until_ns]).size:
+            kernel.sweep_samplers(until_ns, keep_going)
             if not keep_going():
                 return False
             bus.run_round(lanes, np.minimum(kernel.next_timer(lanes), until_ns))

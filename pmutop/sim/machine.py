@@ -67,6 +67,7 @@ class Machine:
     def watch(self, book: Logbook) -> None:
         """From now on, each reading holds the log of the book's CPU."""
         cluster = next(each for each in self.clusters if book.cpu in each.cpus)
+        cluster.kernel.may_sweep_samplers = False  # a sweep would log no tag
         self._log = book, CoreLog(book, cluster, self._setup)
         self._sockets.watch(book, int(self._run.topology.socket[book.cpu]))
 

@@ -2,12 +2,12 @@
 
 from contextlib import AbstractContextManager
 from enum import IntEnum, auto
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from msgspec import Struct
 
-from pmutop.base.arrays import Ints
+from pmutop.base.arrays import Bools, Ints
 from pmutop.chips.pmus import IBS_HIGH_COUNT
 from pmutop.readings.log import Action, Origin
 
@@ -118,14 +118,43 @@ IBS_CONTROLS = {
 }
 
 
+# [field, sample]: all that the hardware needs to spell out a sample's details later. Many samples
+# cost hardly more to spell out than one, so the driver keeps the tickets until the ring is read.
+Tickets: TypeAlias = Ints
+
+
 class PebsRecords(NamedTuple):
     lanes: Ints
     times: Ints
     status: Ints
+    tickets: Tickets
+
+    def where(self, wanted: Bools | Ints) -> "PebsRecords":
+        lanes, times, status, tickets = self
+        return PebsRecords(lanes[wanted], times[wanted], status[wanted], tickets[:, wanted])
+
+
+class PebsFields(NamedTuple):
     ips: Ints  # of the instruction after the event
     eventing_ips: Ints
     sources: Ints
     latencies: Ints
+
+
+class Tags(NamedTuple):
+    """IBS tags that were kept. Those of one lane are in the order of time."""
+
+    lanes: Ints
+    times: Ints  # at which their NMIs arrived
+    tickets: Tickets
+
+
+class SteadyHandler(NamedTuple):
+    """An NMI handler that arms an IBS unit as it was. Its times are from the NMI's arrival."""
+
+    rearm_ns: int
+    whole_ns: int
+    carried_bits: int  # of the current count, which it writes back
 
 
 class Bus(Protocol):
@@ -133,6 +162,8 @@ class Bus(Protocol):
 
     An access takes effect at once and then takes simulated time, in which an NMI can arrive.
     """
+
+    access_ns: int
 
     def now(self, lanes: Ints) -> Ints: ...
 
@@ -142,8 +173,31 @@ class Bus(Protocol):
         self, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None = None
     ) -> None: ...
 
-    def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
-        """The first `counts` records in each lane's PEBS buffer."""
+    def records(self, lanes: Ints) -> PebsRecords:
+        """Takes the records out of these lanes' PEBS buffers."""
+
+    def record_fields(self, lanes: Ints, tickets: Tickets) -> PebsFields: ...
+
+    def interrupted_at(self, lanes: Ints, counters: Ints) -> Tickets:
+        """A read of INTERRUPTED_IP."""
+
+    def interrupted_ips(self, lanes: Ints, tickets: Tickets) -> Ints: ...
+
+    def tag_registers(self, control: Reg, lanes: Ints, tickets: Tickets) -> Ints:
+        """[register, tag]: the result bits of an IBS control register, then its data registers."""
+
+    def sweep_tags(self, control: Reg, handler: SteadyHandler, before: Ints, most: int) -> Tags:
+        """Many rounds of `wait for this IBS unit's NMI, read it, arm it again`, without accesses.
+
+        A lane goes on for `most` tags, or as long as its handler is over before its time in
+        `before`, and before the other unit's next tag.
+        """
+
+    def counters_quiet_until(self) -> Ints:
+        """For every lane: before this time, only IBS can interrupt."""
+
+    def quiet_until(self, lanes: Ints) -> Ints:
+        """No NMI arrives before this time, unless a register is written."""
 
     def spend(self, lanes: Ints, nanoseconds: Ints | int) -> None:
         """Let time pass."""
@@ -164,6 +218,7 @@ class Watcher(Protocol):
     """Is told what happens on all lanes, and keeps what concerns its own."""
 
     lane: int
+    follows_accesses: bool
 
     def accessed(
         self, action: Action, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None

@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from pmutop.base.arrays import Ints, zeros
+from pmutop.base.arrays import Ints, joined, zeros
 from pmutop.readings.sample_names import KERNEL, Symbol, Thread
 from pmutop.readings.sample_store import Batch, SampleStore
 from pmutop.readings.samples import Samples
-from pmutop.sim.driver.sampling import Delivery
+from pmutop.sim.driver.sampling import Decode, Delivery, Details
 from pmutop.sim.workload.symbols import INSTRUCTION_BYTES, Symbols
 
 _MOST_PENDING = 1 << 16
+_DECODED_AT_ONCE = 1 << 13  # so that the arrays stay in the cache
 _PROGRAM = "workload"
 
 
@@ -27,17 +28,21 @@ class RingReader:
                 Symbol(name, KERNEL if is_kernel else _PROGRAM, is_kernel)
             )
         self._by_site = zeros(samplers, len(symbols.main_sites()))
-        self._pending: list[Delivery] = []
+        self._pending: dict[tuple[Decode, int], list[Delivery]] = {}  # by decoder and inlet
+        self._inlets: list[tuple[Ints, Ints]] = []
         self._pending_size = 0
 
-    def inlet(self, cpu_of_lane: Ints, sampler_of_event: Ints) -> Callable[[Delivery], None]:
+    def inlet(
+        self, cpu_of_lane: Ints, sampler_of_event: Ints
+    ) -> Callable[[Delivery, Decode], None]:
         """Where one driver sends its samples."""
+        inlet = len(self._inlets)
+        self._inlets.append((cpu_of_lane, sampler_of_event))
 
-        def add(samples: Delivery) -> None:
-            cpus, samplers = cpu_of_lane[samples.lanes], sampler_of_event[samples.events]
-            self._pending.append(Delivery(cpus, samplers, *samples[2:]))
+        def add(samples: Delivery, decode: Decode) -> None:
+            self._pending.setdefault((decode, inlet), []).append(samples)
             # Batches of a few samples weigh more than their contents.
-            self._pending_size += len(cpus) + 16
+            self._pending_size += len(samples.lanes) + 16
             if self._pending_size > _MOST_PENDING:
                 self._store_pending()
 
@@ -55,32 +60,47 @@ class RingReader:
         )
 
     def _store_pending(self) -> None:
-        if not self._pending:
-            return
-        new = Delivery(*map(np.concatenate, zip(*self._pending, strict=True)))
-        self._pending, self._pending_size = [], 0
-        symbols, offsets = self._symbols.resolve(new.ips)
+        pending, self._pending, self._pending_size = self._pending, {}, 0
+        for (decode, inlet), deliveries in pending.items():
+            if len((new := joined(deliveries)).lanes):
+                self._add(new, _decoded(new, decode), *self._inlets[inlet])
+
+    def _add(
+        self, new: Delivery, details: Details, cpu_of_lane: Ints, sampler_of_event: Ints
+    ) -> None:
+        cpus, samplers = cpu_of_lane.take(new.lanes), sampler_of_event.take(new.events)
+        symbols, offsets = self._symbols.resolve(details.ips)
         none = zeros(len(symbols))
-        self.by_cpu = _with_tally(self.by_cpu, new.events, new.lanes)
         self._store.add(
             Batch(
-                samplers=new.events,
+                samplers=samplers,
                 periods=new.periods,
                 threads=none,
                 callers=none,
                 addresses=none,
                 times=new.times,
-                cpus=new.lanes,
+                cpus=cpus,
                 pids=none,
                 symbols=symbols,
                 offsets=offsets,
-                levels=new.levels,
-                latencies=new.latencies,
+                levels=details.levels,
+                latencies=details.latencies,
             )
         )
-        main = symbols == self._symbols.main
-        sites = offsets[main] // INSTRUCTION_BYTES
-        self._by_site = _with_tally(self._by_site, new.events[main], sites)
+        self.by_cpu = _with_tally(self.by_cpu, samplers, cpus)
+        main = (symbols == self._symbols.main).nonzero()[0]
+        sites = offsets.take(main) // INSTRUCTION_BYTES
+        self._by_site = _with_tally(self._by_site, samplers.take(main), sites)
+
+
+def _decoded(samples: Delivery, decode: Decode) -> Details:
+    count = len(samples.lanes)
+    size = -(-count // -(-count // _DECODED_AT_ONCE))
+    pieces = (
+        Delivery(*(field[..., first : first + size] for field in samples))
+        for first in range(0, count, size)
+    )
+    return joined([decode(piece) for piece in pieces])
 
 
 def _with_tally(table: Ints, rows: Ints, columns: Ints) -> Ints:

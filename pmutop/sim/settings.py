@@ -8,7 +8,7 @@ class Settings(KernelSettings, frozen=True):
     handler_ns: int = 800  # what an NMI costs beside its register accesses
     race_window_ns: int = 0  # added between reading the TopDown registers and resetting them
     uncore_timer_ns: int = 60 * SECOND  # between the reads that are to catch every wrap
-    sweep: bool = True  # take many rotations in one step; the result is the same without
+    sweep: bool = True  # take rotations and IBS tags the short way; the result is the same without
 
     @property
     def interrupts_a_tick(self) -> int:

@@ -178,8 +178,7 @@ def drained(events, chip, statuses, variant="mainline"):
     """Samples and lost samples by event, from records with these status words."""
     (machine,) = simulate(events, chip=chip, cpus=1, variants=(variant,)).machines
     driver, zeros = machine.clusters[0].kernel.drivers["cpu"], np.zeros(len(statuses), int)
-    ips = zeros + 0x401000
-    found = PebsRecords(zeros, zeros, ints(statuses), ips, ips, zeros, zeros)
+    found = PebsRecords(zeros, zeros, ints(statuses), ints([zeros + 1, zeros + 1, zeros, zeros]))
     driver.pebs.deliver(driver.context.held(ints([0])), found)
     tallies = machine.read().samples
     return tallies.by_symbol.sum(1).tolist(), tallies.lost.tolist()

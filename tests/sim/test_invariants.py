@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pmutop.base.arrays import ints
+from pmutop.base.arrays import ints, ranks
 from pmutop.base.units import MS
 from pmutop.chips import load_chip
 from pmutop.frames.frame import Frame
@@ -103,6 +103,47 @@ def test_the_default_events_are_swept_and_equal_stepping(monkeypatch):
     monkeypatch.setattr(bus, "sweep", lambda *a, sweep=bus.sweep: sweeps.append(a) or sweep(*a))
     assert state_of(swept.read()) == state_of(stepped.read())
     assert len(sweeps) == 1
+
+
+@pytest.mark.parametrize("chip", ["zen3", "zen4"])
+@pytest.mark.parametrize(
+    ("events", "rate"),
+    [
+        ("ibs_op/period=400000/,ibs_fetch/period=60000/,cycles/period=900001/", 100_000),
+        ("ibs_op/cnt_ctl=1,period=300000/,ibs_fetch/rand_en=1,period=90000/", 100_000),
+        ("ibs_op/period=200000/,ibs_fetch/period=2000000/,instructions", 3000),
+    ],
+)
+def test_sweeping_ibs_tags_equals_handling_each_interrupt(monkeypatch, chip, events, rate):
+    swept, handled = (
+        simulate(events, chip=chip, cpus=6, ms=6, settings={"sweep": each, "max_sample_rate": rate})
+        for each in (True, False)
+    )
+    bus, taken = swept.machines[0].clusters[0].bus, []
+    monkeypatch.setattr(
+        bus, "sweep_tags", lambda *a, take=bus.sweep_tags: taken.append(take(*a)) or taken[-1]
+    )
+    for _ in range(2):
+        one, other = swept.read(), handled.read()
+        assert state_of(one) == state_of(other)
+        assert samples_of(one) == samples_of(other)
+        assert one.samples.throttled.tolist() == other.samples.throttled.tolist()
+    assert sum(len(each.lanes) for each in taken) > 100
+
+
+@given(st.integers(1, 10**12), st.integers(1, 10**9), st.sampled_from(["cycles", "load.DRAM"]))
+def test_evenly_spaced_events_are_at_the_times_of_single_ones(workload, first, stride, signal):
+    lanes, columns = ints([0, 1]), ints([workload.column(signal)] * 2)
+    firsts, strides, counts = ints([first, 2 * first]), ints([stride, 7]), ints([300, 40])
+    ordinals = firsts.repeat(counts) + ranks(counts) * strides.repeat(counts)
+    singly = workload.tally.when(lanes.repeat(counts), columns.repeat(counts), ordinals)
+    evenly = workload.tally.when_evenly(lanes, columns, firsts, strides, counts)
+    assert np.array_equal(singly, evenly)
+
+
+@pytest.fixture(scope="module")
+def workload():
+    return simulate(scenario="tour").machines[0].clusters[0].workload
 
 
 @settings(max_examples=10)

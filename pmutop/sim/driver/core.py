@@ -11,7 +11,7 @@ from pmutop.sim.driver.counting import Counting
 from pmutop.sim.driver.gate import Gate, NoGate
 from pmutop.sim.driver.parts import Parts
 from pmutop.sim.driver.pebs import PebsDriver, measures_latency
-from pmutop.sim.driver.sampling import Delivery, Sampling
+from pmutop.sim.driver.sampling import Delivery, Details, Sampling
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
 
@@ -121,12 +121,16 @@ class CoreDriver:
         due = self.counting.preload(held) & self.sampling.is_sampler[held.events]
         if not (held := held.where(due)).size:
             return
-        ips = self._bus.read(held.lanes, Reg.INTERRUPTED_IP, held.counters)
-        times, no_level = self._bus.now(held.lanes), np.full(held.size, NO_LEVEL)
+        tickets = self._bus.interrupted_at(held.lanes, held.counters)
+        times = self._bus.now(held.lanes)
         self.sampling.emit(
-            Delivery(held.lanes, held.events, times, ips, periods[due], no_level, zeros(held.size))
+            Delivery(held.lanes, held.events, times, periods[due], tickets), self._decode
         )
         self._after_samples(held)
+
+    def _decode(self, samples: Delivery) -> Details:
+        ips = self._bus.interrupted_ips(samples.lanes, samples.raw)
+        return Details(ips, np.full(len(ips), NO_LEVEL), zeros(len(ips)))
 
     def _after_samples(self, held: Assigned) -> None:
         if (readers := held.among(self._reads_topdown)).size:

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, some
+from pmutop.base.arrays import Ints, ints, some
 from pmutop.chips.pmus import IBS_OP_COUNT_OPS
 from pmutop.chips.spec import Ibs
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.sim import port
 from pmutop.sim.driver.context import Assigned, Context
-from pmutop.sim.driver.sampling import Delivery, Sampling
-from pmutop.sim.port import Bus, Reg
+from pmutop.sim.driver.sampling import Delivery, Details, Sampling
+from pmutop.sim.port import Bus, Reg, SteadyHandler
 from pmutop.sim.settings import Settings
 
 _STEP = 16
 _RANDOM_BITS = 0x7F
+_OP_DATA = (Reg.IBS_OP_IP, Reg.IBS_OP_DATA2, Reg.IBS_OP_DATA3)
 _L1, _L2, _L3, _DRAM, _REMOTE = map(MEMORY_LEVELS.index, ("L1", "L2", "L3", "DRAM", "remote"))
 
 
@@ -29,6 +30,14 @@ class IbsDriver:
         self.sampling = Sampling(context, bus, settings, _STEP)
         self.selects = context.by_event(lambda event: event.config | self._layout.enable)
         self.sweepable = context.mark(lambda event: False)
+        self._data_registers = _OP_DATA if self._is_op else (Reg.IBS_FETCH_IP,)
+        attr = context.events[0].attr
+        # Its one event is always on, and each of its interrupts gives a sample and arms it alike.
+        self.is_steady = len(context.events) == 1 and 0 < attr.period <= self._layout.largest
+        self.is_steady &= not attr.freq
+        # When ops are counted, random low bits keep the period from locking to a loop.
+        counts_ops = (self.selects & (IBS_OP_COUNT_OPS * self._is_op)) != 0
+        self._carried_bits = _RANDOM_BITS * counts_ops
 
     def enter(self, lanes: Ints, held: Assigned) -> None:
         self.sampling.throttled[held.cells] = False
@@ -45,6 +54,28 @@ class IbsDriver:
 
     def handle_nmi(self, lanes: Ints) -> None:
         self._take_samples(self.context.held(lanes))
+
+    def sweep(self, before: Ints, reads_earlier: int, reads_later: int) -> Ints:
+        """What `handle_nmi` would do at each NMI of this unit, while nothing else comes between.
+
+        Within each NMI, the other drivers read their status before and after this one.
+        Returns the lanes that had a tag.
+        """
+        context, access_ns = self.context, self._bus.access_ns
+        sample_ns = (reads_earlier + 1 + len(self._data_registers)) * access_ns
+        rearm_ns = sample_ns + self._handler_ns
+        whole_ns = rearm_ns + (1 + reads_later) * access_ns
+        handler = SteadyHandler(rearm_ns, whole_ns, int(self._carried_bits[0]))
+        most = self.sampling.interrupts_to_spare()
+        lanes, times, tickets = self._bus.sweep_tags(self._layout.register, handler, before, most)
+        if lanes.size:
+            times, periods = times + sample_ns, context.period[lanes]
+            self.sampling.emit(
+                Delivery(lanes, 0 * lanes, times, periods, tickets), self._decode_tickets
+            )
+            np.add.at(context.count, lanes, periods - periods % _STEP)
+            self.sampling.count_interrupts(lanes, times)
+        return lanes
 
     def on_tick(self, lanes: Ints) -> None:
         self.enter(lanes, self.sampling.release(lanes))
@@ -67,9 +98,8 @@ class IbsDriver:
         self._bus.spend(held.lanes, self._handler_ns)
         if some(~running):
             self._bus.write(held.lanes[~running], layout.register, 0)
-        # When ops are counted, hardware's random low bits keep the period from locking to a loop.
-        carried = (layout.current(control) & _RANDOM_BITS) * ((control & IBS_OP_COUNT_OPS) != 0)
-        self._arm(held.where(running), layout.pack_current(carried[running]) * self._is_op)
+        carried = layout.current(control) & self._carried_bits[held.events]
+        self._arm(held.where(running), layout.pack_current(carried[running]))
 
     def _add(self, held: Assigned, counted: Ints) -> None:
         self.context.count[held.cells] += counted
@@ -85,22 +115,28 @@ class IbsDriver:
         self._bus.write(held.lanes, layout.register, control | current)
 
     def _emit(self, held: Assigned, control: Ints) -> None:
-        lanes = held.lanes
-        ips = self._bus.read(lanes, Reg.IBS_OP_IP if self._is_op else Reg.IBS_FETCH_IP)
-        levels, timing = self._op_data(lanes) if self._is_op else (_fetch_levels(control), control)
-        latencies = (timing >> port.IBS_LATENCY_SHIFT) & 0xFFFF
-        periods, times = self.context.period[held.cells], self._bus.now(lanes)
-        self.sampling.emit(Delivery(lanes, held.events, times, ips, periods, levels, latencies))
+        data = [self._bus.read(held.lanes, register) for register in self._data_registers]
+        periods, times = self.context.period[held.cells], self._bus.now(held.lanes)
+        samples = Delivery(held.lanes, held.events, times, periods, ints([control, *data]))
+        self.sampling.emit(samples, self._decode_registers)
 
-    def _op_data(self, lanes: Ints) -> tuple[Ints, Ints]:
-        data2 = self._bus.read(lanes, Reg.IBS_OP_DATA2)
-        data3 = self._bus.read(lanes, Reg.IBS_OP_DATA3)
+    def _decode_registers(self, samples: Delivery) -> Details:
+        control, ips, *data = samples.raw
+        levels = self._op_levels(*data) if self._is_op else _fetch_levels(control)
+        timing = data[-1] if self._is_op else control
+        return Details(ips, levels, (timing >> port.IBS_LATENCY_SHIFT) & 0xFFFF)
+
+    def _decode_tickets(self, samples: Delivery) -> Details:
+        registers = self._bus.tag_registers(self._layout.register, samples.lanes, samples.raw)
+        return self._decode_registers(samples._replace(raw=registers))
+
+    def _op_levels(self, data2: Ints, data3: Ints) -> Ints:
         levels = np.where((data2 & 0x7) == self._dram_source, _DRAM, _L3)
         levels[(data2 & port.IBS_OP_REMOTE) != 0] = _REMOTE
         levels[(data3 & port.IBS_OP_L2_MISS) == 0] = _L2
         levels[(data3 & port.IBS_OP_L1_MISS) == 0] = _L1
         levels[(data3 & port.IBS_OP_LOAD) == 0] = NO_LEVEL
-        return levels, data3
+        return levels
 
 
 def _fetch_levels(control: Ints) -> Ints:

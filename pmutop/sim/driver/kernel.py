@@ -16,6 +16,8 @@ from pmutop.sim.driver.parts import Parts
 from pmutop.sim.port import IBS_CONTROLS, Bus
 from pmutop.sim.settings import Settings
 
+_NEARLY_THERE_NS = 10_000
+
 
 class Kernel:
     def __init__(
@@ -28,6 +30,7 @@ class Kernel:
         parts: Parts,
     ) -> None:
         self._bus = bus
+        self._lanes = lanes
         self.drivers: dict[str, CoreDriver | IbsDriver] = {}
         self.multiplexers: dict[str, Multiplexer] = {}
         start_ns = int(bus.now(lanes)[0])
@@ -49,11 +52,35 @@ class Kernel:
             for name, driver in self.drivers.items()
             if driver.context.plan.rotates
         ]
+        self._steady = [
+            (place, driver)
+            for place, driver in enumerate(self.drivers.values())
+            if isinstance(driver, IbsDriver) and driver.is_steady
+        ]
+        self.may_sweep_samplers = settings.sweep
 
     def handle_nmi(self, lanes: Ints) -> None:
         # An NMI does not say where it came from, so every driver looks at its own status.
         for driver in self.drivers.values():
             driver.handle_nmi(lanes)
+
+    def sweep_samplers(self, until_ns: int, keep_going: Callable[[], bool]) -> None:
+        """Takes the NMIs of steady IBS samplers the short way, until some lane needs a handler."""
+        if not (self._steady and self.may_sweep_samplers):
+            return
+        bus, lanes = self._bus, self._lanes
+        before = np.minimum(
+            np.minimum(self.next_timer(lanes), until_ns), bus.counters_quiet_until()
+        )
+        while keep_going():
+            has_moved = np.zeros(len(lanes), bool)
+            for place, driver in self._steady:
+                later = len(self.drivers) - 1 - place
+                has_moved[driver.sweep(before, place, later)] = True
+            # A lane that waited for the others to finish would then have to go on alone.
+            is_stuck = ~has_moved & (bus.quiet_until(lanes) < before - _NEARLY_THERE_NS)
+            if some(is_stuck) or not some(has_moved):
+                return
 
     def next_timer(self, lanes: Ints, but: Multiplexer | None = None) -> Ints:
         soonest = np.full(len(lanes), NEVER)

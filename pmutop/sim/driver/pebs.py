@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, bits_of, ints, some, zeros
+from pmutop.base.arrays import Ints, bits_of, ints, some, zeros
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
 from pmutop.readings.registers import FREE
@@ -13,7 +13,7 @@ from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
 from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.driver.counting import Counting, counter_mask
-from pmutop.sim.driver.sampling import Delivery, Sampling
+from pmutop.sim.driver.sampling import Delivery, Details, Sampling
 from pmutop.sim.port import Bus, PebsRecords, Reg
 
 
@@ -58,7 +58,7 @@ class PebsDriver:
         precise = np.where(self.is_precise[context.plan.holders], context.plan.holders, FREE)
         kinds, self._setup_of_step = np.unique(precise, axis=0, return_inverse=True)
         setups = [self._setup(holders) for holders in kinds]
-        self._enable, self._timing, self._data_config, self._size, self._threshold = ints(setups).T
+        self._enable, self._timing, self._data_config, self._threshold = ints(setups).T
         self._loaded = np.full(len(context.lanes), -1)
 
     @staticmethod
@@ -127,7 +127,7 @@ class PebsDriver:
         records = zeros(held.size)
         if np.count_nonzero(index):
             self._fullest = max(self._fullest, int(index.max()))
-            found = self._bus.records(lanes, index // self._size[self._loaded[lanes]])
+            found = self._bus.records(lanes)
             self._bus.write(lanes[index > 0], Reg.DS_INDEX, 0)
             records = self.deliver(held, found)
         reloading = self.reloads[held.events]
@@ -140,44 +140,49 @@ class PebsDriver:
 
     def deliver(self, held: Assigned, found: PebsRecords) -> Ints:
         """Emit counter by counter, so not in time order. Returns the records of each event."""
-        status, collided = self._owners(found)
+        status = self._owners(found)
         if self.format < 3:  # the record has no time
             found = found._replace(times=self._bus.now(found.lanes))
-        records = zeros(held.size)
-        for counter in bits_of(int(np.bitwise_or.reduce(status))):
-            named: Bools = ((status >> counter) & 1) != 0
-            places = (held.counters == counter).nonzero()[0]
-            places = places[held.lanes[places].searchsorted(found.lanes[named])]
+        records, counters = zeros(held.size), bits_of(int(np.bitwise_or.reduce(status)))
+        for counter in counters:
+            is_own = (status & (1 << counter)) != 0
+            own = found if np.count_nonzero(is_own) == len(is_own) else found.where(is_own)
+            holding = (held.counters == counter).nonzero()[0]
+            place_of_lane = zeros(len(self._loaded))
+            place_of_lane[held.lanes[holding]] = holding
+            places = place_of_lane.take(own.lanes)
             records += np.bincount(places, minlength=held.size)
-            if some(dropped := collided[named]):
-                np.add.at(self._sampling.lost, held.events[places[dropped]], 1)
-                named, places = named & ~collided, places[~dropped]
-            own = found if named.all() else PebsRecords(*(field[named] for field in found))
-            events = held.events[places]
-            timed = self._timed[events]
+            if self.format < 3 and len(counters) > 1:
+                # Whose record it is, if its status names several counters, is past telling.
+                collided = np.bitwise_count(status[is_own]) > 1
+                np.add.at(self._sampling.lost, held.events[places[collided]], 1)
+                own, places = own.where(~collided), places[~collided]
+            events, periods = (
+                held.events.take(places),
+                self._context.period[held.cells].take(places),
+            )
             self._sampling.emit(
-                Delivery(
-                    own.lanes,
-                    events,
-                    own.times,
-                    np.where(self._exact_ip[events], own.eventing_ips, own.ips),
-                    self._context.period[held.cells[places]],
-                    np.where(timed, self._level_of[own.sources], NO_LEVEL),
-                    own.latencies * timed,
-                )
+                Delivery(own.lanes, events, own.times, periods, own.tickets), self._decode
             )
         return records
 
-    def _owners(self, found: PebsRecords) -> tuple[Ints, Bools]:
-        """The counters that each record belongs to, and whether that is past telling."""
-        enabled = self.enabled(found.lanes)
-        status = found.status & enabled
-        if self.format < 3:
+    def _decode(self, samples: Delivery) -> Details:
+        fields = self._bus.record_fields(samples.lanes, samples.raw)
+        timed = self._timed.take(samples.events)
+        return Details(
+            np.where(self._exact_ip.take(samples.events), fields.eventing_ips, fields.ips),
+            np.where(timed, self._level_of.take(fields.sources), NO_LEVEL),
+            fields.latencies * timed,
+        )
+
+    def _owners(self, found: PebsRecords) -> Ints:
+        """The counters that each record belongs to."""
+        enabled = self._enable[self._loaded].take(found.lanes)
+        status: Ints = found.status & enabled
+        if self.format < 3 and np.count_nonzero(status) < len(status):
             # The status is only a snapshot. An empty one can still be placed if there is no choice.
             status = np.where((status == 0) & (np.bitwise_count(enabled) == 1), enabled, status)
-        if self.format < 4:
-            status &= self.scanned_bits()
-        return status, (np.bitwise_count(status) > 1) & (self.format < 3)
+        return status & self.scanned_bits() if self.format < 4 else status
 
     def _update_reloading(self, held: Assigned, records: Ints) -> None:
         """Hardware reloaded the counter at each record, so each stands for a period."""
@@ -193,8 +198,8 @@ class PebsDriver:
         context.period_left[held.cells] = -now
         counting.prev_count[held.cells] = raw
 
-    def _setup(self, holders: Ints) -> tuple[int, int, int, int, int]:
-        """The enable and latency bits, data config, record size and threshold of a placement."""
+    def _setup(self, holders: Ints) -> tuple[int, int, int, int]:
+        """The enable and latency bits, data config and threshold of a placement."""
         bits, config = 1 << self._context.plan.counters, 0
         attrs = [self._context.events[number].attr for number in holders[holders >= 0]]
         timing = int(bits[self._timed[holders]].sum())
@@ -205,4 +210,4 @@ class PebsDriver:
         large = attrs and self.mode(attrs[0], self._core, attrs) == "large"
         threshold = large_threshold(self._core, size) if large else size
         timing = timing << 32 if self.format < 4 else 0
-        return int(bits[holders >= 0].sum()), timing, config, size, threshold
+        return int(bits[holders >= 0].sum()), timing, config, threshold

@@ -16,10 +16,18 @@ class Delivery(NamedTuple):
     lanes: Ints
     events: Ints
     times: Ints
-    ips: Ints
     periods: Ints
+    raw: Ints  # [field, sample]: tickets, or the values of registers
+
+
+class Details(NamedTuple):
+    ips: Ints
     levels: Ints
     latencies: Ints
+
+
+# Is called later, for many deliveries at once.
+Decode = Callable[[Delivery], Details]
 
 
 class Sampling:
@@ -28,7 +36,8 @@ class Sampling:
         self._bus = bus
         self._settings = settings
         self._min_period = min_period
-        self.emit: Callable[[Delivery], None] = lambda samples: None
+        self._most_interrupts = settings.interrupts_a_tick
+        self.emit: Callable[[Delivery, Decode], None] = lambda samples, decode: None
         self.is_sampler = context.mark(lambda event: event.attr.sampling and event.request)
         self.lost, self.throttles = zeros(len(context.events)), zeros(len(context.events))
         self.throttled = context.cells().astype(bool)
@@ -43,20 +52,30 @@ class Sampling:
         context.period[starting] = context.period_left[starting] = min_period
 
     def tick_after(self, lanes: Ints) -> Ints:
-        tick_ns, start = self._settings.tick_ns, self._context.start_ns
-        return start + ((self._bus.now(lanes) - start) // tick_ns + 1) * tick_ns
+        return self._tick_after(self._bus.now(lanes))
 
     def throttle(self, held: Assigned) -> Bools:
         """Count one interrupt each. True where it reaches the limit and must stop the event."""
         tick = self.tick_after(held.lanes)
         interrupts = self._interrupts[held.cells] * (self._tick[held.cells] == tick) + 1
         self._tick[held.cells], self._interrupts[held.cells] = tick, interrupts
-        over: Bools = interrupts >= self._settings.interrupts_a_tick
+        over: Bools = interrupts >= self._most_interrupts
         if some(over):
             self.throttled[held.cells[over]] = True
             self.timer[held.lanes[over]] = tick[over]
             np.add.at(self.throttles, held.events[over], 1)
         return over
+
+    def interrupts_to_spare(self) -> int:
+        """So many more can throttle no event."""
+        return self._most_interrupts - 1 - int(self._interrupts.max())
+
+    def count_interrupts(self, cells: Ints, times: Ints) -> None:
+        """Past ones that were to spare, in the order of time."""
+        ticks = self._tick_after(times)
+        self._interrupts[cells] *= self._tick[cells] == ticks
+        self._tick[cells] = ticks
+        np.add.at(self._interrupts, cells[self._tick[cells] == ticks], 1)
 
     def release(self, lanes: Ints) -> Assigned:
         """The throttled events, which the tick starts again."""
@@ -83,3 +102,7 @@ class Sampling:
         step = (target - context.period[cells] + 7) // 8
         context.period[cells] = np.maximum(context.period[cells] + step, self._min_period)
         self._tuned_count[cells], self._tuned_time[cells] = count[known], time[known]
+
+    def _tick_after(self, times: Ints) -> Ints:
+        tick_ns = self._settings.tick_ns
+        return times + (tick_ns - (times - self._context.start_ns) % tick_ns)

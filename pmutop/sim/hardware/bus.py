@@ -11,15 +11,16 @@ from pmutop.base.units import NEVER
 from pmutop.chips.pmus import Meanings
 from pmutop.chips.spec import Core
 from pmutop.readings.log import Action, Origin
-from pmutop.sim.hardware.clock import Clocks
+from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
 from pmutop.sim.hardware.counters import Counters
 from pmutop.sim.hardware.decoder import Decoder
 from pmutop.sim.hardware.ibs import IbsFetch, IbsOp
 from pmutop.sim.hardware.pebs import PebsUnit
-from pmutop.sim.port import PebsRecords, Reg, Watcher
+from pmutop.sim.port import PebsFields, PebsRecords, Reg, SteadyHandler, Tags, Tickets, Watcher
 from pmutop.sim.workload.cpus import Workload
 
 ACCESS_NS = 25  # longer than the NMI's delay, so that stopping the PMU flushes a pending one
+_UNWATCHED = nullcontext()
 
 
 class _Unit(Protocol):
@@ -48,7 +49,8 @@ class CoreBus:
         self._units: list[_Unit] = [self._counters, *ibs]
         self._unit_of: dict[Reg, _Unit] = dict.fromkeys(Reg, self._counters)
         self._unit_of |= {register: unit for unit in ibs for register in unit.registers}
-        self._access_ns = ACCESS_NS
+        self._ibs = {unit.registers[0]: unit for unit in ibs}
+        self.access_ns = ACCESS_NS
         self._in_nmi = False
 
     def now(self, lanes: Ints) -> Ints:
@@ -73,12 +75,39 @@ class CoreBus:
             watcher.accessed(Action.WRITE, lanes, register, values, counters)
         self._take_time(lanes)
 
-    def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
+    def records(self, lanes: Ints) -> PebsRecords:
         assert self._counters.pebs
-        records = self._counters.pebs.records(lanes, counts)
+        records = self._counters.pebs.records(lanes)
         if watcher := self._clocks.watcher:
             watcher.drained(records)
         return records
+
+    def record_fields(self, lanes: Ints, tickets: Tickets) -> PebsFields:
+        assert self._counters.pebs
+        return self._counters.pebs.fields(lanes, tickets)
+
+    def interrupted_at(self, lanes: Ints, counters: Ints) -> Tickets:
+        tickets = self._counters.interrupted_at(lanes, counters)
+        if (watcher := self._clocks.watcher) and watcher.follows_accesses:
+            ips = self.interrupted_ips(lanes, tickets)
+            watcher.accessed(Action.READ, lanes, Reg.INTERRUPTED_IP, ips, counters)
+        self._take_time(lanes)
+        return tickets
+
+    def interrupted_ips(self, lanes: Ints, tickets: Tickets) -> Ints:
+        return self._counters.interrupted_ips(lanes, tickets)
+
+    def tag_registers(self, control: Reg, lanes: Ints, tickets: Tickets) -> Ints:
+        return self._ibs[control].tag_registers(lanes, tickets)
+
+    def sweep_tags(self, control: Reg, handler: SteadyHandler, before: Ints, most: int) -> Tags:
+        for register, other in self._ibs.items():
+            if register is not control:
+                before = np.minimum(before, other.wake_at(self.lanes) - NMI_DELAY_NS)
+        return self._ibs[control].sweep(handler, before, most)
+
+    def counters_quiet_until(self) -> Ints:
+        return np.minimum(self._clocks.nmi_at, self._counters.wake_at(self.lanes) - NMI_DELAY_NS)
 
     def watch(self, watcher: Watcher | None) -> None:
         self._clocks.watcher = watcher
@@ -86,21 +115,21 @@ class CoreBus:
     def inside(self, origin: Origin, lanes: Ints) -> AbstractContextManager[None]:
         """Tells the watcher, if there is one, who makes the accesses."""
         watcher = self._clocks.watcher
-        return watcher.inside(origin, lanes) if watcher else nullcontext()
+        return watcher.inside(origin, lanes) if watcher and watcher.follows_accesses else _UNWATCHED
 
     def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
         return self._counters.sweep(lanes, selects, steps, edges)
 
     @contextmanager
     def instantly(self) -> Iterator[None]:
-        usual, self._access_ns = self._access_ns, 0
+        usual, self.access_ns = self.access_ns, 0
         try:
             yield
         finally:
-            self._access_ns = usual
+            self.access_ns = usual
 
     def spend(self, lanes: Ints, nanoseconds: Ints | int) -> None:
-        if self._in_nmi or not self._access_ns:
+        if self._in_nmi or not self.access_ns:
             self._clocks.now[lanes] += nanoseconds
             return
         goal = self.now(lanes) + nanoseconds
@@ -119,7 +148,6 @@ class CoreBus:
         self._counters.forget_predictions()
 
     def quiet_until(self, lanes: Ints) -> Ints:
-        """No NMI arrives before this time, unless a register is written."""
         wake = self._clocks.nmi_at[lanes]
         for unit in self._units:
             wake = np.minimum(wake, unit.wake_at(lanes))
@@ -145,5 +173,5 @@ class CoreBus:
                 self._in_nmi = False
 
     def _take_time(self, lanes: Ints) -> None:
-        if self._access_ns:
-            self.spend(lanes, self._access_ns)
+        if self.access_ns:
+            self.spend(lanes, self.access_ns)

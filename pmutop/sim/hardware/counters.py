@@ -14,8 +14,9 @@ from pmutop.sim import port
 from pmutop.sim.hardware.clock import NMI_DELAY_NS, Clocks
 from pmutop.sim.hardware.decoder import Decoder
 from pmutop.sim.hardware.pebs import PebsUnit, Progress
+from pmutop.sim.hardware.tickets import TICKET_FIELDS, TRAITS, events_of
 from pmutop.sim.hardware.topdown import pack_metrics, unpack_metrics
-from pmutop.sim.port import Reg
+from pmutop.sim.port import Reg, Tickets
 from pmutop.sim.workload.cpus import Workload
 
 _UNKNOWN = -1
@@ -44,7 +45,7 @@ class Counters:
 
         lanes, places = len(workload.cpus), len(self._index)
         self._value, self._select, self._column = (zeros(lanes, places) for _ in range(3))
-        self._overflow = zeros(3, lanes, places)  # the last one's column, ordinal and time
+        self._overflow = zeros(TICKET_FIELDS, lanes * places)  # the last one's ticket
         plain = (Reg.FIXED_CONTROL, Reg.GLOBAL_CONTROL, Reg.GLOBAL_STATUS, Reg.LOAD_LATENCY)
         self._plain = {register: zeros(lanes) for register in plain}
         self._control, self._status = (
@@ -62,8 +63,6 @@ class Counters:
             return self._value[lanes, self._place[counters]]
         if register is Reg.SELECT:
             return self._select[lanes, self._place[counters]]
-        if register is Reg.INTERRUPTED_IP:
-            return self._interrupted_ip(lanes, self._place[counters])
         if register is Reg.PERF_METRICS:
             return pack_metrics(self._value[lanes, self._metrics])
         if register is Reg.GLOBAL_STATUS and self.pebs:
@@ -99,6 +98,23 @@ class Counters:
 
     def sweep(self, lanes: Ints, selects: Ints, steps: Ints, edges: Ints) -> Ints:
         return self._workload.tally.gains(lanes, self._decoder.columns(selects), steps, edges)
+
+    def interrupted_at(self, lanes: Ints, counters: Ints) -> Tickets:
+        self.catch_up(lanes)
+        return self._overflow.take(lanes * len(self._index) + self._place[counters], 1)
+
+    def interrupted_ips(self, lanes: Ints, tickets: Tickets) -> Ints:
+        cause = events_of(self._workload, lanes, tickets)
+        symbols, functions = self._workload.symbols, cause.functions
+        ipc = cause.per_cycle(self._instructions)
+        # One uniform number gives two: how far the stall has come, and how long this NMI takes.
+        in_stall, slowness = np.divmod(cause.luck * _LUCK_STEPS, 1)
+        delay_cycles = NMI_DELAY_NS * self._core.ghz * (0.5 + slowness)
+        stalling = symbols.site_after(
+            functions, cause.sites, in_stall / _LUCK_STEPS, delay_cycles * ipc
+        )
+        # An interrupt waits for the instruction under way to retire, and reports the next.
+        return symbols.address(functions, stalling + 1)
 
     def forget_predictions(self) -> None:
         self.catch_up(np.arange(len(self._wake)))
@@ -144,8 +160,8 @@ class Counters:
     def _note_overflow(
         self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints, halfway: Bools
     ) -> None:
-        times = self._workload.tally.time_of(lanes, columns, ordinals)
-        self._overflow[:, lanes, places] = columns, ordinals, times
+        times, slices = self._workload.tally.when(lanes, columns, ordinals)
+        self._overflow[:TRAITS, lanes * len(self._index) + places] = columns, ordinals, slices
         if watcher := self._clocks.watcher:
             watcher.happened(Action.OVERFLOW, lanes, times, self._index[places])
         bits = np.where(halfway, port.STATUS_METRICS, self._gate[places])
@@ -177,12 +193,12 @@ class Counters:
         tally, owners, columns = self._workload.tally, lanes[at[0]], columns[at]
         now, needed = self._counted_to[owners], needed[at]
         # Even at its peak rate every event is usually far off, and then that bound will do.
-        soonest = np.minimum((needed - 1) / tally.peak[columns] * 0.999, NEVER // 2).astype(
-            np.int64
-        )
-        times = now + soonest
-        if some(soonest < _FAR_NS):
-            times = tally.time_of(owners, columns, tally.count(owners, columns, now) + needed)
+        soonest = np.minimum((needed - 1) / tally.peak[columns] * 0.999, NEVER // 2)
+        times = now + soonest.astype(np.int64)
+        if (near := (soonest < _FAR_NS).nonzero()[0]).size:
+            owners, columns = owners[near], columns[near]
+            ordinals = tally.count(owners, columns, now[near]) + needed[near]
+            times[near] = tally.time_of(owners, columns, ordinals)
         wake: Ints = np.full(len(lanes), NEVER)
         np.minimum.at(wake, at[0], times)
         return wake + NMI_DELAY_NS
@@ -207,19 +223,6 @@ class Counters:
             if FIXED_BASE + number == SLOTS_COUNTER:
                 codes_of_metrics = METRIC_CODE + (np.arange(self._core.metrics) << 8)
                 self._select[lanes, self._metrics] = rings[:, None] | codes_of_metrics
-
-    def _interrupted_ip(self, lanes: Ints, places: Ints) -> Ints:
-        cause = self._workload.occurrences(lanes, *self._overflow[:, lanes, places])
-        symbols, functions = self._workload.symbols, cause.functions
-        ipc = self._workload.per_cycle(self._instructions, functions)
-        # One uniform number gives two: how far the stall has come, and how long this NMI takes.
-        in_stall, slowness = np.divmod(cause.luck * _LUCK_STEPS, 1)
-        delay_cycles = NMI_DELAY_NS * self._core.ghz * (0.5 + slowness)
-        stalling = symbols.site_after(
-            functions, cause.sites, in_stall / _LUCK_STEPS, delay_cycles * ipc
-        )
-        # An interrupt waits for the instruction under way to retire, and reports the next.
-        return symbols.address(functions, stalling + 1)
 
     def _places(self, counters: Ints | None) -> Ints | None:
         return None if counters is None else self._place[counters]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, ints, ranks, some, zeros
+from pmutop.base.arrays import Bools, Ints, ints, joined, ranks, some, zeros
 from pmutop.base.units import NEVER
 from pmutop.chips.pmus import SLOW_LOADS
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Core
@@ -12,10 +12,13 @@ from pmutop.readings.log import Action
 from pmutop.readings.samples import MEMORY_LEVELS
 from pmutop.sim import port
 from pmutop.sim.hardware.clock import Clocks
-from pmutop.sim.port import PebsRecords, Reg
+from pmutop.sim.hardware.tickets import COLUMN, ORDINAL, SLICE, TICKET_FIELDS, TRAITS, events_of
+from pmutop.sim.port import PebsFields, PebsRecords, Reg, Tickets
 from pmutop.sim.workload.cpus import Workload
 
 _SHADOW_CYCLES = 10
+_IS_SHADOWED, _IS_TIMED = 1, 2  # the traits of a ticket
+_WORTH_CUTTING_RUNS = 2000  # records
 
 
 class Progress(NamedTuple):
@@ -26,6 +29,19 @@ class Progress(NamedTuple):
     columns: Ints
     before: Ints
     gained: Ints
+
+
+class Written(NamedTuple):
+    """Records as the buffer keeps them. Their fields follow from their tickets."""
+
+    lanes: Ints
+    times: Ints
+    places: Ints
+    tickets: Tickets
+
+    def where(self, wanted: Bools | Ints) -> "Written":
+        lanes, times, places, tickets = self
+        return Written(lanes[wanted], times[wanted], places[wanted], tickets[:, wanted])
 
 
 class PebsUnit:
@@ -53,8 +69,8 @@ class PebsUnit:
         self.armed: Bools = np.zeros((lanes, len(index)), bool)
         self._index = index
         self._maximum = self.buffer_bytes(self._format)
-        # A record is kept as its counter, column and ordinal; its fields follow from those.
-        self._buffer = zeros(3, 0, lanes)  # grows as it is used
+        self._record_bytes = port.pebs_record_bytes(self._format, zeros(lanes))
+        self._buffer: list[Written] = []
 
     @staticmethod
     def buffer_bytes(pebs_format: int) -> int:
@@ -66,14 +82,39 @@ class PebsUnit:
     def write(self, lanes: Ints, register: Reg, values: Ints | int, places: Ints | None) -> None:
         if places is None:
             self._plain[register][lanes] = values
+            config = self._plain[Reg.PEBS_DATA_CONFIG]
+            if register is Reg.PEBS_DATA_CONFIG:
+                self._record_bytes = port.pebs_record_bytes(self._format, config)
         else:
             self._reset[lanes, places] = values
 
-    def records(self, lanes: Ints, counts: Ints) -> PebsRecords:
-        owners = np.repeat(lanes, counts)
-        slots = ranks(counts) * len(self._status) + owners
-        records = self._spell_out(owners, *self._buffer.reshape(3, -1).take(slots, 1))
+    def records(self, lanes: Ints) -> PebsRecords:
+        """At least one of the lanes has some."""
+        written = joined(self._buffer)
+        self._buffer = []
+        if len(lanes) < len(self._status):
+            is_drained = np.zeros(len(self._status), bool)
+            is_drained[lanes] = True
+            if some(stays := ~is_drained[written.lanes]):
+                self._buffer, written = [written.where(stays)], written.where(~stays)
+        status = self._bit.take(written.places)
+        records = PebsRecords(written.lanes, written.times, status, written.tickets)
         return self._collide(records) if self._format < 3 else records
+
+    def fields(self, lanes: Ints, tickets: Tickets) -> PebsFields:
+        symbols, event = self.workload.symbols, events_of(self.workload, lanes, tickets)
+        functions, sites = event.functions, event.sites
+        # Events while PEBS arms cannot be recorded, which favours what follows the loop's stall.
+        hidden = _SHADOW_CYCLES * event.per_cycle()
+        shadowed = event.luck * (hidden + symbols.length.take(functions)) < hidden
+        moved = (shadowed & ((tickets[TRAITS] & _IS_SHADOWED) != 0)).nonzero()[0]
+        sites[moved] = symbols.hot_site[functions[moved]] + 1
+        sources = latencies = zeros(len(lanes))
+        if some(timed := tickets[TRAITS] >= _IS_TIMED):
+            sources = self._source_codes.take(event.levels) * timed
+            latencies = event.latencies * timed
+        ips = symbols.address(functions, sites + 1), symbols.address(functions, sites)
+        return PebsFields(*ips, sources, latencies)
 
     def enabled(self, lanes: Ints) -> Bools | None:
         """[lane, place], or None if PEBS is off on all of these lanes."""
@@ -83,7 +124,7 @@ class PebsUnit:
     def events_to_threshold(self, lanes: Ints, value: Ints, running: Bools) -> Ints:
         """Until one counter has gained this many, the buffer cannot reach its threshold."""
         free = self._plain[Reg.DS_THRESHOLD][lanes] - self._plain[Reg.DS_INDEX][lanes]
-        shared = self._record_bytes(lanes) * np.maximum(running.sum(1), 1)
+        shared = self._record_bytes[lanes] * np.maximum(running.sum(1), 1)
         after_first = np.maximum((free - 1) // shared, 0)[:, None]
         first = np.where(self.armed.take(lanes, 0), 1, self._span - value + 1)
         needed: Ints = first + after_first * (self._span - self._reset.take(lanes, 0) + 1)
@@ -93,96 +134,94 @@ class PebsUnit:
         """Write the records that are due, and return the counters' new values."""
         at = progress.lanes, progress.places
         # The event that overflows only arms, so a record costs one event more than the period.
-        first = np.where(self.armed[at], 1, self._span - value + 1)
-        stride = self._span - self._reset[at] + 1
-        more, rest = np.divmod(progress.gained - first, stride)
-        recorded = more >= 0
-        value = np.where(recorded, self._reset[at] + rest, value + progress.gained)
+        first = np.where(self.armed[at], 1, self._span + 1 - value)
+        value = value + progress.gained
+        if (due := (progress.gained >= first).nonzero()[0]).size:
+            recording = Progress(*(field[due] for field in progress))
+            reset, first = self._reset[recording.lanes, recording.places], first[due]
+            stride = self._span + 1 - reset
+            more, rest = np.divmod(recording.gained - first, stride)
+            value[due] = reset + rest
+            self._store(self._written(recording, recording.before + first, stride, more + 1))
         self.armed[at] = value == self._span
-        if some(recorded):
-            counts = (more + 1) * recorded
-            events = ints([progress.places, progress.columns, progress.before + first])
-            events = events.repeat(counts, 1)
-            events[2] += ranks(counts) * stride.repeat(counts)
-            self._store(progress.lanes.repeat(counts), events.T)
         return value & (self._span - 1)
 
-    def _store(self, lanes: Ints, events: Ints) -> None:
-        counts = np.bincount(lanes)
-        owners = counts.nonzero()[0]
-        size, index = self._record_bytes(owners), self._plain[Reg.DS_INDEX]
-        used, counts = index[owners] // size, counts[owners]
-        slots = used.repeat(counts) + ranks(counts)
-        ends = (used + counts) * size
-        if some(ends >= self._plain[Reg.DS_THRESHOLD][owners]):
-            lanes, slots, events = self._pass_threshold(lanes, slots, events)
-        if watcher := self._clocks.watcher:
-            own = events[lanes == watcher.lane]
-            own_lanes = np.full(len(own), watcher.lane)
-            times = self.workload.tally.time_of(own_lanes, own[:, 1], own[:, 2])
-            watcher.happened(Action.RECORD, own_lanes, times, self._index[own[:, 0]])
-        if (needed := int(slots.max(initial=0)) + 1) > (held := self._buffer.shape[1]):
-            self._buffer = np.pad(self._buffer, ((0, 0), (0, needed + 64 - held), (0, 0)))
-        cells = slots * len(self._status) + lanes
-        for field, values in zip(self._buffer.reshape(3, -1), events.T, strict=True):
-            field[cells] = values
-        index[owners] = np.minimum(ends, self._maximum // size * size)
-
-    def _pass_threshold(self, lanes: Ints, slots: Ints, events: Ints) -> tuple[Ints, Ints, Ints]:
-        """Raise the interrupt at the right record's time. A full buffer drops the rest silently."""
-        times = self.workload.tally.time_of(lanes, events[:, 1], events[:, 2])
-        order = np.lexsort((times, lanes))
-        ends = (slots + 1) * self._record_bytes(lanes)
-        kept = ends <= self._maximum
-        reached = kept & (ends >= self._plain[Reg.DS_THRESHOLD][lanes])
-        due = self.interrupt_times(
-            lanes[reached], slots[reached], events[order[reached]], times[order[reached]]
-        )
-        self._status[lanes[reached][due < NEVER]] |= port.STATUS_PEBS
-        self._clocks.raise_nmi(lanes[reached], due)
-        if watcher := self._clocks.watcher:
-            counters, times = self._index[events[order, 0]], times[order]
-            watcher.happened(Action.DROP, lanes[~kept], times[~kept], counters[~kept])
-            at = lanes[reached], times[reached], counters[reached]
-            watcher.happened(Action.THRESHOLD, *at)
-            late, delays = due != at[1], (due - at[1]) * (due < NEVER)
-            watcher.happened(Action.LATE, at[0][late], at[1][late], at[2][late], delays[late])
-        return lanes[kept], slots[kept], events[order[kept]]
-
-    def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
+    def interrupt_times(self, reached: Written, slots: Ints) -> Ints:
         """When each record at or past the threshold raises the interrupt."""
-        return times
+        return reached.times
+
+    def _written(self, progress: Progress, firsts: Ints, strides: Ints, counts: Ints) -> Written:
+        """From runs of records, each of one counter, whose ordinals are evenly spaced."""
+        lanes, places, columns = progress[:3]
+        timed = self.workload.counts_signal(columns, SLOW_LOADS)
+        if self._format >= 4:
+            timed &= (self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY) != 0
+        tickets = np.empty((TICKET_FIELDS, len(lanes)), np.int64)
+        tickets[COLUMN], tickets[ORDINAL] = columns, firsts
+        tickets[TRAITS] = self._shadowed[places] * _IS_SHADOWED + timed * _IS_TIMED
+        owners = lanes
+        if some(counts > 1):
+            owners, places, tickets = (
+                lanes.repeat(counts),
+                places.repeat(counts),
+                tickets.repeat(counts, 1),
+            )
+            tickets[ORDINAL] += ranks(counts) * strides.repeat(counts)
+        tally = self.workload.tally
+        if len(owners) < _WORTH_CUTTING_RUNS:
+            times, tickets[SLICE] = tally.when(owners, tickets[COLUMN], tickets[ORDINAL])
+        else:
+            times, tickets[SLICE] = tally.when_evenly(lanes, columns, firsts, strides, counts)
+        return Written(owners, times, places, tickets)
+
+    def _store(self, written: Written) -> None:
+        """The records come lane by lane."""
+        index, size = self._plain[Reg.DS_INDEX], self._record_bytes
+        counts = np.bincount(written.lanes, minlength=len(index))
+        ends = index + counts * size
+        if some((ends >= self._plain[Reg.DS_THRESHOLD]) & (counts > 0)):
+            slots = (index // size).repeat(counts) + ranks(counts)
+            if some(counts > 1):
+                written = written.where(np.lexsort((written.times, written.lanes)))
+            written = self._pass_threshold(written, slots)
+            ends = np.minimum(ends, self._maximum // size * size)
+        if watcher := self._clocks.watcher:
+            counters = self._index[written.places]
+            watcher.happened(Action.RECORD, written.lanes, written.times, counters)
+        self._buffer.append(written)
+        index[:] = ends
+
+    def _pass_threshold(self, written: Written, slots: Ints) -> Written:
+        """Raise the interrupt at the right record's time. A full buffer drops the rest silently."""
+        watcher, ends = self._clocks.watcher, (slots + 1) * self._record_bytes[written.lanes]
+        if some(dropped := ends > self._maximum):
+            if watcher:
+                lost = written.where(dropped)
+                watcher.happened(Action.DROP, lost.lanes, lost.times, self._index[lost.places])
+            written, slots, ends = written.where(~dropped), slots[~dropped], ends[~dropped]
+        reached = written
+        if some(short := ends < self._plain[Reg.DS_THRESHOLD][written.lanes]):
+            reached, slots = written.where(~short), slots[~short]
+        due = self.interrupt_times(reached, slots)
+        self._status[reached.lanes[due < NEVER]] |= port.STATUS_PEBS
+        self._clocks.raise_nmi(reached.lanes, due)
+        if watcher:
+            lanes, times, counters = reached.lanes, reached.times, self._index[reached.places]
+            watcher.happened(Action.THRESHOLD, lanes, times, counters)
+            if some(late := due != times):
+                delays = ((due - times) * (due < NEVER))[late]
+                watcher.happened(Action.LATE, lanes[late], times[late], counters[late], delays)
+        return written
 
     def _collide(self, records: PebsRecords) -> PebsRecords:
         """Counters that are armed at the same moment share one record, whose status names both."""
-        order = np.lexsort((records.times, records.lanes))
-        lanes, times, status, *rest = (field[order] for field in records)
-        joins = (np.diff(times) <= self._window_ns) & (np.diff(lanes) == 0) & (np.diff(status) != 0)
-        starts = np.flatnonzero(np.append(True, ~joins))
-        merged = np.bitwise_or.reduceat(status, starts)
-        return PebsRecords(lanes[starts], times[starts], merged, *(each[starts] for each in rest))
-
-    def _spell_out(self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints) -> PebsRecords:
-        times = self.workload.tally.time_of(lanes, columns, ordinals)
-        workload, symbols = self.workload, self.workload.symbols
-        event = workload.occurrences(lanes, columns, ordinals, times)
-        # Events while PEBS arms cannot be recorded, which favours what follows the loop's stall.
-        hidden = _SHADOW_CYCLES * workload.per_cycle(columns, event.functions)
-        shadowed = event.luck * (hidden + symbols.length[event.functions]) < hidden
-        after_stall = symbols.hot_site[event.functions] + 1
-        sites = np.where(shadowed & self._shadowed[places], after_stall, event.sites)
-        timed = workload.counts_signal(columns, SLOW_LOADS)
-        if self._format >= 4:
-            timed &= (self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY) != 0
-        return PebsRecords(
-            lanes,
-            times,
-            self._bit[places],
-            symbols.address(event.functions, sites + 1),
-            symbols.address(event.functions, sites),
-            self._source_codes[event.levels] * timed,
-            event.latencies * timed,
+        if not some(records.lanes[1:] <= records.lanes[:-1]):  # one a lane, and in order
+            return records
+        lanes, times, status, _ = records = records.where(
+            np.lexsort((records.times, records.lanes))
         )
-
-    def _record_bytes(self, lanes: Ints) -> Ints:
-        return port.pebs_record_bytes(self._format, self._plain[Reg.PEBS_DATA_CONFIG][lanes])
+        is_own = np.ones(len(lanes), bool)
+        is_own[1:] = (times[1:] - times[:-1] > self._window_ns) | (lanes[1:] != lanes[:-1])
+        is_own[1:] |= status[1:] == status[:-1]
+        starts = is_own.nonzero()[0]
+        return records.where(starts)._replace(status=np.bitwise_or.reduceat(status, starts))

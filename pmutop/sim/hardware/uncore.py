@@ -24,7 +24,7 @@ class UncoreCounters:
         uncore, _ = self._chip.uncore_box(pmu)
         if (pmu, config) not in self._free_offsets:
             key = stream_key(self._seed, f"{pmu}/{config}")
-            luck = uniforms(key, self._traffic.sockets, zeros(1))[0]
+            luck = uniforms(key, self._traffic.sockets, zeros(1))
             self._free_offsets[pmu, config] = ints(luck * 2.0 ** min(uncore.bits, 62))
         return self._free_offsets[pmu, config] + self._so_far(pmu, config, time_ns)
 

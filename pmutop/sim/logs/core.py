@@ -11,7 +11,7 @@ from pmutop.readings.setup import Setup, Status
 from pmutop.sim.cluster import Cluster
 from pmutop.sim.driver.core import CoreDriver
 from pmutop.sim.driver.ibs import IbsDriver
-from pmutop.sim.driver.sampling import Delivery
+from pmutop.sim.driver.sampling import Decode, Delivery
 from pmutop.sim.dump import register_name
 from pmutop.sim.logs.book import Logbook
 from pmutop.sim.port import IBS_CONTROLS, PebsRecords, Reg
@@ -73,8 +73,9 @@ class CoreLog:
             pmu: _DriverState(driver, self.lane) for pmu, driver in cluster.kernel.drivers.items()
         }
         self._follows_drivers = Action.COUNT in book.wanted
-        self._follows_accesses = Action.WRITE in book.wanted
+        self.follows_accesses = Action.WRITE in book.wanted
         self._events_at_sample: dict[int, int] = {}
+        self._sample_times: dict[int, list[int]] = {}  # by row, of which no gap is logged yet
         self._logged_to_ns = self.now_ns
         for state in self._states.values():
             self._follow_samples(state)
@@ -87,7 +88,7 @@ class CoreLog:
     def accessed(
         self, action: Action, lanes: Ints, register: Reg, values: Ints | int, counters: Ints | None
     ) -> None:
-        if not self._follows_accesses:
+        if not self.follows_accesses:
             return
         for place in (lanes == self.lane).nonzero()[0].tolist():
             counter = None if counters is None else counters.item(place)
@@ -116,6 +117,8 @@ class CoreLog:
             self._book.add(times.item(place), Origin.HARDWARE, action, *places[counter], value)
 
     def drained(self, records: PebsRecords) -> None:
+        if Action.STATUS not in self._book.wanted:
+            return
         driver = self._states[self._cluster.core.pmu].driver
         assert isinstance(driver, CoreDriver)
         assert driver.pebs
@@ -131,7 +134,7 @@ class CoreLog:
 
     @contextmanager
     def inside(self, origin: Origin, lanes: Ints) -> Iterator[None]:
-        if not self._follows_accesses or self.lane not in lanes:
+        if self.lane not in lanes:
             yield
             return
         self._note_changes()
@@ -146,6 +149,7 @@ class CoreLog:
 
     def add_truth(self, until_ns: int) -> None:
         """Adds what the workload alone can tell."""
+        self._add_gaps()
         if Action.RUNS in self._book.wanted:
             turns = self._cluster.workload.main_symbols(self._logged_to_ns, until_ns)
             for time_ns, symbol in turns:
@@ -167,25 +171,39 @@ class CoreLog:
     def _follow_samples(self, state: _DriverState) -> None:
         emit = state.driver.sampling.emit
 
-        def emit_and_log(samples: Delivery) -> None:
-            emit(samples)
-            own = samples.lanes == self.lane
-            for event in sorted(set(samples.events[own].tolist())):
-                self._sampled(state.rows[event], samples.times[own & (samples.events == event)])
+        def emit_and_log(samples: Delivery, decode: Decode) -> None:
+            emit(samples, decode)
+            own = (samples.lanes == self.lane).nonzero()[0]
+            times_of: dict[int, list[int]] = {}
+            for event, time_ns in zip(
+                samples.events[own].tolist(), samples.times[own].tolist(), strict=True
+            ):
+                times_of.setdefault(state.rows[event], []).append(time_ns)
+            for row, times in sorted(times_of.items()):
+                self._sampled(row, times)
 
         if self._book.wanted & {Action.SAMPLE, Action.GAP}:
             state.driver.sampling.emit = emit_and_log
 
-    def _sampled(self, row: int, times: Ints) -> None:
-        self._add(Action.SAMPLE, row, value=len(times))
+    def _sampled(self, row: int, times: list[int]) -> None:
+        if Action.SAMPLE in self._book.wanted:
+            self._add(Action.SAMPLE, row, value=len(times))
         if Action.GAP in self._book.wanted:
-            for time_ns, events in zip(
-                times.tolist(), self._true_events(row, times).tolist(), strict=True
-            ):
+            waiting = self._sample_times.setdefault(row, [])
+            waiting += times
+            if len(waiting) > _MOST_FROM_TRUTH:
+                self._add_gaps()
+
+    def _add_gaps(self) -> None:
+        """The true events from each sample to the next."""
+        for row, times in self._sample_times.items():
+            totals = self._true_events(row, ints(times)).tolist()
+            for time_ns, events in zip(times, totals, strict=True):
                 if row in self._events_at_sample:
                     gap = events - self._events_at_sample[row]
                     self._book.add(time_ns, Origin.HARDWARE, Action.GAP, row, value=gap)
                 self._events_at_sample[row] = events
+        self._sample_times = {}
 
     def _true_events(self, row: int, times: Ints) -> Ints:
         return self._cluster.workload.tally.count(self._lanes, self._column(row), times)

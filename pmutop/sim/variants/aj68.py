@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, ints
+from pmutop.base.arrays import Bools, Ints, ints, some
 from pmutop.base.units import NEVER
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
 from pmutop.scheduling.rules import Rules
 from pmutop.sim.driver.context import Assigned
 from pmutop.sim.driver.pebs import PebsDriver
-from pmutop.sim.hardware.pebs import PebsUnit
+from pmutop.sim.hardware.pebs import PebsUnit, Written
+from pmutop.sim.hardware.tickets import COLUMN, ORDINAL
 from pmutop.sim.port import PebsRecords, pebs_record_bytes
 from pmutop.sim.workload.keyed import stream_key, uniforms
 
@@ -31,28 +32,32 @@ class OneSampleAnInterrupt(PebsDriver):
     def deliver(self, held: Assigned, found: PebsRecords) -> Ints:
         if self.format:
             return super().deliver(held, found)
-        newest = np.diff(found.lanes, append=-1) != 0
-        super().deliver(held, PebsRecords(*(field[newest] for field in found)))
-        return np.bincount(found.lanes, minlength=held.lanes.max() + 1)[held.lanes]
+        newest = np.ones(len(found.lanes), bool)
+        newest[:-1] = found.lanes[1:] != found.lanes[:-1]
+        super().deliver(held, found.where(newest) if some(~newest) else found)
+        return np.bincount(found.lanes, minlength=held.lanes[-1] + 1)[held.lanes]
 
 
 class _Late(PebsUnit):
-    def is_late(self, lanes: Ints, slots: Ints, events: Ints) -> Bools:
+    def is_late(self, reached: Written, slots: Ints) -> Bools:
         key = stream_key(self.workload.seed, "AJ68")
-        luck = uniforms(key, self.workload.cpus[lanes], events[:, 2])[0]
+        luck = uniforms(key, self.workload.cpus[reached.lanes], reached.tickets[ORDINAL])
         late: Bools = (slots == 0) & (luck < self.late_chance)
         return late
 
 
 class LateByARecord(_Late):
-    def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
-        return np.where(self.is_late(lanes, slots, events), NEVER, times)
+    def interrupt_times(self, reached: Written, slots: Ints) -> Ints:
+        return np.where(self.is_late(reached, slots), NEVER, reached.times)
 
 
 class LateByAnEvent(_Late):
-    def interrupt_times(self, lanes: Ints, slots: Ints, events: Ints, times: Ints) -> Ints:
-        following = self.workload.tally.time_of(lanes, events[:, 1], events[:, 2] + 1)
-        return np.where(self.is_late(lanes, slots, events), following, times)
+    def interrupt_times(self, reached: Written, slots: Ints) -> Ints:
+        if not some(late := self.is_late(reached, slots)):
+            return reached.times
+        columns, ordinals = reached.tickets[COLUMN], reached.tickets[ORDINAL]
+        following = self.workload.tally.time_of(reached.lanes, columns, ordinals + 1)
+        return np.where(late, following, reached.times)
 
 
 class OneRecordBuffer(LateByARecord):

@@ -7,12 +7,15 @@ import numpy as np
 from pmutop.base.arrays import Floats, Ints
 
 # The constants of the SplitMix64 generator, and one more odd multiplier for the CPU.
-_STEP = np.uint64(0x9E3779B97F4A7C15)
-_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
-_MIX_2 = np.uint64(0x94D049BB133111EB)
-_CPU_STEP = np.uint64(0xD1B54A32D192ED03)
-_SHIFTS = tuple(np.uint64(shift) for shift in (30, 27, 31, 11))
-_DRAWS = np.arange(8, dtype=np.uint64)[:, None] * np.uint64(0xAEF17502108EF2D9)
+# They are arrays, with which numpy computes twice as fast as with its scalars.
+_STEP = np.array(0x9E3779B97F4A7C15, np.uint64)
+_MIX_1 = np.array(0xBF58476D1CE4E5B9, np.uint64)
+_MIX_2 = np.array(0x94D049BB133111EB, np.uint64)
+_CPU_STEP = np.array(0xD1B54A32D192ED03, np.uint64)
+_SHIFTS = tuple(np.array(shift, np.uint64) for shift in (30, 27, 31, 11))
+_DRAW_STEP = 0xAEF17502108EF2D9
+_DRAWS = [np.array(draw * _DRAW_STEP % (1 << 64), np.uint64) for draw in range(8)]
+_TO_FRACTION = np.array(2.0**-53)
 
 
 def stream_key(seed: int, stream: str) -> int:
@@ -20,15 +23,27 @@ def stream_key(seed: int, stream: str) -> int:
     return int.from_bytes(digest, "little", signed=True)
 
 
-def uniforms(key: int | Ints, cpus: Ints, index: Ints, draws: int = 1) -> Floats:
-    """[draw, ...] in [0, 1), for keys, CPUs and indices that broadcast together."""
-    # Viewed as unsigned: mixing uint64 with int64 would give float64.
-    state = (index + key).view(np.uint64) * _STEP + cpus.view(np.uint64) * _CPU_STEP
-    bits = state.reshape(1, -1) + _DRAWS[:draws]
-    bits ^= bits >> _SHIFTS[0]
-    bits *= _MIX_1
-    bits ^= bits >> _SHIFTS[1]
-    bits *= _MIX_2
-    bits ^= bits >> _SHIFTS[2]
-    fractions: Floats = (bits >> _SHIFTS[3]).view(np.int64) * 2.0**-53
-    return fractions.reshape(draws, *state.shape)
+class Dice:
+    """Several independent numbers for each of some keys, CPUs and indices, which broadcast."""
+
+    def __init__(self, key: int | Ints, cpus: Ints, index: Ints) -> None:
+        # Viewed as unsigned: mixing uint64 with int64 would give float64.
+        self._state = (index + key).view(np.uint64) * _STEP + cpus.view(np.uint64) * _CPU_STEP
+
+    def uniform(self, draw: int) -> Floats:
+        """In [0, 1). The same draw always gives the same numbers."""
+        bits = self._state + _DRAWS[draw]
+        bits ^= bits >> _SHIFTS[0]
+        bits *= _MIX_1
+        bits ^= bits >> _SHIFTS[1]
+        bits *= _MIX_2
+        bits ^= bits >> _SHIFTS[2]
+        bits >>= _SHIFTS[3]
+        fractions: Floats = bits.view(np.int64).astype(float)
+        fractions *= _TO_FRACTION
+        return fractions
+
+
+def uniforms(key: int | Ints, cpus: Ints, index: Ints) -> Floats:
+    """One number in [0, 1) for each."""
+    return Dice(key, cpus, index).uniform(0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from pmutop.base.arrays import Floats, Ints, ints, zeros
 from pmutop.base.units import MS, NEVER
+from pmutop.sim.workload.inverse import Moments
 from pmutop.sim.workload.slices import Slices
 from pmutop.sim.workload.tally import Tally
 
@@ -32,10 +33,19 @@ class PacedTally(Tally):
     def gains(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
         return super().gains(lanes, columns, steps, self._own_time(lanes[:, None], edges))
 
-    def time_of(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Ints:
-        own = super().time_of(lanes, columns, ordinals) - self._own_at_change[lanes]
+    def when(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Moments:
+        return self._by_the_clock(lanes, super().when(lanes, columns, ordinals))
+
+    def when_evenly(
+        self, lanes: Ints, columns: Ints, firsts: Ints, strides: Ints, counts: Ints
+    ) -> Moments:
+        moments = super().when_evenly(lanes, columns, firsts, strides, counts)
+        return self._by_the_clock(lanes.repeat(counts), moments)
+
+    def _by_the_clock(self, lanes: Ints, in_own_time: Moments) -> Moments:
+        own = in_own_time.times - self._own_at_change[lanes]
         since = np.minimum(np.ceil(own / self._paces[ints(own > 0), lanes]), NEVER)
-        return np.minimum(self._change_ns + ints(since), NEVER)
+        return Moments(np.minimum(self._change_ns + ints(since), NEVER), in_own_time.slices)
 
     def _own_time(self, lanes: Ints, times: Ints) -> Ints:
         since = times - self._change_ns

@@ -46,8 +46,7 @@ class Slices:
 
     def locate(self, times: Ints) -> tuple[Ints, Ints, Floats]:
         """The lap, the slice and how far through the slice each time is."""
-        laps = times // self.lap_ns
-        within = times - laps * self.lap_ns
+        laps, within = np.divmod(times, self.lap_ns)
         index = self._ends.searchsorted(within, "right")
         return laps, index, (within - self.starts[index]) / self.lengths[index]
 
@@ -56,8 +55,8 @@ class Slices:
         index = np.arange(len(self))
         wave, step = np.divmod(index, _SLICES_A_WAVE)
         wave_key = stream_key(self._seed, f"{stream}/wave")
-        left, right = uniforms(wave_key, zeros(1), ints([wave, wave + 1]))[0]
+        left, right = uniforms(wave_key, zeros(1), ints([wave, wave + 1]))
         slow = left + (right - left) * (step / _SLICES_A_WAVE)
-        fast = uniforms(stream_key(self._seed, stream), cpus[:, None], index)[0]
+        fast = uniforms(stream_key(self._seed, stream), cpus[:, None], index)
         noise: Floats = 2 * self._jitter * (slow + fast - 1)
         return noise

@@ -9,7 +9,8 @@ from pmutop.sim.workload.program import Program
 
 _USER_BASE = 0x401000
 _KERNEL_BASE = 0xFFFFFFFF81000000 - (1 << 64)
-_SPACING = 0x400
+_SPACING_BITS = 10
+_SITES = 72  # more than the longest loop has
 INSTRUCTION_BYTES = 4
 HOT_SITE_SHARE = 0.7  # of a function's events; the rest fall anywhere in its loop
 
@@ -23,16 +24,18 @@ class Symbols:
         self.unique = unique  # each name, and whether it is the kernel's
         number = {key: place for place, key in enumerate(unique)}
         self.of_function = ints([number[each.name, each.kernel] for each in functions])
-        self._base = ints(
+        base = ints(
             [
                 (_KERNEL_BASE if function.kernel else _USER_BASE)
-                + _SPACING * number[function.name, function.kernel]
+                + (number[function.name, function.kernel] << _SPACING_BITS)
                 for function in functions
             ]
         )
         shape = ints([zlib.crc32(function.name.encode()) for function in functions])
         self.length: Ints = 24 + shape % 41  # instructions in the loop
         self.hot_site: Ints = 4 + shape // 41 % 12  # the one that most events come from
+        in_loop = np.arange(_SITES) % self.length[:, None]
+        self._addresses = base[:, None] + in_loop * INSTRUCTION_BYTES
         self._first = functions.index(max(program.phases[0].functions, key=lambda each: each.share))
         self.main = number[functions[self._first].name, functions[self._first].kernel]
 
@@ -56,13 +59,15 @@ class Symbols:
         own_time = plain + HOT_SITE_SHARE * (sites == hot)
         start = sites * plain + HOT_SITE_SHARE * (sites > hot) + progress * own_time
         through_loop = (start + instructions / length) % 1
-        stalled = np.clip(through_loop - hot * plain - plain / 2, 0, HOT_SITE_SHARE)
+        stalled = np.minimum(np.maximum(through_loop - hot * plain - plain / 2, 0), HOT_SITE_SHARE)
         return ints((through_loop - stalled) / plain)
 
     def address(self, functions: Ints, sites: Ints) -> Ints:
-        return self._base[functions] + sites % self.length[functions] * INSTRUCTION_BYTES
+        """A site may lie a little past the loop's end, and then wraps round."""
+        return self._addresses.take(functions * _SITES + sites)
 
     @staticmethod
     def resolve(addresses: Ints) -> tuple[Ints, Ints]:
         """The index into `unique`, and the offset."""
-        return np.divmod(addresses - np.where(addresses < 0, _KERNEL_BASE, _USER_BASE), _SPACING)
+        from_base = addresses - _USER_BASE - (addresses < 0) * (_KERNEL_BASE - _USER_BASE)
+        return from_base >> _SPACING_BITS, from_base & ((1 << _SPACING_BITS) - 1)

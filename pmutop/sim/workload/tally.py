@@ -1,70 +1,82 @@
-"""How many events have happened by a given time, and the inverse, in closed form."""
+"""How many events have happened by a given time, in closed form."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pmutop.base.arrays import Floats, Ints, ints, zeros
-from pmutop.base.units import NEVER
+from pmutop.sim.workload.inverse import Inverse, Moments
 from pmutop.sim.workload.slices import Slices
 
 SILENT = 0  # the column of an event that never happens
 
 _WORTH_A_PASS = 500  # ticks of all lanes, for each kind of step
+_CELLS_IN_CACHE = 48_000
+_MORE_COLUMNS = 16
+_FIRST_COLUMNS = 48  # that there is room for; memory is taken only as they are filled
+_HIGH_UNIT = np.array(1 << 32)
 
 
 class Tally:
-    """Running totals at every slice's start, for each column (a kind of event) and track.
+    """Running totals at the edges of the slices, for each column (a kind of event) and track.
 
-    They are one ever-rising array, so a single binary search inverts any mix of them.
+    They are the largest table of a simulation, and seldom need more than 40 bits. A total is
+    therefore kept as its low 32 bits, and its high ones in the smallest type that holds them.
     """
 
     def __init__(self, slices: Slices, track_of_lane: Ints) -> None:
         self._slices = slices
         self._track = track_of_lane
         self._tracks = int(track_of_lane.max()) + 1
-        self._store = zeros(1)
-        self._totals = self._store
-        self._origin = zeros(0)
-        self._per_lap = zeros(0)
+        # [column, edge, track], so that CPUs at the same time read neighbouring cells.
+        shape = _FIRST_COLUMNS, len(slices) + 1, self._tracks
+        self._column_size = shape[1] * shape[2]
+        self._low: NDArray[np.uint32] = np.empty(shape, np.uint32)
+        self._high: NDArray[np.unsignedinteger] = np.empty(shape, np.uint8)
+        self._per_lap = zeros(0, self._tracks)
+        self._inverse = Inverse(slices, self._tracks, self._gains_of)
         self.peak: Floats = np.zeros(0)  # by column: no lane ever has more events a nanosecond
         self.add(np.zeros((self._tracks, len(slices))))
 
     def add(self, per_ns: Floats) -> int:
         """A new column, from its rates [track, slice]."""
-        gains = np.rint(per_ns * self._slices.lengths).astype(np.int64)
-        self.peak = np.append(self.peak, (gains / self._slices.lengths).max() + 1e-12)
-        used = len(self._totals)
-        if used + gains.size > len(self._store):
-            self._store = np.concatenate([self._totals, np.empty(used + gains.size, np.int64)])
-        self._store[used : used + gains.size] = self._totals[-1] + gains.cumsum()
-        self._totals = self._store[: used + gains.size]
-        lap_edges = self._totals[:: len(self._slices)]
-        self._origin, self._per_lap = lap_edges[:-1].copy(), np.diff(lap_edges)
-        return len(self._origin) // self._tracks - 1
+        column, lengths = len(self.peak), self._slices.lengths
+        if column == len(self._low):
+            self._low = np.concatenate([self._low, np.empty_like(self._low[:_MORE_COLUMNS])])
+            self._high = np.concatenate([self._high, np.empty_like(self._high[:_MORE_COLUMNS])])
+        gains = np.rint(per_ns * lengths).astype(np.int64)
+        totals = zeros(len(lengths) + 1, self._tracks)
+        totals[1:] = gains.cumsum(1).T
+        if (highest := int(totals[-1].max()) >> 32) > np.iinfo(self._high.dtype).max:
+            self._high = self._high.astype(np.min_scalar_type(highest))
+        self._low[column], self._high[column] = totals, totals >> 32
+        self._per_lap = np.concatenate([self._per_lap, totals[-1:]])
+        self.peak = np.append(self.peak, (gains.max(0) / lengths).max() + 1e-12)
+        self._inverse.note_new_column()
+        return column
 
     def count(self, lanes: Ints, columns: Ints, times: Ints) -> Ints:
         """Events up to `times`. The arguments broadcast together."""
-        row = columns * self._tracks + self._track[lanes]
         laps, index, fraction = self._slices.locate(times)
-        total = self._within_lap(row * len(self._slices) + index, fraction)
-        total += laps * self._per_lap[row] - self._origin[row]
+        tracks = self._track[lanes]
+        cells = columns * self._column_size + (index * self._tracks + tracks)
+        total = self._totals(cells)
+        total += ((self._totals(cells + self._tracks) - total) * fraction).astype(np.int64)
+        if np.count_nonzero(laps):
+            total += laps * self._per_lap.take(columns * self._tracks + tracks)
         return total
 
+    def when(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Moments:
+        """When event number `ordinals`, from 1, has happened."""
+        return self._inverse.when(self._track[lanes], columns, ordinals)
+
+    def when_evenly(
+        self, lanes: Ints, columns: Ints, firsts: Ints, strides: Ints, counts: Ints
+    ) -> Moments:
+        """The same for `counts` ordinals each, from `firsts` on and `strides` apart."""
+        return self._inverse.when_evenly(self._track[lanes], columns, firsts, strides, counts)
+
     def time_of(self, lanes: Ints, columns: Ints, ordinals: Ints) -> Ints:
-        """When event number `ordinals`, from 1, has happened, to a nanosecond; or NEVER."""
-        slices = self._slices
-        row = columns * self._tracks + self._track[lanes]
-        per_lap = self._per_lap[row]
-        laps, within = np.divmod(ordinals - 1, np.maximum(per_lap, 1))
-        target = self._origin[row] + within
-        cell = self._totals[1:-1].searchsorted(target, "right")
-        before = self._totals[cell]
-        fraction = (target + 1 - before) / np.maximum(self._totals[1:][cell] - before, 1)
-        index = cell % len(slices)
-        length = slices.lengths[index]
-        # The nudge keeps rounding from naming a nanosecond at which `count` is still one short.
-        offset = np.minimum((fraction * length + 0.001).astype(np.int64) + 1, length)
-        reached = (per_lap > 0) & (laps < NEVER // slices.lap_ns - 1)
-        return np.where(reached, laps * slices.lap_ns + slices.starts[index] + offset, NEVER)
+        return self.when(lanes, columns, ordinals).times
 
     def gains(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
         """Events from each of `edges` [lane, n + 1] to the next, of columns[:, steps[lane, n]].
@@ -73,43 +85,50 @@ class Tally:
         """
         if len(edges) == 1 and len(lanes) * edges.size > _WORTH_A_PASS * columns.shape[1]:
             return self._gains_in_lockstep(lanes, columns, steps[0], edges[0])
-        laps, index, fraction = self._slices.locate(edges)
-        row = columns.take(steps, 1) * self._tracks + self._track[lanes][:, None]
-        first = row * len(self._slices)
-        gains = self._within_lap(first + index[:, 1:], fraction[:, 1:])
-        gains -= self._within_lap(first + index[:, :-1], fraction[:, :-1])
-        if np.count_nonzero(crossed := laps[:, 1:] - laps[:, :-1]):
-            gains += crossed * self._per_lap[row]
-        cells, size = (
-            (steps * len(lanes) + np.arange(len(lanes))[:, None]).ravel(),
-            columns.shape[1] * len(lanes),
-        )
-        by_step = [np.bincount(cells, each.ravel(), size) for each in gains]
+        running = columns.take(steps, 1)
+        # Tally's own count, since the edges are in the workload's time already.
+        gains = Tally.count(self, lanes[:, None], running, edges[:, 1:])
+        gains -= Tally.count(self, lanes[:, None], running, edges[:, :-1])
+        cells = (steps * len(lanes) + np.arange(len(lanes))[:, None]).ravel()
+        by_step = [
+            np.bincount(cells, each.ravel(), columns.shape[1] * len(lanes)) for each in gains
+        ]
         return ints(by_step).reshape(*columns.shape, len(lanes))
 
     def _gains_in_lockstep(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
         """The same sums, ten times as fast: every edge lies in the same slice on all tracks."""
-        tracks, track_of_lane = np.unique(self._track[lanes], return_inverse=True)
         laps, index, fraction = self._slices.locate(edges)
-        slices, slice_of_edge = np.unique(laps * len(self._slices) + index, return_inverse=True)
-        laps, index = np.divmod(slices[:, None], len(self._slices))
-        gains = zeros(*columns.shape, len(tracks))
+        is_new_slice = np.ones(len(edges), bool)
+        is_new_slice[1:] = (index[1:] != index[:-1]) | (laps[1:] != laps[:-1])
+        slice_of_edge = is_new_slice.cumsum() - 1
+        laps, index = laps[is_new_slice], index[is_new_slice]
+
+        # These are [row, step, slice, track].
+        at_start, at_end = (columns[..., None], index), (columns[..., None], index + 1)
+        starts = self._high[at_start] * _HIGH_UNIT + self._low[at_start]
+        in_slice = (self._high[at_end] * _HIGH_UNIT + self._low[at_end] - starts).astype(float)
+        starts += self._per_lap[columns][:, :, None] * laps[:, None]
+
+        gains = zeros(*columns.shape, self._tracks)
         for step in range(columns.shape[1]):
             ticks = (steps == step).nonzero()[0]
-            ends = np.concatenate([ticks + 1, ticks])
-            signs, places = np.repeat([1.0, -1.0], len(ticks)), slice_of_edge[ends]
-            rows = (columns[:, step, None] * self._tracks + tracks)[:, None]  # [row, 1, track]
-            cells = rows * len(self._slices) + index  # [row, slice, track]
-            at_start = self._totals[cells]
-            within = (self._totals[1:][cells] - at_start).astype(float).take(places, 1)
-            within *= fraction[ends, None]
-            at_start += laps * self._per_lap[rows]
-            # Whole numbers add up exactly in floats, in whatever order BLAS takes them.
-            gains[:, step] = signs @ np.trunc(within, out=within)
-            gains[:, step] += ints(np.bincount(places, signs, len(slices))) @ at_start
-        return gains.take(track_of_lane, 2)
+            ends, signs = np.concatenate([ticks + 1, ticks]), np.ones(2 * len(ticks))
+            signs[len(ticks) :] = -1
+            places, fractions = slice_of_edge[ends], fraction[ends, None]
+            gains[:, step] = ints(np.bincount(places, signs, len(index))) @ starts[:, step]
+            at_once = max(_CELLS_IN_CACHE // (len(ends) * self._tracks + 1), 1)
+            for first in range(0, len(columns), at_once):
+                rows = slice(first, first + at_once)
+                within = in_slice[rows, step].take(places, 1)
+                within *= fractions
+                # Whole numbers add up exactly in floats, in whatever order BLAS takes them.
+                gains[rows, step] += ints(signs @ np.trunc(within, out=within))
+        return gains.take(self._track[lanes], 2)
 
-    def _within_lap(self, cells: Ints, fractions: Floats) -> Ints:
-        total = self._totals[cells]
-        total += ((self._totals[1:][cells] - total) * fractions).astype(np.int64)
-        return total
+    def _totals(self, cells: Ints) -> Ints:
+        totals: Ints = self._high.take(cells) * _HIGH_UNIT
+        totals += self._low.take(cells)
+        return totals
+
+    def _gains_of(self, column: int) -> Ints:
+        return ints(np.diff(self._high[column] * _HIGH_UNIT + self._low[column], axis=0).T)
