@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Sequence
 
-import numpy as np
 from msgspec import Struct
 
 from pmutop.catalog.store import INSTALL
+from pmutop.frames.counts import known
 from pmutop.frames.topdown import TopDown
 from pmutop.metrics.tree import LEVEL1, children_of
 
@@ -38,8 +38,8 @@ def bottleneck_of(topdowns: Sequence[TopDown]) -> Bottleneck | None:
     ]
     if not valued:
         return None
-    topdown = max(valued, key=lambda each: np.nan_to_num(each.slots.item(0)))
-    if any(node.impossible[0] for name, node in topdown.nodes.items() if name in LEVEL1):
+    topdown = max(valued, key=lambda each: known(each.slots.item(0)) or 0)
+    if any(node.is_impossible_somewhere for name, node in topdown.nodes.items() if name in LEVEL1):
         return Bottleneck(topdown, (), "unknown, since level 1 has an impossible value")
     path = topdown.flagged_path
     if not path:

@@ -1,10 +1,10 @@
 """What each event counted between two readings, scaled for the time that it ran."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from pmutop.base.arrays import Bools, Floats, Ints
 from pmutop.frames.scopes import Scopes
@@ -57,62 +57,98 @@ class CounterRow(NamedTuple):
         return self.event.reason
 
 
-class Counts(Struct, frozen=True, eq=False):
+class Counts:
     """Arrays are [event, scope], in counts; NaN is no value."""
 
-    setup: Setup
-    scopes: Scopes
-    value: Floats
-    running: Floats
-    truth: Floats | None
-    present: Bools
+    def __init__(
+        self, setup: Setup, scopes: Scopes, value: Floats, running: Floats, truth: Floats | None
+    ) -> None:
+        self.setup = setup
+        self.scopes = scopes
+        self.value = value
+        self.running = running
+        self.truth = truth
+        self.present, self._cells = _presence(setup, scopes)
+        self._estimated: dict[int, set[int]] = {}
 
     def row(self, event: int, scope: int) -> CounterRow:
-        info = self.setup.events[event]
-        value, running = (
-            known(self.value.item(event, scope)),
-            known(self.running.item(event, scope)),
+        truth = math.nan if self.truth is None else self.truth.item(event, scope)
+        return self._row(
+            event, scope, self.value.item(event, scope), self.running.item(event, scope), truth
         )
-        truth = None if self.truth is None else known(self.truth.item(event, scope))
-        status = info.status or _status(running)
-        if status is Status.NOT_SUPPORTED:
-            running = None
-        elif info.status is Status.NOT_COUNTED:
-            running = 0.0
-        elif value is not None and not self.setup.tells_running:
-            status, running = Status.SCALED, None
-        value, truth = _in_unit(value, info), _in_unit(truth, info)
-        return CounterRow(info, self.scopes.names[scope], status, value, running, truth)
 
     def cells(self) -> list[list[int]]:
         """Each row's event and scope, event by event in the order asked for."""
-        cells: list[list[int]] = np.argwhere(self.present).tolist()
-        return cells
+        return self._cells
 
     def rows(self) -> list[CounterRow]:
-        return [self.row(event, scope) for event, scope in self.cells()]
+        """In the order of `cells`."""
+        values, running = self.value.tolist(), self.running.tolist()
+        truths = None if self.truth is None else self.truth.tolist()
+        return [
+            self._row(
+                event,
+                scope,
+                values[event][scope],
+                running[event][scope],
+                truths[event][scope] if truths else math.nan,
+            )
+            for event, scope in self._cells
+        ]
+
+    def estimated_rows(self, scope: int) -> set[int]:
+        """The events that ran for only a part of the time."""
+        if scope not in self._estimated:
+            shares = enumerate(self.running[:, scope].tolist())
+            self._estimated[scope] = {event for event, share in shares if share < 1}
+        return self._estimated[scope]
+
+    def _row(self, event: int, scope: int, value: float, share: float, truth: float) -> CounterRow:
+        info, running = self.setup.events[event], known(share)
+        status = info.status or _status(running)
+        if info.status:
+            is_unopened = status is Status.NOT_COUNTED
+            running = None if status is Status.NOT_SUPPORTED else 0.0 if is_unopened else running
+        elif not self.setup.tells_running and not math.isnan(value):
+            status, running = Status.SCALED, None
+        scale, name = info.scale, self.scopes.names[scope]
+        return CounterRow(
+            info, name, status, _in_unit(value, scale), running, _in_unit(truth, scale)
+        )
 
 
 def counts_between(before: Reading, after: Reading, scopes: Scopes) -> Counts:
-    setup = after.setup
-    enabled = after.time_enabled - before.time_enabled
-    running = after.time_running - before.time_running
-    raw, all_enabled = after.counts - before.counts, scopes.add(enabled)
-    share = ratio(scopes.add(running), all_enabled)
+    return Counts(after.setup, scopes, *figures_between(before, after, scopes, slice(None)))
+
+
+def figures_between(
+    before: Reading, after: Reading, scopes: Scopes, rows: Ints | slice
+) -> tuple[Floats, Floats, Floats | None]:
+    """The values, running shares and true values of some events."""
+    setup, add = after.setup, scopes.add
+    enabled = after.time_enabled[rows] - before.time_enabled[rows]
+    running = after.time_running[rows] - before.time_running[rows]
+    raw, all_enabled = after.counts[rows] - before.counts[rows], add(enabled)
+    share = ratio(add(running), all_enabled)
     if setup.prescaled:
-        value = np.where(share > 0, scopes.add(raw), np.nan)
+        value = np.where(share > 0, add(raw), np.nan)
         share[share > _ALL_THE_TIME] = 1
     else:
         # Each CPU is scaled by itself. One that never had a turn is made up for by the others.
-        estimate = scopes.add(scaled(raw, enabled, running))
-        value = np.trunc(estimate * ratio(all_enabled, scopes.add(enabled * (running > 0))))
-    value[setup.valueless] = np.nan
+        estimate = add(scaled(raw, enabled, running))
+        value = np.trunc(estimate * ratio(all_enabled, add(enabled * (running > 0))))
+    value[setup.valueless[rows]] = np.nan
     truth = None
     if before.truth and after.truth:
-        truth = scopes.add(after.truth.counts - before.truth.counts)
-        truth[setup.truthless] = np.nan
+        truth = add(after.truth.counts[rows] - before.truth.counts[rows])
+        truth[setup.truthless[rows]] = np.nan
+    return value, share, truth
+
+
+@lru_cache(maxsize=16)
+def _presence(setup: Setup, scopes: Scopes) -> tuple[Bools, list[list[int]]]:
     present = scopes.add(setup.present) > 0
-    return Counts(setup, scopes, value, share, truth, present)
+    return present, np.argwhere(present).tolist()
 
 
 def _status(running: float | None) -> Status:
@@ -121,8 +157,8 @@ def _status(running: float | None) -> Status:
     return Status.EXACT if running == 1 else Status.SCALED if running else Status.NOT_COUNTED
 
 
-def _in_unit(count: float | None, event: EventInfo) -> float | None:
-    if count is None:
+def _in_unit(count: float, scale: float) -> float | None:
+    if math.isnan(count):
         return None
     # Dividing by a million keeps a decimal fraction as it was printed; multiplying does not.
-    return int(count) if event.scale == 1 else count / (1 / event.scale)
+    return int(count) if scale == 1 else count / (1 / scale)

@@ -1,6 +1,7 @@
 """The Frame: all that any pane or output shows of one interval."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from propcache.api import cached_property
@@ -19,6 +20,7 @@ from pmutop.frames.printed import spreads_of, values_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import scopes_of
 from pmutop.frames.topdown import TopDown, topdown_of
+from pmutop.readings.lab import Comparison
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
@@ -50,6 +52,7 @@ class Frame:
         self.repetition = after.repetition
         self.has_printed = bool(after.printed)
         self.change = self.setup.change * (before.number == 0)  # that the user made just before it
+        self.compared: dict[Comparison, Any] = {}  # what frames/lab.py has worked out of it
 
     @cached_property
     def counts(self) -> Counts:
@@ -68,7 +71,6 @@ class Frame:
 
     @cached_property
     def topdown(self) -> tuple[TopDown, ...]:
-        _ = self._printed  # which the tree takes in
         return topdown_of(self._before, self._after, self._evaluations)
 
     @cached_property
@@ -91,18 +93,26 @@ class Frame:
 
     @cached_property
     def _evaluations(self) -> tuple[Evaluation, ...]:
-        bounds = bound_metrics(self.setup) or (WITHOUT_A_CORE,) * bool(self._after.printed)
-        return tuple(Evaluation(each, self.counts, self.known_interval_s) for each in bounds)
+        return self._evaluated[0]
 
     @cached_property
     def _printed(self) -> list[MetricValues]:
-        by_pmu = {each.bound.pmu: each for each in self._evaluations}
-        return [
-            by_pmu.get(each.pmu, self._evaluations[0]).take_printed(
-                each, values_of(each, self._before, self._after, self.counts)
+        return self._evaluated[1]
+
+    @cached_property
+    def _evaluated(self) -> tuple[tuple[Evaluation, ...], list[MetricValues]]:
+        """An evaluation for each core PMU, and perf's own figures, which those have taken in."""
+        before, after, counts = self._before, self._after, self.counts
+        bounds = bound_metrics(self.setup) or (WITHOUT_A_CORE,) * bool(after.printed)
+        evaluations = tuple(Evaluation(each, counts, self.known_interval_s) for each in bounds)
+        by_pmu = {each.bound.pmu: each for each in evaluations}
+        printed = [
+            by_pmu.get(each.pmu, evaluations[0]).take_printed(
+                each, values_of(each, before, after, counts)
             )
-            for each in self._after.printed
+            for each in after.printed
         ]
+        return evaluations, printed
 
     @cached_property
     def spreads(self) -> Floats | None:
@@ -118,15 +128,17 @@ class Frame:
 
     @cached_property
     def flows(self) -> tuple[Flow, ...]:
-        return flows_of(self.bandwidth)
+        return flows_of(self.setup, self.bandwidth)
+
+    @cached_property
+    def flow_rates(self) -> dict[str, float]:
+        """Bytes a second, by kind."""
+        return {each.kind: each.total / self.interval_s for each in self.flows}
 
     def throttled_input(self, figure: MetricValues) -> str:
         """The name of one of its events that missed counts while it was throttled, if any."""
-        throttled = self._after.samples.throttled - self._before.samples.throttled
-        rows = (
-            each.row for each, times in zip(self.setup.samplers, throttled, strict=True) if times
-        )
-        return next((self.setup.events[row].name for row in rows if row in figure.rows), "")
+        names = (e.event.name for e in self.samples if e.throttled and e.sampler.row in figure.rows)
+        return next(names, "")
 
     @cached_property
     def samples(self) -> tuple[Sampled, ...]:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from pmutop.base.text import quoted
 from pmutop.base.units import si, three_digits
@@ -81,10 +80,6 @@ class Fault(NamedTuple):
         return f"{variant} is off by {self.compared.error_text} in {label}"
 
 
-# Weakly, since a frame holds its readings.
-_COMPARED: WeakKeyDictionary[Frame, dict[Comparison, Compared]] = WeakKeyDictionary()
-
-
 @lru_cache(maxsize=64)
 def rows_named(setup: Setup, part: str) -> list[int]:
     """The events that have exactly this name, or else those that have it in theirs."""
@@ -133,10 +128,10 @@ def faults_in(frames: Iterable[Frame]) -> list[Fault]:
 
 
 def compare(frame: Frame, comparison: Comparison) -> Compared:
-    known_of_frame = _COMPARED.setdefault(frame, {})
-    if comparison not in known_of_frame:
-        known_of_frame[comparison] = _compare(frame, comparison)
-    return known_of_frame[comparison]
+    compared: Compared | None = frame.compared.get(comparison)
+    if compared is None:
+        compared = frame.compared[comparison] = _compare(frame, comparison)
+    return compared
 
 
 def _compare(frame: Frame, comparison: Comparison) -> Compared:

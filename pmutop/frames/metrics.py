@@ -10,7 +10,7 @@ from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics
 from pmutop.frames.counts import Counts, known
 from pmutop.frames.printed import formula_of
-from pmutop.metrics.binding import Formula, Operands
+from pmutop.metrics.binding import Formula, Operands, evaluate
 from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Status
 
@@ -25,7 +25,7 @@ class Evaluation:
         self.bound = bound
         self.counts = counts
         self.measured = Operands(counts.value, seconds or math.nan)
-        self.true = None if counts.truth is None else Operands(counts.truth, seconds or math.nan)
+        self.true = None if counts.truth is None else Operands(counts.truth, self.measured.seconds)
         self.printed: dict[str, Floats] = {}  # by node: shares that perf printed without counts
         self.printed_paths: tuple[tuple[str, ...], ...] = ()  # to those nodes
 
@@ -45,8 +45,10 @@ class Evaluation:
         formula = self.bound.named(name)
         if not formula:
             return self.printed.get(name, np.full(len(self.counts.scopes.names), np.nan))
-        figure = self.of(formula)
-        return figure.shares if formula.metric.node else formula.evaluate(self.measured)
+        if formula.metric.node and not formula.compute:
+            return self.of(formula).shares
+        metric = formula.metric
+        return formula.evaluate(self.measured, metric.to_fraction if metric.node else 1)
 
 
 class MetricValues:
@@ -80,25 +82,20 @@ class MetricValues:
     @cached_property
     def values(self) -> Floats:
         """In the metric's unit."""
-        return self._unscaled * self.metric.scale
-
-    @cached_property
-    def _unscaled(self) -> Floats:
-        return self.formula.evaluate(self._evaluation.measured)
+        return self.formula.evaluate(self._evaluation.measured, self.metric.scale)
 
     @cached_property
     def shares(self) -> Floats:
         """As fractions of 1, if the metric is a share."""
         if self._printed is not None:
             return (self._printed / (self.metric.whole or 1)).round(9)
-        to_fraction = self.metric.scale / (self.metric.whole or 1)
-        return self._unscaled * to_fraction
+        return self.formula.evaluate(self._evaluation.measured, self.metric.to_fraction)
 
     @cached_property
     def truth(self) -> Floats | None:
         """In a simulation, the formula on the true counts."""
         true = self._evaluation.true
-        return None if true is None else self.formula.evaluate(true) * self.metric.scale
+        return None if true is None else self.formula.evaluate(true, self.metric.scale)
 
     @cached_property
     def present(self) -> Bools:
@@ -126,7 +123,7 @@ class MetricValues:
         """A share of more than all, or of less than nothing."""
         if not self.metric.whole or self._is_perfs:  # a node of perf's is judged in the tree
             return np.zeros(len(self.values), bool)
-        return abs(self.shares - 0.5) > 0.5 + ROUNDING
+        return np.array([abs(each - 0.5) > 0.5 + ROUNDING for each in self.shares.tolist()])
 
     @property
     def is_impossible_somewhere(self) -> bool:
@@ -177,7 +174,7 @@ class MetricValues:
         return "!" if flagged else "?" if flagged is None and self.is_over_limit(scope) else ""
 
     def is_estimate(self, scope: int) -> bool:
-        return any(self._counts.running.item(row, scope) < 1 for row in self.rows)
+        return not self._counts.estimated_rows(scope).isdisjoint(self.formula.rows)
 
     def mixes_groups(self, scope: int) -> bool:
         """Its inputs were counted at different times, so they need not agree."""
@@ -210,12 +207,10 @@ class MetricValues:
 
     @cached_property
     def _flags(self) -> Floats:
-        scopes = len(self.values)
-        if not (threshold := self._evaluation.bound.threshold(self.metric)):
-            return np.full(scopes, np.nan)
-        compute, names = threshold
-        compared = np.array([self._evaluation.compared(name) for name in names])
-        return Formula(self.metric, compute).evaluate(Operands(compared.reshape(-1, scopes)))
+        evaluation = self._evaluation
+        compute, names = evaluation.bound.threshold(self.metric) or (None, ())
+        compared = np.array([evaluation.compared(name) for name in names])
+        return evaluate(compute, Operands(compared.reshape(-1, evaluation.measured.scopes)))
 
 
 def metrics_of(

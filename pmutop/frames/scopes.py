@@ -30,6 +30,8 @@ class Scopes:
 
     def add(self, by_cpu: Ints | Floats | Bools) -> Floats:
         """Along the last axis; in floats, since a month of many CPUs would overflow an int64."""
+        if by_cpu.shape[-1] == 1:
+            return by_cpu.astype(float)
         ordered = by_cpu if self._order is None else by_cpu[..., self._order]
         return np.add.reduceat(ordered, self._starts, axis=-1, dtype=float)
 

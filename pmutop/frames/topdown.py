@@ -8,9 +8,8 @@ from itertools import pairwise
 import numpy as np
 from propcache.api import cached_property
 
-from pmutop.base.arrays import Bools, Floats
+from pmutop.base.arrays import Bools, Floats, ints
 from pmutop.frames.bound import BoundMetrics
-from pmutop.frames.counts import ratio
 from pmutop.frames.metrics import ROUNDING, Evaluation
 from pmutop.metrics.binding import Formula
 from pmutop.metrics.builtin import method_named
@@ -22,6 +21,24 @@ Shares = dict[str, Floats]
 
 _DEEPEST = 16  # a table's parents may form a circle
 _PLACE = {name: place for place, name in enumerate(NODES)}
+_TOP_LEVELS = frozenset(LEVEL1 + LEVEL2)
+# The nodes of level 2 whose true slots are stored, and their rows there and their parents'.
+_STORED_LEVEL2 = {name: place for place, name in enumerate(n for n in LEVEL2 if n in STORED_NODES)}
+_OWN_ROWS = ints([STORED_NODES.index(name) for name in _STORED_LEVEL2])
+_PARENT_ROWS = ints([STORED_NODES.index(NODES[name].parent) for name in _STORED_LEVEL2])
+
+
+class TreeShape:
+    """What the trees of all frames with the same nodes have in common."""
+
+    def __init__(self, formulas: dict[str, Formula]) -> None:
+        self.formulas = formulas  # depth first
+        self.children: dict[str, list[str]] = {}
+        self.ancestors: dict[str, list[str]] = {}
+        for name, formula in formulas.items():
+            parent = formula.metric.parent
+            self.children.setdefault(parent, []).append(name)
+            self.ancestors[name] = [*self.ancestors[parent], parent] if parent else []
 
 
 class TopDown:
@@ -31,8 +48,8 @@ class TopDown:
         self.bound = evaluation.bound
         self.pmu = self.bound.pmu
         self._evaluation = evaluation
-        formulas = _tree(self.bound, evaluation.printed_paths)
-        self.nodes = {name: evaluation.of(formula) for name, formula in formulas.items()}
+        self.shape = _shape(self.bound, evaluation.printed_paths)
+        self.nodes = {name: evaluation.of(each) for name, each in self.shape.formulas.items()}
         self._true_slots = true_slots
 
     @property
@@ -57,23 +74,32 @@ class TopDown:
         return {
             name: node.shares
             for name, node in self.nodes.items()
-            if name in LEVEL1 + LEVEL2 and (node.formula.compute or node.is_printed)
+            if name in _TOP_LEVELS and (node.formula.compute or node.is_printed)
         }
+
+    @cached_property
+    def level1(self) -> list[float]:
+        """The shares of the first scope, in the order of LEVEL1; NaN for one that is missing."""
+        return [self.shares[name].item(0) if name in self.shares else math.nan for name in LEVEL1]
 
     @cached_property
     def truth(self) -> Shares | None:
         """By node. Level 1 follows the formulas, whose correction terms redraw the categories."""
-        if self._evaluation.true is None:
+        if (true := self._evaluation.true) is None:
             return None
+        parts_of_parents = {
+            rings: slots[_OWN_ROWS] / np.maximum(slots[_PARENT_ROWS], 1)
+            for rings, slots in self._true_slots.items()
+        }
         truth: Shares = {}
         for name, node in self.nodes.items():
-            if not node.formula.compute or node.truth is None:
+            if not node.formula.compute:
                 continue
-            truth[name] = node.truth / (node.metric.whole or 1)
-            slots, parent = self._true_slots.get(node.formula.rings), node.metric.parent
-            if name in LEVEL2 and name in STORED_NODES and slots is not None and parent in truth:
-                own, parents = (slots[STORED_NODES.index(each)] for each in (name, parent))
-                truth[name] = np.nan_to_num(ratio(own, parents)) * truth[parent]
+            parts, parent = parts_of_parents.get(node.formula.rings), node.metric.parent
+            if name in _STORED_LEVEL2 and parts is not None and parent in truth:
+                truth[name] = parts[_STORED_LEVEL2[name]] * truth[parent]
+            else:
+                truth[name] = node.formula.evaluate(true, node.metric.to_fraction)
         return truth
 
     def at(self, scope: int) -> dict[str, float]:
@@ -87,12 +113,11 @@ class TopDown:
 
     def children(self, name: str) -> list[str]:
         """Those of "" are level 1."""
-        return self._children.get(name, [])
+        return self.shape.children.get(name, [])
 
     def ancestors(self, name: str) -> list[str]:
         """From level 1 down to its parent."""
-        parent = self.nodes[name].metric.parent
-        return [*self.ancestors(parent), parent] if parent else []
+        return self.shape.ancestors[name]
 
     @cached_property
     def flagged_path(self) -> tuple[str, ...]:
@@ -112,13 +137,6 @@ class TopDown:
                 return name, *below
         return ()
 
-    @cached_property
-    def _children(self) -> dict[str, list[str]]:
-        children: dict[str, list[str]] = {}
-        for name, node in self.nodes.items():
-            children.setdefault(node.metric.parent, []).append(name)
-        return children
-
 
 def _at(shares: Shares, scope: int) -> dict[str, float]:
     """What rounding has pushed below 0 is 0."""
@@ -136,7 +154,7 @@ def topdown_of(
     found = []
     for evaluation in evaluations:
         bound, add = evaluation.bound, evaluation.counts.scopes.add
-        if not _tree(bound, evaluation.printed_paths):
+        if not _shape(bound, evaluation.printed_paths).formulas:
             continue
         true_slots = {}
         if before.truth and after.truth:
@@ -150,7 +168,7 @@ def topdown_of(
 
 
 @lru_cache(maxsize=64)
-def _tree(bound: BoundMetrics, printed_paths: tuple[tuple[str, ...], ...]) -> dict[str, Formula]:
+def _shape(bound: BoundMetrics, printed_paths: tuple[tuple[str, ...], ...]) -> TreeShape:
     parents = {node: parent for path in printed_paths for parent, node in pairwise(("", *path))}
 
     def formula_of(node: str) -> Formula | None:
@@ -178,4 +196,4 @@ def _tree(bound: BoundMetrics, printed_paths: tuple[tuple[str, ...], ...]) -> di
             yield name, formulas[name]
             yield from below(name, depth + 1) if depth < _DEEPEST else ()
 
-    return dict(below("", 1))
+    return TreeShape(dict(below("", 1)))

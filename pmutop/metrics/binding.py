@@ -38,7 +38,11 @@ class Operands:
 
     def __init__(self, counts: Floats, seconds: float = math.nan) -> None:
         self.counts = counts  # [row, scope]
-        self.seconds = seconds
+        self.scopes = counts.shape[1]
+        self.rows: Sequence[Value] | Floats = (
+            counts.ravel().tolist() if self.scopes == 1 else counts
+        )
+        self.seconds = float(seconds)
         self.parts: dict[object, Value] = {}
 
 
@@ -67,16 +71,22 @@ class Formula(Struct, frozen=True, eq=False, dict=True):
     def spans_groups(self) -> bool:
         return len({each.group for _, each in self.inputs}) > 1
 
-    def evaluate(self, values: Operands) -> Floats:
+    def evaluate(self, values: Operands, factor: float = 1.0) -> Floats:
         """By scope, before the metric's scale; NaN is no value."""
-        scopes = values.counts.shape[1]
-        if not self.compute:
-            return np.full(scopes, np.nan)
-        with np.errstate(all="ignore"):
-            result = self.compute(values)
-            # Adding 0 x itself turns an infinity into NaN, and a constant into an array.
-            finite: Floats = result + np.zeros(scopes) * result
-        return finite
+        return evaluate(self.compute, values, factor)
+
+
+def evaluate(compute: Compute | None, values: Operands, factor: float = 1.0) -> Floats:
+    if not compute:
+        return np.full(values.scopes, np.nan)
+    # Adding 0 x itself turns an infinity into NaN, and a constant into an array.
+    if values.scopes == 1:
+        result = compute(values)
+        return np.array([(result + 0 * result) * factor])
+    with np.errstate(all="ignore"):
+        result = compute(values)
+        finite: Floats = (result + np.zeros(values.scopes) * result) * factor
+    return finite
 
 
 class Binder:
@@ -204,10 +214,10 @@ def _read(count: Count, chosen: Mapping[str, Input]) -> Compute:
     source = chosen[count.event]
     if count.of_sources:
         return lambda values: float(source.sources or math.nan)
-    rows, first, factor = list(source.rows), source.rows[0], source.factor
+    rows, first, factor = source.rows, source.rows[0], source.factor
     if len(rows) == 1 and factor == 1:
-        return lambda values: values.counts[first]
-    return lambda values: values.counts[rows].sum(0) * factor
+        return lambda values: values.rows[first]
+    return lambda values: sum(values.rows[row] for row in rows) * factor
 
 
 def _remembered(compute: Compute) -> Compute:

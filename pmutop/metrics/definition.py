@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec import Struct
+from propcache.api import cached_property
 
 from pmutop.base.units import si
 from pmutop.metrics.expression import Expression, FormulaError, Name, Operation, parse
@@ -11,7 +12,7 @@ from pmutop.metrics.expression import Expression, FormulaError, Name, Operation,
 BUILT_IN = "built-in"
 
 
-class Metric(Struct, frozen=True, omit_defaults=True):
+class Metric(Struct, frozen=True, omit_defaults=True, dict=True):
     name: str
     expression: str
     description: str = ""
@@ -32,14 +33,19 @@ class Metric(Struct, frozen=True, omit_defaults=True):
     def title(self) -> str:
         return self.label or self.name
 
-    @property
+    @cached_property
     def whole(self) -> float | None:
         """The figure that stands for 100%, if this is a share of something."""
         if self.is_fraction:
             return 1.0
         return 100.0 if self.unit.startswith(("%", "percent")) else None
 
-    @property
+    @cached_property
+    def to_fraction(self) -> float:
+        """The factor from its formula's value to a fraction of 1, if this is a share."""
+        return self.scale / (self.whole or 1)
+
+    @cached_property
     def limit(self) -> float | None:
         """What its threshold compares the metric itself with."""
         with suppress(FormulaError):

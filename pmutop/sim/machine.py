@@ -40,6 +40,9 @@ class Machine:
         self._run = run
         self._setup = setup
         self._followers = schedule.followers
+        self._software_rows = [
+            row for row, each in enumerate(setup.events) if each.pmu == "software"
+        ]
         self._time_ns = run.start_ns
         self.clusters = [
             Cluster(run, core, workloads[core.pmu], schedule, variant) for core in run.chip.cores
@@ -92,17 +95,19 @@ class Machine:
         shape = len(self._setup.events), self._run.cpus
         counts, enabled, running = zeros(*shape), zeros(*shape), zeros(*shape)
         for cluster, driver, rows in self._drivers:
-            at = np.ix_(rows[rows >= 0], cluster.cpus)
+            is_shown = rows >= 0  # the watchdog's event has no row
+            is_on_all_cpus = len(self.clusters) == 1
+            at = rows[is_shown] if is_on_all_cpus else np.ix_(rows[is_shown], cluster.cpus)
             enabled[at], ran = driver.context.times(started[cluster])
-            running[at] = ran[rows >= 0]
+            running[at] = ran[is_shown]
             if self._time_ns > self._run.start_ns:  # at the start all is known to be 0
                 with cluster.bus.inside(Origin.TASK, cluster.bus.lanes):
                     driver.read()
-            counts[at] = driver.context.by_lane(driver.context.count)[rows >= 0]
+            counts[at] = driver.context.by_lane(driver.context.count)[is_shown]
 
         registers += self._sockets.read_into(self._time_ns, counts, enabled, running)
-        software = [event.pmu == "software" for event in self._setup.events]
-        enabled[software] = running[software] = self._time_ns - self._run.start_ns
+        for row in self._software_rows:
+            enabled[row] = running[row] = self._time_ns - self._run.start_ns
         for follower, host in self._followers:
             enabled[follower.row], running[follower.row] = enabled[host.row], running[host.row]
         return Reading(

@@ -104,9 +104,10 @@ class GroundTruth:
         slots: dict[tuple[str, str], Ints] = {}
         for pmu, workload in self._workloads.items():
             lanes, rows = np.arange(len(workload.cpus)), self._rows[pmu]
-            happened = zeros(len(self._columns[pmu]), self._run.cpus)
-            columns = self._columns[pmu][:, None]
-            happened[:, workload.cpus] = workload.tally.count(lanes, columns, ints([time_ns]))
+            happened = workload.tally.count(lanes, self._columns[pmu][:, None], ints([time_ns]))
+            if len(lanes) < self._run.cpus:  # the other kind of core has none of these
+                of_kind, happened = happened, zeros(len(happened), self._run.cpus)
+                happened[:, workload.cpus] = of_kind
             counts[rows] = happened[: len(rows)]
             nodes = happened[len(rows) :].reshape(-1, len(STORED_NODES), self._run.cpus)
             slots |= {
@@ -116,8 +117,9 @@ class GroundTruth:
 
     def _traffic_at(self, time_ns: int) -> Ints:
         counts = zeros(len(self._setup.events), self._run.cpus)
+        by_socket = zeros(len(self._setup.events), self._run.topology.sockets)
         for row, uncore, box, config in self._uncore:
             if event := uncore.event(config):
-                by_socket = self._traffic.count(uncore, box, event, time_ns)
-                counts[row, self._run.topology.first_cpus] += by_socket
+                by_socket[row] += self._traffic.count(uncore, box, event, time_ns)
+        counts[:, self._run.topology.first_cpus] = by_socket
         return counts

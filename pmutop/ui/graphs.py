@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 from rich.style import Style
@@ -50,7 +49,7 @@ def stretch_of(frames: int, points: int) -> int:
 def time_shown(frames: Sequence[Frame], points: int) -> str:
     """What the full width of a graph stands for. Intervals need not be equal."""
     shown = frames[-max(points, 1) :]
-    mean_s = sum(frame.interval_s for frame in shown) / len(shown)
+    mean_s = sum([frame.interval_s for frame in shown]) / len(shown)
     return span(points / stretch_of(len(shown), points) * mean_s)
 
 
@@ -153,9 +152,10 @@ def stacked_history(
     """`shares` is [name, column]; the first name lies at the bottom."""
     edges = shares.cumsum(0)
     present = edges[-1] > 0
-    edges = np.nan_to_num(edges / np.where(present, edges[-1], 1) * height)
+    edges = np.where(present, edges / np.where(present, edges[-1], 1) * height, 0)
     reached = np.minimum(np.maximum(edges[:, None] - np.arange(height)[::-1, None], 0), 1)
-    in_cell = np.diff(reached, axis=0, prepend=0)  # [name, row, column]
+    in_cell = reached.copy()  # [name, row, column]
+    in_cell[1:] -= reached[:-1]
     # A cell holds two colours at most, so it shows its two largest shares.
     second, first = in_cell.argsort(0)[-2:]
     if ink.patterns:
@@ -164,30 +164,34 @@ def stacked_history(
     else:
         second = np.where(in_cell.max(0) > 0.97, first, second)
         lower, upper = np.minimum(first, second), np.maximum(first, second)
-        below, above = np.take_along_axis(in_cell, np.array([lower, upper]), 0)
-        eighths = np.round(8 * below / np.maximum(below + above, 1e-9)).astype(np.int64)
+        cells = np.arange(lower.size).reshape(lower.shape)
+        below, above = (in_cell.take(each * lower.size + cells) for each in (lower, upper))
+        eighths = np.rint(8 * below / np.maximum(below + above, 1e-9)).astype(np.int64)
         glyphs = _RISING_CODES[np.where(lower == upper, 8, eighths)]
-    kinds = np.where(present, lower * len(names) + upper, -1).tolist()
-    lines = []
-    for text, row in zip(_text(np.where(present, glyphs, ord(" "))), kinds, strict=True):
-        line = Line()
-        for kind, run in groupby(row):
-            low, high = (names[each] for each in divmod(kind, len(names)))
-            style = (
-                ink.text
-                if kind < 0
-                else ink.node[low]
-                if ink.patterns
-                else ink.node_under[low, high]
-            )
-            line.add(text[line.width : line.width + len(list(run))], style)
-        lines.append(line)
+    styles = [
+        ink.node[low] if ink.patterns else ink.node_under[low, high]
+        for low in names
+        for high in names
+    ]
+    kinds = np.where(present, lower * len(names) + upper, len(styles))
+    return _styled(_text(np.where(present, glyphs, ord(" "))), kinds, [*styles, ink.text])
+
+
+def _styled(texts: Sequence[str], kinds: Ints, styles: Sequence[Style]) -> list[Line]:
+    """`kinds` [row, column] picks each character's style."""
+    is_last = np.ones(kinds.shape, bool)
+    is_last[:, :-1] = kinds[:, 1:] != kinds[:, :-1]
+    rows, lasts = is_last.nonzero()
+    lines = [Line() for _ in texts]
+    for row, last, kind in zip(rows.tolist(), lasts.tolist(), kinds[is_last].tolist(), strict=True):
+        line = lines[row]
+        line.add(texts[row][line.width : last + 1], styles[kind])
     return lines
 
 
 def _heights(fractions: Floats, steps: int) -> Ints:
     """1 to `steps` for a value, so that zero still shows as a baseline; 0 for a gap."""
-    heights = np.minimum(np.fmax(np.round(fractions * steps), 1), steps).astype(np.int64)
+    heights = np.minimum(np.fmax(np.rint(fractions * steps), 1), steps).astype(np.int64)
     heights[np.isnan(fractions)] = 0
     return heights
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, ints, zeros
+from pmutop.base.arrays import Bools, Ints, every, ints, some, zeros
 from pmutop.scheduling.rotation import Plan
 from pmutop.scheduling.schedule import Event
 
@@ -23,13 +23,18 @@ class Assigned(NamedTuple):
         return self.lanes.size
 
     def where(self, mask: Bools) -> "Assigned":
-        if np.count_nonzero(mask) == mask.size:
+        if every(mask):
             return self
+        if not some(mask):
+            return _NOBODY
         return Assigned(self.lanes[mask], self.counters[mask], self.events[mask], self.cells[mask])
 
     def among(self, kinds: Bools) -> "Assigned":
         """Those whose event is marked in `kinds`."""
         return self.where(kinds[self.events])
+
+
+_NOBODY = Assigned(*zeros(4, 0))
 
 
 class Context:

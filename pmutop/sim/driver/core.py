@@ -44,6 +44,7 @@ class CoreDriver:
         self._reads_topdown = context.mark(
             lambda event: event.attr.sample_read and self.topdown.is_leader[event.leader]
         )
+        self._any_reads_topdown = some(self._reads_topdown)
         samples = context.mark(lambda event: event.attr.sampling)
         self.sweepable: Bools = self._preloaded & ~samples & ~self._has_threshold
         if self.sampling.any_by_frequency:
@@ -133,7 +134,7 @@ class CoreDriver:
         return Details(ips, np.full(len(ips), NO_LEVEL), zeros(len(ips)))
 
     def _after_samples(self, held: Assigned) -> None:
-        if (readers := held.among(self._reads_topdown)).size:
+        if self._any_reads_topdown and (readers := held.among(self._reads_topdown)).size:
             self.topdown.read(distinct(readers.lanes))
         if some(over := self.sampling.throttle(held)):
             self.counting.switch(held.where(over), on=False)

@@ -66,7 +66,7 @@ class Counting:
             now = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
             # An NMI during the read has updated the event itself, and `now` is stale.
             raced = context.count[held.cells] != count
-            cells, now = held.cells[~raced], now[~raced]
+            cells, now = (held.cells[~raced], now[~raced]) if some(raced) else (held.cells, now)
             self.add(cells, wrapped_delta(now, self.prev_count[cells], self.bits))
             self.prev_count[cells] = now
             if not some(raced):

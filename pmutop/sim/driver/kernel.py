@@ -1,6 +1,7 @@
 """The drivers that share one kind of CPU, with their timers and their one NMI."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -83,13 +84,9 @@ class Kernel:
                 return
 
     def next_timer(self, lanes: Ints, but: Multiplexer | None = None) -> Ints:
-        soonest = np.full(len(lanes), NEVER)
-        for driver in self.drivers.values():
-            soonest = np.minimum(soonest, driver.sampling.timer[lanes])
-        for multiplexer in self._rotating:
-            if multiplexer is not but:
-                soonest = np.minimum(soonest, multiplexer.next_tick(lanes))
-        return soonest
+        timers = [driver.sampling.timer[lanes] for driver in self.drivers.values()]
+        timers += [each.next_tick(lanes) for each in self._rotating if each is not but]
+        return reduce(np.minimum, timers) if timers else np.full(len(lanes), NEVER)
 
     def on_timer(self, lanes: Ints, undisturbed_until: Callable[[Ints], Ints]) -> None:
         """Timers run with the PMU stopped, so no race hangs on their length; they take no time."""

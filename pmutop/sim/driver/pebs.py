@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, bits_of, ints, some, zeros
+from pmutop.base.arrays import Ints, bits_of, every, ints, some, zeros
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
 from pmutop.readings.registers import FREE
@@ -131,8 +131,10 @@ class PebsDriver:
             self._bus.write(lanes[index > 0], Reg.DS_INDEX, 0)
             records = self.deliver(held, found)
         reloading = self.reloads[held.events]
-        self._update_reloading(held.where(reloading), records[reloading])
-        if (single := held.where(~reloading & (records > 0))).size:
+        if some(reloading):
+            self._update_reloading(held.where(reloading), records[reloading])
+        if some(single_shot := ~reloading & (records > 0)):
+            single = held.where(single_shot)
             self._counting.update(single)
             self._sampling.retune(single)
             self._counting.preload(single)
@@ -146,7 +148,7 @@ class PebsDriver:
         records, counters = zeros(held.size), bits_of(int(np.bitwise_or.reduce(status)))
         for counter in counters:
             is_own = (status & (1 << counter)) != 0
-            own = found if np.count_nonzero(is_own) == len(is_own) else found.where(is_own)
+            own = found if every(is_own) else found.where(is_own)
             holding = (held.counters == counter).nonzero()[0]
             place_of_lane = zeros(len(self._loaded))
             place_of_lane[held.lanes[holding]] = holding
@@ -186,8 +188,6 @@ class PebsDriver:
 
     def _update_reloading(self, held: Assigned, records: Ints) -> None:
         """Hardware reloaded the counter at each record, so each stands for a period."""
-        if not held.size:
-            return
         counting, context = self._counting, self._context
         raw = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
         now = sign_extended(raw, counting.bits)

@@ -29,6 +29,7 @@ class BoxDriver(ABC):
         self.timer_ns = NEVER
         self.running: list[int] = []  # the events that are on
         self.counters: list[int] = []  # and in a programmable box, their counters
+        self._all_events = list(range(len(events)))
         self._updated_ns: int | None = None  # None while stopped
 
     def start(self, time_ns: int) -> None:
@@ -51,7 +52,8 @@ class BoxDriver(ABC):
     def update(self, time_ns: int) -> None:
         if self._updated_ns is None:
             return
-        now, on = self._read(time_ns), self.running
+        is_whole = self.running == self._all_events
+        now, on = self._read(time_ns), slice(None) if is_whole else self.running
         self.count[on] += wrapped_delta(now, self.prev_count[on], self.bits)
         self.prev_count[on] = now
         self.time_enabled += time_ns - self._updated_ns
@@ -69,7 +71,7 @@ class BoxDriver(ABC):
 
 class FreeRunningDriver(BoxDriver):
     def _switch_on(self, time_ns: int) -> None:
-        self.running = list(range(len(self.events)))
+        self.running = self._all_events
 
     def _read(self, time_ns: int) -> Ints:
         return ints([self.bus.read_free(self.pmu, event.config, time_ns) for event in self.events])

@@ -6,7 +6,7 @@ the last one.
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, bits_of, distinct, ints, some, zeros
+from pmutop.base.arrays import Bools, Ints, bits_of, distinct, every, ints, some, zeros
 from pmutop.base.units import NEVER
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, METRIC_CODE, SLOTS_COUNTER, Core
 from pmutop.readings.log import Action
@@ -53,6 +53,9 @@ class Counters:
             self._plain[Reg.GLOBAL_STATUS],
         )
         self._control[:] = 0 if core.global_registers else core.global_mask
+        self._is_on: Bools = self._control != 0
+        self._slots_was_used = False
+        self._was_partly_on = False  # some counters of a lane, but not all of them
         self._counted_to = clocks.now.copy()
         self._wake = np.full(lanes, _UNKNOWN)
         self.pebs = pebs(core, workload, clocks, self._index, self._status) if core.pebs else None
@@ -87,12 +90,16 @@ class Counters:
             slots = self._value[lanes, self._place[SLOTS_COUNTER]]
             hidden = unpack_metrics(0 * slots + values, slots, self._core.metrics)
             self._value[lanes, self._metrics] = hidden
+        elif register is Reg.GLOBAL_CONTROL:
+            self._control[lanes], self._is_on[lanes] = values, values != 0
+            self._counted_to[lanes] = self._clocks.now[lanes]
+            is_all_or_none = isinstance(values, int) and values in (0, self._core.global_mask)
+            self._was_partly_on |= not is_all_or_none
         elif register in self._plain or not self.pebs:
             self._plain[register][lanes] = values
             if register is Reg.FIXED_CONTROL:
                 self._select_fixed(lanes)
-            if register is not Reg.GLOBAL_CONTROL:
-                self._rewire(lanes)
+            self._rewire(lanes)
         else:
             self.pebs.write(lanes, register, values, self._places(counters))
 
@@ -130,19 +137,19 @@ class Counters:
         return wake
 
     def catch_up(self, lanes: Ints) -> None:
-        lanes = lanes[self._counted_to[lanes] < self._clocks.now[lanes]]
-        if not lanes.size:
+        """A lane whose PMU is stopped is left behind until it is started."""
+        if not some(is_on := self._is_on[lanes]):
             return
-        counting = lanes[self._control[lanes] != 0]
-        if counting.size:
-            self._count(distinct(counting))
-        self._counted_to[lanes] = self._clocks.now[lanes]
+        if some(behind := is_on & (self._counted_to[lanes] < self._clocks.now[lanes])):
+            self._count(distinct(lanes[behind]))
 
     def _count(self, lanes: Ints) -> None:
-        columns = self._running_columns(lanes)
-        times = ints([self._counted_to[lanes], self._clocks.now[lanes]])[..., None]
-        before, after = self._workload.tally.count(lanes[:, None], columns, times)
-        value, gained = self._value.take(lanes, 0), after - before
+        columns, now = self._running_columns(lanes), self._clocks.now[lanes]
+        times = np.array([self._counted_to[lanes], now])[..., None]
+        self._counted_to[lanes] = now
+        totals = self._workload.tally.count(lanes[:, None], columns, times)
+        before = totals[0]
+        value, gained = self._value.take(lanes, 0), totals[1] - before
         room = self._room(value)
         self._value[lanes] = (value + gained) & (self._span - 1)
         overflowed: Bools = gained >= room
@@ -172,15 +179,16 @@ class Counters:
     def _room(self, value: Ints) -> Ints:
         """Events until each counter sets a status bit."""
         room = self._span - value
-        if self._core.metrics:
+        if self._core.metrics and self._slots_was_used:
             # The metrics interrupt comes halfway to the wrap of SLOTS, while it can still be read.
             slots = room[:, self._place[SLOTS_COUNTER]]
             slots -= (slots > self._span // 2) * (self._span // 2)
         return room
 
     def _predict(self, lanes: Ints) -> Ints:
-        if not np.count_nonzero(self._control[lanes]):
-            return np.full(len(lanes), NEVER)
+        wake: Ints = np.full(len(lanes), NEVER)
+        if not some(self._is_on[lanes]):
+            return wake
         interrupts = (self._select.take(lanes, 0) & port.SELECT_INT) != 0
         columns = self._running_columns(lanes)
         value = self._value.take(lanes, 0)
@@ -199,13 +207,13 @@ class Counters:
             owners, columns = owners[near], columns[near]
             ordinals = tally.count(owners, columns, now[near]) + needed[near]
             times[near] = tally.time_of(owners, columns, ordinals)
-        wake: Ints = np.full(len(lanes), NEVER)
         np.minimum.at(wake, at[0], times)
         return wake + NMI_DELAY_NS
 
     def _running_columns(self, lanes: Ints) -> Ints:
         columns: Ints = self._column.take(lanes, 0)
-        columns *= (self._control[lanes][:, None] & self._gate) != 0
+        if self._was_partly_on or not every(self._is_on[lanes]):
+            columns *= (self._control[lanes][:, None] & self._gate) != 0
         return columns
 
     def _rewire(self, lanes: Ints) -> None:
@@ -221,6 +229,7 @@ class Counters:
             interrupt = ((bits >> 3) & 1) * port.SELECT_INT
             self._select[lanes, self._place[FIXED_BASE + number]] = codes[0] | rings | interrupt
             if FIXED_BASE + number == SLOTS_COUNTER:
+                self._slots_was_used |= some((bits & 3) != 0)
                 codes_of_metrics = METRIC_CODE + (np.arange(self._core.metrics) << 8)
                 self._select[lanes, self._metrics] = rings[:, None] | codes_of_metrics
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, ints, joined, ranks, some, zeros
 from pmutop.base.units import NEVER
-from pmutop.chips.pmus import SLOW_LOADS
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, Core
 from pmutop.readings.log import Action
 from pmutop.readings.samples import MEMORY_LEVELS
@@ -29,6 +28,9 @@ class Progress(NamedTuple):
     columns: Ints
     before: Ints
     gained: Ints
+
+    def where(self, wanted: Ints) -> "Progress":
+        return Progress(*(field[wanted] for field in self))
 
 
 class Written(NamedTuple):
@@ -70,6 +72,7 @@ class PebsUnit:
         self._index = index
         self._maximum = self.buffer_bytes(self._format)
         self._record_bytes = port.pebs_record_bytes(self._format, zeros(lanes))
+        self._enabled: Bools | None = None
         self._buffer: list[Written] = []
 
     @staticmethod
@@ -85,6 +88,9 @@ class PebsUnit:
             config = self._plain[Reg.PEBS_DATA_CONFIG]
             if register is Reg.PEBS_DATA_CONFIG:
                 self._record_bytes = port.pebs_record_bytes(self._format, config)
+            elif register is Reg.PEBS_ENABLE:
+                enabled = (self._plain[register][:, None] & self._bit) != 0
+                self._enabled = enabled if some(enabled) else None
         else:
             self._reset[lanes, places] = values
 
@@ -117,16 +123,17 @@ class PebsUnit:
         return PebsFields(*ips, sources, latencies)
 
     def enabled(self, lanes: Ints) -> Bools | None:
-        """[lane, place], or None if PEBS is off on all of these lanes."""
-        masks = self._plain[Reg.PEBS_ENABLE][lanes]
-        return (masks[:, None] & self._bit) != 0 if np.count_nonzero(masks) else None
+        """[lane, place], or None if PEBS is off on every lane."""
+        return None if self._enabled is None else self._enabled.take(lanes, 0)
 
     def events_to_threshold(self, lanes: Ints, value: Ints, running: Bools) -> Ints:
         """Until one counter has gained this many, the buffer cannot reach its threshold."""
         free = self._plain[Reg.DS_THRESHOLD][lanes] - self._plain[Reg.DS_INDEX][lanes]
+        first = np.where(self.armed.take(lanes, 0), 1, self._span + 1 - value)
+        if not some(free > self._record_bytes[lanes]):
+            return first
         shared = self._record_bytes[lanes] * np.maximum(running.sum(1), 1)
         after_first = np.maximum((free - 1) // shared, 0)[:, None]
-        first = np.where(self.armed.take(lanes, 0), 1, self._span - value + 1)
         needed: Ints = first + after_first * (self._span - self._reset.take(lanes, 0) + 1)
         return needed
 
@@ -137,7 +144,7 @@ class PebsUnit:
         first = np.where(self.armed[at], 1, self._span + 1 - value)
         value = value + progress.gained
         if (due := (progress.gained >= first).nonzero()[0]).size:
-            recording = Progress(*(field[due] for field in progress))
+            recording = progress if len(due) == len(value) else progress.where(due)
             reset, first = self._reset[recording.lanes, recording.places], first[due]
             stride = self._span + 1 - reset
             more, rest = np.divmod(recording.gained - first, stride)
@@ -153,7 +160,7 @@ class PebsUnit:
     def _written(self, progress: Progress, firsts: Ints, strides: Ints, counts: Ints) -> Written:
         """From runs of records, each of one counter, whose ordinals are evenly spaced."""
         lanes, places, columns = progress[:3]
-        timed = self.workload.counts_signal(columns, SLOW_LOADS)
+        timed = self.workload.counts_slow_loads(columns)
         if self._format >= 4:
             timed &= (self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY) != 0
         tickets = np.empty((TICKET_FIELDS, len(lanes)), np.int64)

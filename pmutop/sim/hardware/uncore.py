@@ -1,5 +1,7 @@
 """Uncore counters. Free-running ones count from power-on and can only be read."""
 
+from functools import cache
+
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.chips.spec import Chip
 from pmutop.sim.port import SELECT_ENABLE
@@ -9,7 +11,7 @@ from pmutop.sim.workload.traffic import Traffic
 
 class UncoreCounters:
     def __init__(self, chip: Chip, traffic: Traffic, seed: int) -> None:
-        self._chip = chip
+        self._box_named = cache(chip.uncore_box)
         self._traffic = traffic
         self._seed = seed
         # A counter's value is the traffic so far plus an offset.
@@ -17,11 +19,11 @@ class UncoreCounters:
         self._programmed: dict[tuple[str, int], tuple[int, Ints]] = {}
 
     def read_free(self, pmu: str, config: int, time_ns: int) -> Ints:
-        return self.unwrapped(pmu, config, time_ns) & self._chip.uncore_box(pmu)[0].mask
+        return self.unwrapped(pmu, config, time_ns) & self._box_named(pmu)[0].mask
 
     def unwrapped(self, pmu: str, config: int, time_ns: int) -> Ints:
         """A free-running counter, as if it had no last bit. No driver can read this."""
-        uncore, _ = self._chip.uncore_box(pmu)
+        uncore, _ = self._box_named(pmu)
         if (pmu, config) not in self._free_offsets:
             key = stream_key(self._seed, f"{pmu}/{config}")
             luck = uniforms(key, self._traffic.sockets, zeros(1))
@@ -30,7 +32,7 @@ class UncoreCounters:
 
     def read(self, pmu: str, counter: int, time_ns: int) -> Ints:
         config, offset = self._programmed.get((pmu, counter), (-1, zeros(1)))
-        return (offset + self._so_far(pmu, config, time_ns)) & self._chip.uncore_box(pmu)[0].mask
+        return (offset + self._so_far(pmu, config, time_ns)) & self._box_named(pmu)[0].mask
 
     def select(self, pmu: str, counter: int, select: int, time_ns: int) -> None:
         config = select & ~SELECT_ENABLE if select & SELECT_ENABLE else -1
@@ -38,7 +40,7 @@ class UncoreCounters:
         self._programmed[pmu, counter] = config, offset
 
     def _so_far(self, pmu: str, config: int, time_ns: int) -> Ints:
-        uncore, box = self._chip.uncore_box(pmu)
+        uncore, box = self._box_named(pmu)
         if event := uncore.event(config):
             return self._traffic.count(uncore, box, event, time_ns)
         return 0 * self._traffic.sockets

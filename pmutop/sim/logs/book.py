@@ -32,6 +32,7 @@ class Logbook:
         self.entries: list[LogEntry] = []
         self._most = most
         self._omitted = 0
+        self._latest_ns: dict[str, int] = {}  # by register: the time of its last entry
 
     def add(
         self,
@@ -44,14 +45,25 @@ class Logbook:
     ) -> None:
         if action in self.wanted:
             self.entries.append(LogEntry(time_ns, origin, action, row, register, value))
-            if len(self.entries) > 2 * self._most:
-                self._trim()
+            self._note_added(register, time_ns)
+
+    def add_of_hardware(
+        self, action: Action, row: int, register: str, times: list[int], values: list[int]
+    ) -> None:
+        self.entries += [
+            LogEntry(time_ns, Origin.HARDWARE, action, row, register, value)
+            for time_ns, value in zip(times, values, strict=True)
+        ]
+        self._note_added(register, max(times))
 
     def cancel(self, register: str, after_ns: int) -> None:
         """What a unit was going to do, it no longer will."""
-        self.entries = [
-            each for each in self.entries if each.time_ns <= after_ns or each.register != register
-        ]
+        if self._latest_ns.pop(register, 0) > after_ns:
+            self.entries = [
+                each
+                for each in self.entries
+                if each.time_ns <= after_ns or each.register != register
+            ]
 
     def take(self, now_ns: int) -> tuple[LogEntry, ...]:
         """In the order of time. Hardware is worked out late, and IBS ahead of time."""
@@ -63,6 +75,11 @@ class Logbook:
         if omitted:
             return LogEntry(taken[0].time_ns, Origin.TASK, Action.OMITTED, value=omitted), *taken
         return tuple(taken)
+
+    def _note_added(self, register: str, time_ns: int) -> None:
+        self._latest_ns[register] = max(self._latest_ns.get(register, 0), time_ns)
+        if len(self.entries) > 2 * self._most:
+            self._trim()
 
     def _trim(self) -> None:
         self.entries.sort(key=attrgetter("time_ns"))

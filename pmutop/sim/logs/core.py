@@ -106,15 +106,17 @@ class CoreLog:
         if action not in self._book.wanted:
             return
         own = (lanes == self.lane).nonzero()[0]
-        places: dict[int | None, tuple[int, str]] = {}
-        for place in own.tolist():
-            counter = None if isinstance(where, Reg) else where.item(place)
-            if counter not in places:
-                register = where if isinstance(where, Reg) else Reg.COUNTER
-                name = register_name(self._cluster.core, register, counter)
-                places[counter] = self._row_of(register, counter), name
-            value = values if isinstance(values, int) else values.item(place)
-            self._book.add(times.item(place), Origin.HARDWARE, action, *places[counter], value)
+        register = where if isinstance(where, Reg) else Reg.COUNTER
+        counters = [None] if isinstance(where, Reg) else dict.fromkeys(where[own].tolist())
+        for counter in counters if own.size else ():
+            at = own if isinstance(where, Reg) else own[where[own] == counter]
+            self._book.add_of_hardware(
+                action,
+                self._row_of(register, counter),
+                register_name(self._cluster.core, register, counter),
+                times[at].tolist(),
+                [values] * len(at) if isinstance(values, int) else values[at].tolist(),
+            )
 
     def drained(self, records: PebsRecords) -> None:
         if Action.STATUS not in self._book.wanted:

@@ -38,6 +38,7 @@ class Workload:
         tracks, track_of_lane = np.unique(cpus % TRACKS, return_inverse=True)
         self.tally = (PacedTally if program.follows_host else Tally)(self.slices, track_of_lane)
         self._columns: dict[tuple[str, str, int], int] = {}
+        self._counts_slow_loads: Bools = np.array([False])
         self._odds = Odds(
             self.symbols,
             cpus,
@@ -84,9 +85,8 @@ class Workload:
         turns = zip(starts, names, ["", *names], strict=False)
         return [(time_ns, name) for time_ns, name, previous in turns if name != previous]
 
-    def counts_signal(self, columns: Ints, signal: str) -> Bools:
-        matches: Bools = np.array([False, *(key[0] == signal for key in self._columns)])
-        return matches[columns]
+    def counts_slow_loads(self, columns: Ints) -> Bools:
+        return self._counts_slow_loads[columns]
 
     def occurrences(self, lanes: Ints, columns: Ints, ordinals: Ints, slices: Ints) -> Occurrences:
         return Occurrences(self._odds, lanes, columns, ordinals, slices)
@@ -98,6 +98,7 @@ class Workload:
         levels = self._op_levels
         if signal in (SLOW_LOADS, "fetches"):
             levels = np.array([_level_shares(signal, rates, tails) for rates in self._rates])
+        self._counts_slow_loads = np.append(self._counts_slow_loads, signal == SLOW_LOADS)
         odds.keys = np.append(odds.keys, stream_key(self.seed, f"{signal}/{rings}/{threshold}"))
         odds.per_cycle = np.concatenate([odds.per_cycle, [per_cycle]])
         odds.level_edges = np.concatenate([odds.level_edges, levels.cumsum(1).T[:, None]], 1)

@@ -1,6 +1,7 @@
 """Random numbers that depend on (seed, stream, CPU, index) and on nothing drawn before."""
 
 import hashlib
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _DRAWS = [np.array(draw * _DRAW_STEP % (1 << 64), np.uint64) for draw in range(8
 _TO_FRACTION = np.array(2.0**-53)
 
 
+@lru_cache(maxsize=256)
 def stream_key(seed: int, stream: str) -> int:
     digest = hashlib.blake2b(f"{seed}/{stream}".encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)

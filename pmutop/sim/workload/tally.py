@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pmutop.base.arrays import Floats, Ints, ints, zeros
+from pmutop.base.arrays import Floats, Ints, ints, some, zeros
 from pmutop.sim.workload.inverse import Inverse, Moments
 from pmutop.sim.workload.slices import Slices
 
@@ -61,7 +61,7 @@ class Tally:
         cells = columns * self._column_size + (index * self._tracks + tracks)
         total = self._totals(cells)
         total += ((self._totals(cells + self._tracks) - total) * fraction).astype(np.int64)
-        if np.count_nonzero(laps):
+        if some(laps != 0):
             total += laps * self._per_lap.take(columns * self._tracks + tracks)
         return total
 

@@ -1,6 +1,7 @@
 """What flows through each socket: DRAM lines from its CPUs, and bytes from its PCIe cards."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -36,48 +37,59 @@ class Traffic:
         self.sockets = np.arange(socket_of_cpu[-1] + 1)
         self._program = program
         self._workloads = workloads
-        self._socket_of_cpu = socket_of_cpu
+        self._cpus, self._first_cpus = len(socket_of_cpu), socket_of_cpu.searchsorted(self.sockets)
         self._slices = Slices(program, seed)
         self._tally = Tally(self._slices, self.sockets % _TRACKS)
         self._columns: dict[str, int] = {}
-        self._latest: dict[str, tuple[int, Ints]] = {}
+        self._time_ns = -1
+        # Of that time, since the hardware of every variant and the truth all ask the same.
+        self._totals: dict[str, Ints] = {}
+        self._counts: dict[tuple[str, int, str, int], Ints] = {}
 
     def count(self, uncore: Uncore, box: int, event: UncoreEvent, time_ns: int) -> Ints:
         """By socket: what one box has seen of `event` up to a time, in the event's own counts."""
+        if time_ns != self._time_ns:
+            self._time_ns, self._totals, self._counts = time_ns, {}, {}
+        if (key := (uncore.pmu, box, event.signal, event.bytes)) not in self._counts:
+            self._counts[key] = self._count(uncore, box, event)
+        return self._counts[key]
+
+    def _count(self, uncore: Uncore, box: int, event: UncoreEvent) -> Ints:
         if event.signal == "clock":
-            return zeros(len(self.sockets)) + time_ns * round(uncore.clock_ghz * 1000) // 1000
+            ticks = self._time_ns * round(uncore.clock_ghz * 1000) // 1000
+            return zeros(len(self.sockets)) + ticks
         if event.signal.startswith("dram_"):
             # Lines are interleaved over the memory controllers, and over a channel's two halves.
             parts, _, half = event.signal.partition(".")
             ways, way = uncore.boxes * (2 if half else 1), box + uncore.boxes * int(half or 0)
-            lines = ((self._total(part, time_ns) + way) // ways for part in parts.split("+"))
-            return sum(lines, zeros(len(self.sockets)))
+            return reduce(np.add, [(self._total(part) + way) // ways for part in parts.split("+")])
         if event.signal and box == 0:  # the cards sit on the first I/O stack
-            return self._total(event.signal, time_ns) // event.bytes
+            return self._total(event.signal) // event.bytes
         return zeros(len(self.sockets))
 
-    def _total(self, signal: str, time_ns: int) -> Ints:
-        if self._latest.get(signal, (-1,))[0] != time_ns:
-            total = self._device_bytes(signal, time_ns)
-            if signal.startswith("dram_"):
-                total = total // _LINE_BYTES + self._cpu_lines(signal, time_ns)
-            self._latest[signal] = time_ns, total
-        return self._latest[signal][1]
-
-    def _cpu_lines(self, signal: str, time_ns: int) -> Ints:
-        lines = zeros(len(self.sockets))
-        for workload in self._workloads:
-            lanes = np.arange(len(workload.cpus))
-            by_cpu = workload.tally.count(lanes, ints([workload.column(signal)]), ints([time_ns]))
-            np.add.at(lines, self._socket_of_cpu[workload.cpus], by_cpu)
-        return lines
-
-    def _device_bytes(self, signal: str, time_ns: int) -> Ints:
+    def _total(self, signal: str) -> Ints:
+        """Lines of DRAM, or bytes of a card. All known signals are worked out at once."""
         if signal not in self._columns:
             rates = np.array([_device_rate(signal, phase) for phase in self._program.phases])
             noise = self._slices.noise("pcie", self.sockets[:_TRACKS])
             self._columns[signal] = self._tally.add(rates[self._slices.phase] * (1 + noise / 4))
-        return self._tally.count(self.sockets, ints([self._columns[signal]]), ints([time_ns]))
+        if signal not in self._totals:
+            columns, time = ints([*self._columns.values()])[:, None], ints([self._time_ns])
+            device_bytes = self._tally.count(self.sockets, columns, time)
+            self._totals = dict(zip(self._columns, device_bytes, strict=True))
+            if dram := [each for each in self._columns if each.startswith("dram_")]:
+                for each, lines in zip(dram, self._cpu_lines(dram), strict=True):
+                    self._totals[each] = self._totals[each] // _LINE_BYTES + lines
+        return self._totals[signal]
+
+    def _cpu_lines(self, signals: list[str]) -> Ints:
+        """[signal, socket]."""
+        by_cpu = zeros(len(signals), self._cpus)
+        for workload in self._workloads:
+            lanes, columns = np.arange(len(workload.cpus)), ints([*map(workload.column, signals)])
+            counted = workload.tally.count(lanes, columns[:, None], ints([self._time_ns]))
+            by_cpu[:, workload.cpus] = counted
+        return np.add.reduceat(by_cpu, self._first_cpus, 1)
 
 
 def _device_rate(signal: str, phase: Phase) -> float:

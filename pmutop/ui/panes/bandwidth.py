@@ -6,7 +6,6 @@ from rich.text import Text
 from pmutop.base.units import si, span
 from pmutop.frames.bandwidth import Flow
 from pmutop.frames.baseline import change_text, flow_change
-from pmutop.frames.frame import Frame
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_flow
 from pmutop.ui.line import Line
@@ -128,7 +127,7 @@ class BandwidthPane(Pane):
             return [Line() for _ in range(height)]
         frames = self.view.history[-points:]
         kind = self.frame.flows[place].kind
-        rates = np.array([_rate_of(kind, frame) for frame in frames])
+        rates = np.array([frame.flow_rates.get(kind, np.nan) for frame in frames])
         top = graphs.round_up(graphs.peak(rates))
         # With no room beside it, the scale goes above.
         lines = [Line().cell(si(top), width, ink.muted, right=True)] * (
@@ -140,9 +139,3 @@ class BandwidthPane(Pane):
             scale = si(top, "B/s") if row == 0 else "0" if row == height - 1 else ""
             lines.append(Line().add(text, colour).cell(f" {scale}", scale_width, ink.muted))
         return lines
-
-
-def _rate_of(kind: str, frame: Frame) -> float:
-    return next(
-        (each.total / frame.interval_s for each in frame.flows if each.kind == kind), np.nan
-    )

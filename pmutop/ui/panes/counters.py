@@ -28,6 +28,7 @@ _NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
 class CountersPane(Pane):
     TITLE = "Counters"
     SORT_KEYS = ("order", "event", "per s", "total", "ran", "error")
+    _known_rows: tuple[object, Ints] = None, ints([])
 
     def sort_keys(self) -> Sequence[str]:
         setup = self.view.setup
@@ -71,12 +72,11 @@ class CountersPane(Pane):
         return explain_counter(self.view.scoped[-1], event, scope)
 
     def body(self, width: int, height: int) -> list[Line]:
-        rows, tracks = self._rows(), rotation.tracks_of(self.frame)
+        rows, tracks = self._rows(), rotation.tracks_of(self.frame, width)
         if len(self.view.setup.core_pmus) > 1 and len(rows):  # the selected row's kind of core
             pmu = self.view.setup.events[rows[self.selected, 0]].pmu
-            tracks = rotation.tracks_of(self.frame, pmu) or rotation.tracks_of(
-                self.frame, "cpu_core"
-            )
+            tracks = rotation.tracks_of(self.frame, width, pmu)
+            tracks = tracks or rotation.tracks_of(self.frame, width, "cpu_core")
         picture = rotation.picture_height(len(tracks), width) + 1
         if not tracks or height - 1 - picture < min(len(rows), 8):
             picture = 0
@@ -95,13 +95,19 @@ class CountersPane(Pane):
 
     def _rows(self) -> Ints:
         """[row, (event, scope)], filtered and sorted."""
+        occasion = self.view, self.filter, self.sort_key, self.reverse
+        if self._known_rows[0] != occasion:
+            self._known_rows = occasion, self._chosen_rows()
+        return self._known_rows[1]
+
+    def _chosen_rows(self) -> Ints:
         counts = self.view.scoped[-1].counts
         names = [label.lower() for label in counts.setup.labels]
         wanted = counts.present
         if text := self.filter.lower():
             by_scope = np.array([text == scope.lower() for scope in counts.scopes.names])
             wanted = wanted & (np.array([text in name for name in names])[:, None] | by_scope)
-        rows = np.argwhere(wanted)
+        rows = np.array(wanted.nonzero()).T
         truth = counts.value if counts.truth is None else counts.truth
         keys: dict[str, Callable[[], Floats]] = {
             "event": lambda: np.argsort(np.argsort(names))[rows[:, 0]].astype(float),

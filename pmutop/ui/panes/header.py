@@ -137,9 +137,11 @@ class Header(Canvas):
         ):
             return line
         starts = np.arange(0, len(each), -(-len(each) // cells))
-        load = np.add.reduceat(each, starts) / np.diff(starts, append=len(each))
+        load = np.add.reduceat(each, starts) / np.add.reduceat(np.ones(len(each)), starts)
         line.add("  CPUs " if cells > 8 else " ", ink.muted)
-        for glyph, fraction in zip(sparklines(load[None], 1)[0], np.nan_to_num(load), strict=True):
+        for glyph, fraction in zip(
+            sparklines(load[None], 1)[0], np.fmax(load, 0).tolist(), strict=True
+        ):
             line.add(glyph, ink.heat_of(fraction))
         return line
 

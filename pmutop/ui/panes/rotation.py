@@ -16,12 +16,15 @@ _TWO_COLUMNS = 64
 Track = tuple[str, tuple[int, ...]]
 
 
-def tracks_of(frame: Frame, pmu: str = "") -> list[Track]:
+def tracks_of(frame: Frame, width: int, pmu: str = "") -> list[Track]:
     """TopDown metrics come and go with F3, so their pseudo-counters are left out."""
+    ticks = width // _BLOCK
     return [
         (name if name != "IBS" else rotation.pmu.removeprefix("ibs_"), tuple(holders))
         for rotation in frame.rotations
-        for name, holders in zip(rotation.counters, rotation.holders.tolist(), strict=True)
+        for name, holders in zip(
+            rotation.counters, rotation.holders[:, -ticks:].tolist(), strict=True
+        )
         if not name.startswith("M") and pmu in ("", rotation.pmu)
     ]
 

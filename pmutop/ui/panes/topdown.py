@@ -26,6 +26,7 @@ from pmutop.ui.panes.folding import Folding
 from pmutop.ui.styles import PaneStyles
 
 _SHORT_LABELS = dict(zip(LEVEL1, ("ret", "bad", "fe", "be", "smt"), strict=True))
+_NO_SHARES = [np.nan] * len(LEVEL1)
 _AXIS = 5
 _USUAL_LABEL = 23
 
@@ -53,6 +54,7 @@ class TopDownPane(Pane):
         super().__init__(number, ink, view)
         self._folding = Folding()
         self._known_rows: tuple[object, list[TreeRow]] = None, []
+        self._known_labels: tuple[object, list[Line]] = None, []
 
     @property
     def _topdown(self) -> TopDown:
@@ -135,7 +137,7 @@ class TopDownPane(Pane):
         spare = height - len(rows) - len(topdowns)
         bars = 2 if spare >= 8 and len(topdowns) == 1 else int(spare >= 0 or len(topdowns) > 1)
         lines = [self._bar(each, width) for _ in range(bars) for each in topdowns]
-        shown_labels = [self._label(rows, place) for place in range(len(rows))]
+        shown_labels = self._labels(rows)
         longest = max(_USUAL_LABEL, *(label.width + 1 for label in shown_labels))
         label_width = min(longest, width - 19)
         # The history, which needs three lines, comes before the column heads.
@@ -145,7 +147,7 @@ class TopDownPane(Pane):
             heads = f"{'share':>{label_width + 6}}{true}{'! above':>9}"
             lines.append(Line().add(heads, self.ink.muted))
         for place in self.rows_in_view(len(rows), height - len(lines)):
-            line = shown_labels[place].resize(label_width, self.ink.text)
+            line = Line().extend(shown_labels[place]).resize(label_width, self.ink.text)
             self._add_figures(line, topdowns[rows[place].tree], rows[place].node, width, headed)
             self.add_row(lines, place, line, width)
         has_level1 = sum(name in self._topdown.shares for name in LEVEL1) >= 4
@@ -194,6 +196,13 @@ class TopDownPane(Pane):
         line = Line().add(self.view.setup.tag(topdown.pmu), self.ink.muted)
         return line.extend(graphs.stacked_bar(topdown.at(0), width - line.width, self.ink))
 
+    def _labels(self, rows: list[TreeRow]) -> list[Line]:
+        """They seldom change from one frame to the next."""
+        trees = [(tree.shape, tree.flagged_path) for tree in self.frame.topdown]
+        if self._known_labels[0] != (occasion := (rows, trees, self.view.setup, self.ink)):
+            self._known_labels = occasion, [self._label(rows, place) for place in range(len(rows))]
+        return self._known_labels[1]
+
     def _label(self, rows: Sequence[TreeRow], place: int) -> Line:
         """The flagged path is drawn in heavy lines. + marks a node with more below it."""
         ink, tree, name = self.ink, self.frame.topdown[rows[place].tree], rows[place].node
@@ -223,7 +232,13 @@ class TopDownPane(Pane):
             line.cell(f"     – {status}", width - line.width, ink.muted)
             return
         share = node.shares.item(0)
-        style = ink.bad if node.impossible[0] else ink.text if node.metric.parent else ink.strong
+        style = (
+            ink.bad
+            if node.is_impossible_somewhere
+            else ink.text
+            if node.metric.parent
+            else ink.strong
+        )
         line.cell(f"{'~' * node.mixes_groups(0)}{share:z.1%}", 6, style, right=True)
         line.add(f" {node.mark(0) or ' '}", ink.alert)
         truth = known(tree.truth[name].item(0)) if tree.truth and name in tree.truth else None
@@ -244,10 +259,12 @@ class TopDownPane(Pane):
         ink, points = self.ink, width - _AXIS
         frames = self.view.history[-points:]
         names = [name for name in LEVEL1 if name in self._topdown.shares]
-        past = [
-            {t.pmu: t.shares for t in frame.topdown}.get(self._topdown.pmu, {}) for frame in frames
-        ]
-        shares = np.array([[own[n].item(0) if n in own else np.nan for own in past] for n in names])
+        pmu, past = self._topdown.pmu, [_NO_SHARES] * len(frames)
+        for place, frame in enumerate(frames):
+            for tree in frame.topdown:
+                if tree.pmu == pmu:
+                    past[place] = tree.level1
+        shares = np.array(past).T[[LEVEL1.index(name) for name in names]]
         shown = graphs.time_shown(frames, points)
         lines = [self.rule(f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {shown}", width)]
         for place, row in enumerate(
