@@ -54,6 +54,30 @@ class Frame:
         self.change = self.setup.change * (before.number == 0)  # that the user made just before it
         self.compared: dict[Comparison, Any] = {}  # what frames/lab.py has worked out of it
 
+    def work_out(self) -> None:
+        """Does now most of what the panes would ask for."""
+        for part in ("bottleneck", "ghz"):
+            getattr(self, part)
+        self._work_out_for_graphs()
+        for tree in self.topdown:
+            tree.work_out()
+        for sampled in self.samples:
+            sampled.work_out()
+
+    def forget_readings(self) -> None:
+        """Leaves only what graphs show, once the timeline no longer has its readings."""
+        if self._before is not self._after:
+            self._work_out_for_graphs()
+            self._before = self._after = self._after.without_columns()
+            self.registers = tuple(each.of_first_cpu() for each in self.registers)
+            self.rotations, self.processes = (), ()
+            if not self.setup.lab:  # no other pane shows past samples
+                self.samples = ()
+
+    def _work_out_for_graphs(self) -> None:
+        for part in ("metrics_by_name", "topdown", "flow_rates", "samples"):
+            getattr(self, part)
+
     @cached_property
     def counts(self) -> Counts:
         return counts_between(

@@ -7,9 +7,9 @@ from pmutop.readings.reading import Reading
 
 BUDGET_BYTES = 16 << 20
 LIVE_BUDGET_BYTES = 4 << 20  # a top is left open, and has symbols to hold as well
-# A large machine may pass the budget to keep enough for its graphs, but never this.
+# A large machine may pass the budget to keep a few frames to go back to, but never this.
 CEILING_BYTES = 256 << 20
-_ENOUGH_FOR_GRAPHS = 120
+_FEWEST_READINGS = 30
 
 
 class Timeline:
@@ -44,5 +44,5 @@ class Timeline:
             self.first += 1
 
     def _limit(self) -> int:
-        has_enough = len(self._readings) > _ENOUGH_FOR_GRAPHS
+        has_enough = len(self._readings) > _FEWEST_READINGS
         return (self._budget_bytes or BUDGET_BYTES) if has_enough else CEILING_BYTES

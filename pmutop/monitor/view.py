@@ -55,16 +55,29 @@ class Derived:
         self._timeline = timeline
         self._hides_truth = hides_truth
         self._frames: dict[tuple[str | None, Scope], dict[int, Frame]] = {}
+        self._prepared: dict[Reading, Frame] = {}  # by the reading that ends it
+
+    def prepare(self, before: Reading, after: Reading) -> None:
+        """A frame of the whole machine that is still to come."""
+        self._prepared[after] = frame = self.between(before, after, Scope.ALL)
+        frame.work_out()
+
+    def forget_prepared(self) -> None:
+        self._prepared = {}
 
     def up_to(self, cursor: int, most: int, variant: str | None, scope: Scope) -> tuple[Frame, ...]:
         """As far back as they have the same rows, or differ only by the user's own changes."""
         timeline, old = self._timeline, self._frames.get((variant, scope), {})
         new: dict[int, Frame] = {}
         last = timeline[cursor].variant(variant).setup
-        for number in range(cursor, max(timeline.first - 1, cursor - most), -1):
-            if not (frame := old.get(number)):
-                before, after = (each.variant(variant) for each in timeline.ends_of(number))
-                frame = self.between(before, after, scope)
+        for number in range(cursor, max(cursor - most, 0), -1):
+            frame = old.get(number)
+            if number < timeline.first:
+                if not frame or scope is not Scope.ALL:
+                    break
+                frame.forget_readings()
+            elif not frame:
+                frame = self._frame(number, variant, scope)
             setup = frame.setup
             same_rows = setup is last or (scope is Scope.ALL and setup.events is last.events)
             if not (same_rows or (last.change and setup.topology.cpus == last.topology.cpus)):
@@ -82,3 +95,8 @@ class Derived:
         if self._hides_truth:
             before, after = before.without_truth(), after.without_truth()
         return Frame(before, after, scope, is_summary)
+
+    def _frame(self, number: int, variant: str | None, scope: Scope) -> Frame:
+        before, after = (each.variant(variant) for each in self._timeline.ends_of(number))
+        prepared = self._prepared.pop(after, None) if scope is Scope.ALL else None
+        return prepared or self.between(before, after, scope)

@@ -6,12 +6,12 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pmutop.base.arrays import Floats, Ints
+from pmutop.base.arrays import Floats, Ints, zeros
 from pmutop.readings.log import LogEntry
 from pmutop.readings.printed import PrintedFigure, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
-from pmutop.readings.samples import Samples
+from pmutop.readings.samples import NO_SAMPLES, Samples
 from pmutop.readings.setup import Note, Setup
 
 
@@ -84,6 +84,11 @@ class Reading(Struct, frozen=True, eq=False):
             system=None,
         )
 
+    def without_columns(self) -> "Reading":
+        """With nothing whose size hangs on the number of CPUs."""
+        none = zeros(len(self.counts), 0)
+        return Reading(self.setup, self.time_ns, none, none, none, NO_SAMPLES, number=self.number)
+
     def without_truth(self) -> "Reading":
         """What a real machine would have shown."""
         return replace(self, truth=None, log=())
@@ -122,6 +127,15 @@ class Source(Protocol):
 
     def read(self, keep_going: Callable[[], bool] = ...) -> Reading | None:
         """The next reading. None at the end, or if `keep_going` said stop; a new call resumes."""
+
+
+@runtime_checkable
+class Foreseeable(Protocol):
+    """A source that may be read before a frame is due."""
+
+    @property
+    def is_foreseeable(self) -> bool:
+        """A reading is the same whenever it is taken."""
 
 
 @runtime_checkable

@@ -25,6 +25,9 @@ class RegisterBank(Struct, frozen=True, eq=False):
     cpus: Ints  # the CPU through which each lane is read
     values: Ints  # [register, lane]
 
+    def of_first_cpu(self) -> "RegisterBank":
+        return RegisterBank(self.pmu, self.registers, self.cpus[:1], self.values[:, :1].copy())
+
 
 class Rotation(Struct, frozen=True, eq=False):
     """Who held each counter of a PMU at the latest ticks, oldest first."""

@@ -52,4 +52,5 @@ class Canvas(Widget):
         width, height = self.outer_size
         lines = self.draw(width, height)[:height]
         lines += [Line() for _ in range(height - len(lines))]
-        return [line.resize(width, self.ink.text).strip(self.ink.ascii_only) for line in lines]
+        style, ascii_only = self.ink.text, self.ink.ascii_only
+        return [line.resize(width, style).strip(ascii_only) for line in lines]

@@ -297,7 +297,7 @@ class Dashboard(Screen[None]):
         if self._footer.zoomed or body.height < MIN_HEIGHT - 4:
             return regions | {self._current: body}
         needs = Needs(
-            empty=[bool(pane.view.history and pane.why_empty()) for pane in self.panes],
+            empty=tuple(bool(pane.view.history and pane.why_empty()) for pane in self.panes),
             has_fifth=self.panes[FIFTH].is_offered(),
             wants_metrics=self.panes[METRICS].is_wanted(),
             chosen=self._beside_fifth,

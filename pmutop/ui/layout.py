@@ -1,6 +1,7 @@
 """Where each pane goes. A pane with nothing to show gives its room to the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from textual.geometry import Region
@@ -14,7 +15,7 @@ _ROOM_FOR_A_PICTURE = 21
 
 
 class Needs(NamedTuple):
-    empty: Sequence[bool]  # by pane
+    empty: tuple[bool, ...]  # by pane
     has_fifth: bool
     wants_metrics: bool
     chosen: int  # the pane, other than the fifth, that was last in focus
@@ -23,7 +24,8 @@ class Needs(NamedTuple):
     fifth_in_focus: bool = False
 
 
-def arrange(area: Region, needs: Needs) -> dict[int, Region]:
+@lru_cache(maxsize=1)
+def arrange(area: Region, needs: Needs) -> Mapping[int, Region]:
     """The fifth is on top. Under it, a small screen has room for only the chosen pane."""
     regions = {}
     if needs.has_fifth:

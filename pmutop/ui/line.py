@@ -54,6 +54,21 @@ class Line:
             self.width += width
         return self
 
+    def figure(self, text: str, width: int, style: Style) -> "Line":
+        """The program's own text, at the right of a cell."""
+        self.parts.append((text.rjust(width) if len(text) <= width else fit(text, width), style))
+        self.width += width
+        return self
+
+    def between(self, left: Part, right: Part) -> "Line":
+        """A copy, with two pieces of the program's own text around it."""
+        line = Line()
+        line.parts, line.width = (
+            [left, *self.parts, right],
+            len(left[0]) + self.width + len(right[0]),
+        )
+        return line
+
     def extend(self, other: "Line") -> "Line":
         self.parts += other.parts
         self.width += other.width

@@ -104,15 +104,12 @@ class Pane(Canvas, can_focus=True):
         top.add(f" {self.number or self.KEY} ", ink.title).add(f"{self.TITLE} ", ink.strong)
         if subtitle:
             top.text(f"· {subtitle} ", ink.muted)
-        bottom = Line().add("╰─", edge)
+        bottom, sides = Line().add("╰─", edge), (("│ ", edge), (" │", edge))
         if footnote.width:
             bottom.add(" ", edge).extend(footnote).add(" ", edge)
         return [
             top.resize(width - 1, edge, "─").add("╮", edge),
-            *(
-                Line().add("│ ", edge).extend(line.resize(inner, edge)).add(" │", edge)
-                for line in lines
-            ),
+            *[line.resize(inner, edge).between(*sides) for line in lines],
             bottom.resize(width - 1, edge, "─").add("╯", edge),
         ]
 

@@ -1,6 +1,7 @@
 """Pane 1: every event, its counter, rate, share of time, error and history."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from rich.style import Style
@@ -10,7 +11,7 @@ from pmutop.base.arrays import Floats, Ints, ints
 from pmutop.base.text import key_of
 from pmutop.base.units import MS, SECOND, clock, si, three_digits
 from pmutop.frames.baseline import change_text, counter_change, metric_change
-from pmutop.frames.counts import CounterRow, known, ratio
+from pmutop.frames.counts import CounterRow, ratio
 from pmutop.frames.frame import Frame
 from pmutop.readings.setup import Setup, Status
 from pmutop.readings.topology import Scope
@@ -22,6 +23,7 @@ from pmutop.ui.panes import rotation
 from pmutop.ui.styles import PaneStyles
 
 _FIGURE = 9
+_BASE_UNITS = {"MiB": (1 << 20, "B"), "msec": (0.001, "s"), "ns": (1e-9, "s"), "Joules": (1, "J")}
 _NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
 
 
@@ -164,43 +166,38 @@ class CountersPane(Pane):
         sparks = [""] * len(visible)
         if spark_width >= 4 and len(visible):
             sparks = graphs.sparklines(self._rates(visible, spark_width))
-        holders = _holders(frame)
+        holders, totals = _holders(frame), self.view.totals.value if total_width else None
+        widths = on_width, name_width, scope_width
         for place, (event, scope), spark in zip(shown, visible.tolist(), sparks, strict=True):
             row = frame.counts.row(event, scope)
             colour = ink.series[row.event.group % len(ink.series)]
-            line = Line().cell(holders.get(event) or _no_counter(row), on_width - 3, ink.muted)
-            line.cell(
-                key_of(event)
-                if row.event.counters and not row.event.pmu.startswith("uncore")
-                else "",
-                min(on_width, 3),
-                colour,
-            )
-            line.cell(fit_ends(frame.setup.labels[event], name_width - 1), name_width, ink.text)
-            line.cell(row.scope, scope_width, ink.muted, right=True)
+            holder = holders.get(event) or _no_counter(row)
+            line = Line().extend(_names(frame.setup, event, row.scope, holder, widths, ink))
             if row.value is None and not (row.status is Status.IDLE and total_width):
                 self._add_status(line, row, width)
+                self.add_row(lines, place, line, width)
+                continue
+            if row.value is None:
+                line.figure("idle", _FIGURE, ink.muted)
             else:
-                rate = "idle" if row.value is None else _amount(row, row.value / frame.interval_s)
-                line.cell(rate, _FIGURE, ink.muted if row.value is None else ink.strong, right=True)
-                if baseline:
-                    change = change_text(counter_change(baseline, frame, event))
-                    line.cell(change, change_width, ink.accent, right=True)
+                line.figure(_amount(row, row.value / frame.interval_s), _FIGURE, ink.strong)
+            if baseline:
+                change = change_text(counter_change(baseline, frame, event))
+                line.figure(change, change_width, ink.accent)
+            if spread_width:
                 spread = frame.spread_of(event, scope)
-                line.cell(
-                    "–" if spread is None else f"±{spread:.2%}", spread_width, ink.muted, right=True
+                line.figure("–" if spread is None else f"±{spread:.2%}", spread_width, ink.muted)
+            if totals is not None:
+                line.figure(
+                    _amount(row, totals.item(event, scope) * row.event.scale), _FIGURE, ink.muted
                 )
-                if total_width:
-                    total = known(self.view.totals.value[event, scope] * row.event.scale)
-                    line.cell(
-                        "–" if total is None else _amount(row, total),
-                        _FIGURE,
-                        ink.muted,
-                        right=True,
-                    )
-                self._add_quality(line, row)
-                line.add(f"  {spark}", colour)
-            self.add_row(lines, place, line, width)
+            if frame.setup.tells_running:
+                line.figure(
+                    _share_text(row.running), 6, ink.muted if row.running == 1 else ink.warning
+                )
+            if error_width:
+                line.figure(*error_cell(row.error, ink))
+            self.add_row(lines, place, line.add(f"  {spark}", colour), width)
         return lines
 
     def _add_status(self, line: Line, row: CounterRow, width: int) -> None:
@@ -208,14 +205,6 @@ class CountersPane(Pane):
         line.add(f" {row.status}", ink.bad if row.event.errno else ink.warning)
         detail = row.event.errno or (f"ran {row.running:.0%}" if row.running else "")
         line.cell(f" {detail}{': ' * bool(detail)}{row.reason}", width - line.width, ink.muted)
-
-    def _add_quality(self, line: Line, row: CounterRow) -> None:
-        ran = row.running
-        share = "–" if ran is None else "100%" if ran == 1 else f"{min(max(ran, 0.01), 0.99):.0%}"
-        width = 6 * self.view.setup.tells_running
-        line.cell(share, width, self.ink.muted if ran == 1 else self.ink.warning, right=True)
-        if self.view.setup.simulated:
-            line.cell(*error_cell(row.error, self.ink), right=True)
 
     def _rates(self, rows: Ints, points: int) -> Floats:
         frames = self.view.scoped[-points:]
@@ -260,13 +249,31 @@ def error_cell(error: float | None, ink: PaneStyles) -> tuple[str, int, Style]:
     )
 
 
+@lru_cache(maxsize=512)
+def _names(
+    setup: Setup, row: int, scope: str, holder: str, widths: tuple[int, int, int], ink: PaneStyles
+) -> Line:
+    """The columns before the figures: the counter, the event's key and name, and the scope."""
+    on_width, name_width, scope_width = widths
+    event = setup.events[row]
+    has_key = event.counters and not event.pmu.startswith("uncore")
+    line = Line().cell(holder, on_width - 3, ink.muted)
+    line.cell(
+        key_of(row) if has_key else "", min(on_width, 3), ink.series[event.group % len(ink.series)]
+    )
+    line.cell(fit_ends(setup.labels[row], name_width - 1), name_width, ink.text)
+    return line.cell(scope, scope_width, ink.muted, right=True)
+
+
+def _share_text(running: float | None) -> str:
+    """A share that is neither all nor nothing is never rounded to either."""
+    if running is None:
+        return "–"
+    return "100%" if running == 1 else f"{min(max(running, 0.01), 0.99):.0%}"
+
+
 def _amount(row: CounterRow, value: float) -> str:
-    factor, unit = {
-        "MiB": (1 << 20, "B"),
-        "msec": (0.001, "s"),
-        "ns": (1e-9, "s"),
-        "Joules": (1, "J"),
-    }.get(row.event.unit or row.event.implied_unit, (1, ""))
+    factor, unit = _BASE_UNITS.get(row.event.unit or row.event.implied_unit, (1, ""))
     if unit == "s" and 0 < value * factor < 0.9995:
         return f"{three_digits(value * factor * 1000)} ms"
     return si(value * factor, unit)
