@@ -33,8 +33,19 @@ class Progress(NamedTuple):
         return Progress(*(field[wanted] for field in self))
 
 
+class Runs(NamedTuple):
+    """Records of one counter each, whose events are evenly spaced."""
+
+    lanes: Ints
+    places: Ints
+    columns: Ints
+    firsts: Ints  # ordinals
+    strides: Ints
+    counts: Ints
+
+
 class Written(NamedTuple):
-    """Records as the buffer keeps them. Their fields follow from their tickets."""
+    """Single records. Their fields follow from their tickets."""
 
     lanes: Ints
     times: Ints
@@ -73,6 +84,8 @@ class PebsUnit:
         self._maximum = self.buffer_bytes(self._format)
         self._record_bytes = port.pebs_record_bytes(self._format, zeros(lanes))
         self._enabled: Bools | None = None
+        # The buffers of all lanes. Runs are split up only when a record's time is needed.
+        self._runs: list[Runs] = []
         self._buffer: list[Written] = []
 
     @staticmethod
@@ -96,8 +109,10 @@ class PebsUnit:
 
     def records(self, lanes: Ints) -> PebsRecords:
         """At least one of the lanes has some."""
+        if self._runs:
+            self._buffer.append(self._written(joined(self._runs)))
         written = joined(self._buffer)
-        self._buffer = []
+        self._runs, self._buffer = [], []
         if len(lanes) < len(self._status):
             is_drained = np.zeros(len(self._status), bool)
             is_drained[lanes] = True
@@ -149,7 +164,7 @@ class PebsUnit:
             stride = self._span + 1 - reset
             more, rest = np.divmod(recording.gained - first, stride)
             value[due] = reset + rest
-            self._store(self._written(recording, recording.before + first, stride, more + 1))
+            self._store(Runs(*recording[:3], recording.before + first, stride, more + 1))
         self.armed[at] = value == self._span
         return value & (self._span - 1)
 
@@ -157,9 +172,8 @@ class PebsUnit:
         """When each record at or past the threshold raises the interrupt."""
         return reached.times
 
-    def _written(self, progress: Progress, firsts: Ints, strides: Ints, counts: Ints) -> Written:
-        """From runs of records, each of one counter, whose ordinals are evenly spaced."""
-        lanes, places, columns = progress[:3]
+    def _written(self, runs: Runs) -> Written:
+        lanes, places, columns, firsts, strides, counts = runs
         timed = self.workload.counts_slow_loads(columns)
         if self._format >= 4:
             timed &= (self._plain[Reg.PEBS_DATA_CONFIG][lanes] & port.PEBS_MEMORY) != 0
@@ -181,22 +195,28 @@ class PebsUnit:
             times, tickets[SLICE] = tally.when_evenly(lanes, columns, firsts, strides, counts)
         return Written(owners, times, places, tickets)
 
-    def _store(self, written: Written) -> None:
-        """The records come lane by lane."""
-        index, size = self._plain[Reg.DS_INDEX], self._record_bytes
-        counts = np.bincount(written.lanes, minlength=len(index))
+    def _store(self, runs: Runs) -> None:
+        """They come lane by lane."""
+        index, size, watcher = self._plain[Reg.DS_INDEX], self._record_bytes, self._clocks.watcher
+        counts = np.bincount(runs.lanes, runs.counts, len(index)).astype(np.int64)
         ends = index + counts * size
-        if some((ends >= self._plain[Reg.DS_THRESHOLD]) & (counts > 0)):
-            slots = (index // size).repeat(counts) + ranks(counts)
+        reaches_threshold = some((ends >= self._plain[Reg.DS_THRESHOLD]) & (counts > 0))
+        if not (reaches_threshold or watcher):
+            self._runs.append(runs)
+            index[:] = ends
+            return
+        written = self._written(runs)
+        if reaches_threshold:
+            slots = index[written.lanes] // size[written.lanes]
             if some(counts > 1):
+                slots += ranks(counts)
                 written = written.where(np.lexsort((written.times, written.lanes)))
             written = self._pass_threshold(written, slots)
-            ends = np.minimum(ends, self._maximum // size * size)
-        if watcher := self._clocks.watcher:
+        if watcher:
             counters = self._index[written.places]
             watcher.happened(Action.RECORD, written.lanes, written.times, counters)
         self._buffer.append(written)
-        index[:] = ends
+        index[:] = np.minimum(ends, self._maximum // size * size)
 
     def _pass_threshold(self, written: Written, slots: Ints) -> Written:
         """Raise the interrupt at the right record's time. A full buffer drops the rest silently."""
