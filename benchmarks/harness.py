@@ -1,11 +1,13 @@
 """What the benchmarks share."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -47,14 +49,30 @@ def usage_of(command: Sequence[str | Path]) -> Usage:
 def speed_up(
     title: str, arguments: Sequence[str | Path], start: Sequence[str | Path], least: float
 ) -> bool:
-    """Against the release. `start` is a run with next to no work, whose time is taken off."""
-    old, new = (
-        usage_of([*command, *arguments]).seconds - usage_of([*command, *start]).seconds
-        for command in (release(), PMUTOP)
-    )
-    return report(
-        f"{title}, against {RELEASE}", old / new, "x", f"{new:.2f} s and {old:.2f} s", least=least
-    )
+    """Against the release, in CPU time. `start` is a run with next to no work, which is taken off."""
+    (old, new), (old_start, new_start) = side_by_side(arguments), side_by_side(start)
+    old, new = old - old_start, new - new_start
+    details = f"{new:.2f} s and {old:.2f} s"
+    return report(f"{title}, against {RELEASE}", old / new, "x", details, least=least)
+
+
+def side_by_side(arguments: Sequence[str | Path]) -> list[float]:
+    """The mean CPU seconds of the release and of this checkout.
+
+    They share one CPU, and run again and again until each has run twice, so that a machine whose
+    speed drifts slows both alike.
+    """
+    commands, cpu = (release(), PMUTOP), min(os.sched_getaffinity(0))
+    runs: list[list[float]] = [[] for _ in commands]
+
+    def repeat(command: list[str], own: list[float]) -> None:
+        os.sched_setaffinity(0, {cpu})  # of this thread, and so of what it starts
+        while min(map(len, runs)) < 2:
+            own.append(usage_of([*command, *arguments]).cpu_seconds)
+
+    with ThreadPoolExecutor(len(commands)) as pool:
+        list(pool.map(repeat, commands, runs))
+    return [statistics.fmean(own) for own in runs]
 
 
 def report(

@@ -2,11 +2,11 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
-from pmutop.base.arrays import Bools, Floats, Ints
+from pmutop.base.arrays import Bools, Floats, Ints, some
 from pmutop.frames.scopes import Scopes
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import FROM_PERF, EventInfo, Setup, Status
@@ -19,7 +19,8 @@ _ALL_THE_TIME = 0.99999  # perf prints a share to four places; a sleeper's weigh
 
 def ratio(top: Floats | Ints, bottom: Floats | Ints) -> Floats:
     """NaN where there is nothing to divide by."""
-    quotient: Floats = top / np.where(bottom == 0, np.nan, bottom)
+    is_zero = bottom == 0
+    quotient: Floats = top / (np.where(is_zero, np.nan, bottom) if some(is_zero) else bottom)
     return quotient
 
 
@@ -33,7 +34,7 @@ def scaled(raw: Ints, enabled: Ints, running: Ints) -> Floats:
     return np.where(running == enabled, raw, np.trunc(raw * (enabled / np.maximum(running, 1))))
 
 
-class CounterRow(NamedTuple):
+class CounterRow(Struct, frozen=True, gc=False):
     event: EventInfo
     scope: str
     status: Status
@@ -104,14 +105,24 @@ class Counts:
         return self._estimated[scope]
 
     def _row(self, event: int, scope: int, value: float, share: float, truth: float) -> CounterRow:
-        info, running = self.setup.events[event], known(share)
+        info, name = self.setup.events[event], self.scopes.names[scope]
+        if (
+            info.scale == 1
+            and value >= 0
+            and share > 0
+            and not info.status
+            and self.setup.tells_running
+        ):
+            status = Status.EXACT if share == 1 else Status.SCALED  # as nearly every row is
+            return CounterRow(info, name, status, int(value), share, _in_unit(truth, 1))
+        running = known(share)
         status = info.status or _status(running)
         if info.status:
             is_unopened = status is Status.NOT_COUNTED
             running = None if status is Status.NOT_SUPPORTED else 0.0 if is_unopened else running
         elif not self.setup.tells_running and not math.isnan(value):
             status, running = Status.SCALED, None
-        scale, name = info.scale, self.scopes.names[scope]
+        scale = info.scale
         return CounterRow(
             info, name, status, _in_unit(value, scale), running, _in_unit(truth, scale)
         )

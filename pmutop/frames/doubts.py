@@ -20,7 +20,8 @@ def impossible_values(
     trees = {topdown.pmu: topdown for topdown in topdowns}
     nodes = [node for topdown in topdowns for node in topdown.nodes.values()]
     by_cause: dict[str, list[str]] = {}
-    for each in (*nodes, *(each for each in metrics if not each.metric.node)):
+    shares = [each for each in metrics if each.metric.whole and not each.metric.node]
+    for each in (*nodes, *shares):
         if each.is_impossible_somewhere:
             scope = int(each.impossible.argmax())
             figure = f"{setup.tag(each.pmu)}{each.metric.name} is {each.shares[scope]:.1%}"
@@ -54,8 +55,8 @@ def mixed_groups(setup: Setup, metrics: Sequence[MetricValues]) -> Iterator[Note
     names = [
         setup.tag(each.pmu) + each.metric.name
         for each in metrics
-        if each.is_asked
-        and each.formula.spans_groups
+        if each.formula.spans_groups
+        and each.is_asked
         and any(map(each.is_estimate, each.present.nonzero()[0].tolist()))
     ]
     if names:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from propcache.api import cached_property
 
-from pmutop.base.arrays import Floats
+from pmutop.base.arrays import Floats, some
 from pmutop.base.text import plural
 from pmutop.base.units import SECOND
 from pmutop.frames.bandwidth import Bandwidth, Flow, bandwidth_of, flows_of
@@ -211,8 +211,10 @@ def _ghz(before: Reading, after: Reading) -> Floats:
 
 
 def _notes(counts: Counts, samples: tuple[Sampled, ...]) -> Iterator[Note]:
-    shared = ((counts.running < 1) & ~np.isnan(counts.value)).any(1)
-    if number := int(shared.sum()):
+    is_shared = counts.running < 1
+    if some(is_shared) and (
+        number := len(set((is_shared & ~np.isnan(counts.value)).nonzero()[0].tolist()))
+    ):
         text = f"{plural(number, 'event')} took turns on the counters; their values are estimates."
         yield Note("multiplexed", text)
     for each in samples:

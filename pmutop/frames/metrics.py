@@ -62,18 +62,15 @@ class MetricValues:
         self.pmu = evaluation.bound.pmu
         self._evaluation = evaluation
         self._counts = evaluation.counts
-        self._is_perfs = printed is not None
+        self.is_perfs = printed is not None  # and not a node of the tree that falls back on one
         if printed is None and not formula.compute and self.metric.node in evaluation.printed:
             printed = evaluation.printed[self.metric.node] * (self.metric.whole or 1)
         self._printed = printed
         self.is_printed = printed is not None
+        # What perf printed, it was asked for.
+        self.is_asked = self.is_perfs or self.metric.name.lower() in evaluation.bound.asked_names
         if printed is not None:
             self.values = printed
-
-    @property
-    def is_asked(self) -> bool:
-        """Or printed by perf, which was asked for it then."""
-        return self._is_perfs or self.metric.name.lower() in self._evaluation.bound.asked_names
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -121,14 +118,14 @@ class MetricValues:
     @cached_property
     def impossible(self) -> Bools:
         """A share of more than all, or of less than nothing."""
-        if not self.metric.whole or self._is_perfs:  # a node of perf's is judged in the tree
+        if not self.metric.whole or self.is_perfs:  # a node of perf's is judged in the tree
             return np.zeros(len(self.values), bool)
         return np.array([abs(each - 0.5) > 0.5 + ROUNDING for each in self.shares.tolist()])
 
     @property
     def is_impossible_somewhere(self) -> bool:
         """For a few scopes, plain numbers are faster than arrays."""
-        if self._is_perfs or not (whole := self.metric.whole):
+        if self.is_perfs or not (whole := self.metric.whole):
             return False
         return any(abs(each / whole - 0.5) > 0.5 + ROUNDING for each in self.values.tolist())
 
@@ -147,7 +144,8 @@ class MetricValues:
         return known(math.sqrt(squares))
 
     def at(self, scope: int) -> float | None:
-        return known(self.values.item(scope))
+        value: float = self.values.item(scope)
+        return None if math.isnan(value) else value
 
     def truth_at(self, scope: int) -> float | None:
         if not self._evaluation.true or self.truth is None:
@@ -225,9 +223,10 @@ def metrics_of(
     if not printed:
         return (*ratios, *asked)
 
-    def key(figure: MetricValues) -> tuple[str, str]:
-        return figure.pmu, figure.metric.name.lower()
+    computed = {_key(each) for each in (*ratios, *asked) if each.formula.compute}
+    perfs = {key: each for each in printed if (key := _key(each)) not in computed}
+    return (*ratios, *(each for each in asked if _key(each) not in perfs), *perfs.values())
 
-    computed = {key(each) for each in (*ratios, *asked) if each.formula.compute}
-    perfs = {key(each): each for each in printed if key(each) not in computed}
-    return (*ratios, *(each for each in asked if key(each) not in perfs), *perfs.values())
+
+def _key(figure: MetricValues) -> tuple[str, str]:
+    return figure.pmu, figure.metric.name.lower()

@@ -1,16 +1,18 @@
 """A frame as plain data: the JSON object, which the CSV rows are also made from."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from pmutop.frames.bottleneck import Bottleneck
-from pmutop.frames.counts import CounterRow, known
 from pmutop.frames.frame import Frame
+from pmutop.frames.metrics import MetricValues
 from pmutop.frames.profile import Grouping, Profile
 from pmutop.frames.samples import HotSymbol, Sampled
 from pmutop.readings.samples import ALL_LEVELS
+from pmutop.readings.setup import Status
 
 JSON_VERSION = 1
 _TOP_SYMBOLS = 10
@@ -40,10 +42,7 @@ def record_of(frame: Frame) -> Record:
         "summary": frame.is_summary,
         "runs": frame.repetition and frame.repetition.runs,
         "interval_spread": frame.repetition and frame.repetition.interval_spread,
-        "counters": [
-            _counter(frame.counts.row(*cell), frame.spread_of(*cell))
-            for cell in frame.counts.cells()
-        ],
+        "counters": _counters(frame),
         "metrics": list(_metrics(frame)),
         "topdown": list(_topdown(frame)),
         "bottleneck": frame.bottleneck and _bottleneck(frame.bottleneck),
@@ -53,42 +52,73 @@ def record_of(frame: Frame) -> Record:
     }
 
 
-def _counter(row: CounterRow, spread: float | None) -> Record:
-    return {
-        "event": row.event.name,
-        "scope": row.scope,
-        "status": row.status.value,
-        "value": row.value,
-        "unit": row.event.unit,
-        "running": row.running,
-        "truth": row.truth,
-        "pmu": row.event.pmu,
-        "errno": row.event.errno,
-        "reason": row.reason if row.value is None else None,
-        "spread": spread,
-    }
+def _counters(frame: Frame) -> list[Record]:
+    records: list[Record] = [
+        {
+            "event": row.event.name,
+            "scope": row.scope,
+            "status": row.status,
+            "value": row.value,
+            "unit": row.event.unit,
+            "running": row.running,
+            "truth": row.truth,
+            "pmu": row.event.pmu,
+            "errno": row.event.errno,
+            "reason": row.reason if row.value is None else None,
+            "spread": None,
+        }
+        for row in frame.counts.rows()
+    ]
+    if frame.repetition:
+        for record, cell in zip(records, frame.counts.cells(), strict=True):
+            record["spread"] = frame.spread_of(*cell)
+    return records
 
 
 def _metrics(frame: Frame) -> Iterator[Record]:
+    scopes = frame.counts.scopes.names
     for each in frame.metrics:
         metric = each.metric
+        if each.is_perfs and not metric.parent:
+            yield from _printed(each, scopes)
+            continue
         for place in each.scopes:
-            scope = frame.counts.scopes.names[place]
-            row = {"name": metric.name, "scope": scope, "pmu": each.pmu, "value": each.at(place)}
+            value = each.at(place)
+            row = {"name": metric.name, "scope": scopes[place], "pmu": each.pmu, "value": value}
             if each.is_asked:
-                row |= {
-                    "unit": metric.unit,
-                    "origin": "printed" if each.is_printed else "computed",
-                    "parent": frame.parent_name(each) if metric.parent else None,
-                    "flagged": each.flagged(place),
-                    "status": each.status(place).value,
-                    "reason": each.reason(place),
-                    "truth": each.truth_at(place),
-                    "defined_by": metric.origin,
-                }
+                row["unit"] = metric.unit
+                row["origin"] = "printed" if each.is_printed else "computed"
+                row["parent"] = frame.parent_name(each) if metric.parent else None
+                row["flagged"] = each.flagged(place) if metric.threshold else None
+                row["status"] = each.status(place)
+                row["reason"] = each.reason(place) if value is None else None
+                row["truth"] = each.truth_at(place)
+                row["defined_by"] = metric.origin
             if each.mixes_groups(place):
                 row["mixed_groups"] = True
             yield row
+
+
+def _printed(figure: MetricValues, scopes: tuple[str, ...]) -> list[Record]:
+    """The rows of a figure of which pmutop knows no more than perf printed, the short way."""
+    return [
+        {
+            "name": figure.metric.name,
+            "scope": scopes[place],
+            "pmu": figure.pmu,
+            "value": value,
+            "unit": figure.metric.unit,
+            "origin": "printed",
+            "parent": None,
+            "flagged": None,
+            "status": Status.SCALED,
+            "reason": None,
+            "truth": None,
+            "defined_by": figure.metric.origin,
+        }
+        for place, value in enumerate(figure.values.tolist())
+        if not math.isnan(value)
+    ]
 
 
 def _bottleneck(bottleneck: Bottleneck) -> Record:
@@ -114,12 +144,13 @@ def _topdown(frame: Frame) -> Iterator[Record]:
 
 def _bandwidth(frame: Frame) -> Iterator[Record]:
     for each in frame.bandwidth:
+        name, truths = each.event.name, None if each.truth is None else each.truth.tolist()
         for socket, moved in enumerate(each.bytes.tolist()):
             yield {
-                "event": each.event.name,
+                "event": name,
                 "scope": each.sockets[socket],
-                "bytes": None if known(moved) is None else round(moved),
-                "truth": None if each.truth is None else int(each.truth[socket]),
+                "bytes": None if math.isnan(moved) else round(moved),
+                "truth": int(truths[socket]) if truths else None,
             }
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
-from pmutop.base.arrays import Floats, Ints, ints, some, zeros
+from pmutop.base.arrays import Bools, Floats, Ints, every, ints, some, zeros
 from pmutop.base.errors import InputError
 from pmutop.base.text import plural, quoted
 from pmutop.chips.spec import Chip
@@ -67,6 +67,8 @@ class Ledger:
         self._shape: object = None
         self._cells = zeros(0), zeros(0)
         self._factors, self._unsupported = np.zeros(0), np.zeros(0, bool)  # by line, like the cells
+        self._is_integer, self._flat_cells = np.zeros(0, bool), zeros(0)
+        self._missing_cells = zeros(0)  # that have no line
         self._described: Described | None = None
         self._setup: Setup | None = None
 
@@ -92,16 +94,11 @@ class Ledger:
             text = f"the count {quoted(row[VALUE])} of {quoted(event)} is impossibly large."
             notes.append(Note("unreadable-line", text))
             counts[absurd] = _NOT_COUNTED
-        gains = self._gains(
-            counts, _numbers(fields[PERCENT]) if fields[PERCENT][0] else 0 * counts + 100
-        )
-        # Of threads, perf leaves out the rows that are 0.
-        if Scope.THREAD not in self._setup.topology.scopes:
-            missing = self._present & (gains[1] == 0) & ~self._setup.valueless[:, None]
-            if lacking := int(np.count_nonzero(missing)):
-                gains[1, missing] = _ASLEEP
-                text = f"the interval at {end_ns / 1e9:.3f} s lacks {plural(lacking, 'row')}."
-                notes.append(Note("missing-rows", text))
+        gains = self._gains(counts, fields[PERCENT])
+        if lacking := len(self._missing_cells):
+            gains[1].put(self._missing_cells, _ASLEEP)
+            text = f"the interval at {end_ns / 1e9:.3f} s lacks {plural(lacking, 'row')}."
+            notes.append(Note("missing-rows", text))
         for note in notes:
             self._warn(note)
         start = None if self._setup is old else self._reading(start_ns)
@@ -158,26 +155,26 @@ class Ledger:
 
     def _reading(self, time_ns: int) -> Reading:
         assert self._setup
-        counts, enabled, running = self._totals
-        return Reading(self._setup, time_ns, counts, enabled, running, NO_SAMPLES)
+        totals = self._totals
+        return Reading(self._setup, time_ns, totals[0], totals[1], totals[2], NO_SAMPLES)
 
-    def _gains(self, counts: Floats, percents: Floats) -> Ints:
-        counted = counts >= 0
-        gains = zeros(*self._totals.shape)
-        gains[:, self._cells[0], self._cells[1]] = (
-            counts * counted,
-            np.where(counted | (percents < 100), _WEIGHT, _ASLEEP),
-            np.rint(np.minimum(np.maximum(percents, _LEAST_PERCENT), 100) * (_WEIGHT // 100))
-            * counted,
-        )
-        return gains
+    def _gains(self, counts: Floats, percents: tuple[str, ...]) -> Ints:
+        counted, (running, was_waiting) = counts >= 0, _running_weights(percents)
+        gains = zeros(3, self._present.size)
+        if every(counted):
+            gains[0][self._flat_cells] = counts
+            gains[1][self._flat_cells], gains[2][self._flat_cells] = _WEIGHT, running
+        else:
+            enabled = np.where(counted | was_waiting, _WEIGHT, _ASLEEP)
+            gains[:, self._flat_cells] = counts * counted, enabled, running * counted
+        return gains.reshape(self._totals.shape)
 
     def _needs_new_setup(self, values: Floats, timed: bool) -> bool:
         """Whether an integer event printed a decimal, or an unsupported one got a count."""
         assert self._setup
-        fractions = (values % 1 > 0) & (self._factors == 1)
-        opened = (values != _NOT_SUPPORTED) & self._unsupported
-        return timed != self._setup.timed or some(fractions | opened)
+        turned_fractional = some((np.trunc(values) != values) & self._is_integer)
+        opened = some(self._unsupported) and some((values != _NOT_SUPPORTED) & self._unsupported)
+        return timed != self._setup.timed or turned_fractional or opened
 
     def _take_stock(
         self, block: Block, values: Floats, timed: bool, found: Sequence[Found]
@@ -215,6 +212,14 @@ class Ledger:
                 tells_running=bool(block.rows[0][PERCENT]),
             )
             self._setup = replace(setup, command=self._command)
+        self._is_integer = self._factors == 1
+        self._flat_cells = self._cells[0] * len(self._columns) + self._cells[1]
+        is_missing = self._present & ~self._setup.valueless[:, None]
+        is_missing[self._cells] = False
+        # Of threads, perf leaves out the rows that are 0.
+        self._missing_cells = np.flatnonzero(
+            is_missing & (Scope.THREAD not in self._setup.topology.scopes)
+        )
 
     def _note_events(
         self, block: Block, values: Floats
@@ -288,6 +293,14 @@ def _numbers(texts: Sequence[str]) -> Floats:
         "<not supported>", str(_NOT_SUPPORTED)
     )
     return np.fromstring(text, sep=" ")
+
+
+@lru_cache(maxsize=4)
+def _running_weights(texts: tuple[str, ...]) -> tuple[Floats, Bools]:
+    """From the rows' running shares. Also whether each is under 100%."""
+    percents = _numbers(texts) if texts[0] else np.full(len(texts), 100.0)
+    in_range = np.minimum(np.maximum(percents, _LEAST_PERCENT), 100)
+    return np.rint(in_range * (_WEIGHT // 100)), percents < 100
 
 
 def _percent(text: str) -> float:

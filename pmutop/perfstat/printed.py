@@ -1,6 +1,5 @@
 """The figures that perf worked out itself, each under perf's name."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -13,11 +12,23 @@ from pmutop.base.units import MS, SECOND
 from pmutop.events.spelled import take_apart
 from pmutop.metrics.builtin import nodes_by_perfs_name
 from pmutop.metrics.tree import path_to
-from pmutop.perfstat.rows import COMMENT, LABEL, PERCENT, SCOPE, VALUE, Block, Label
+from pmutop.perfstat.rows import (
+    COMMENT,
+    LABEL,
+    PERCENT,
+    SCOPE,
+    VALUE,
+    Block,
+    Dialect,
+    Label,
+    Remark,
+)
 from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Note
 
 _FIGURE = re.compile(r"\s*(-?\d{1,15}(?:[.,]\d+)?)(?![\d.,])(.*)", re.ASCII | re.DOTALL)
+_FIRST_DECIMAL = re.compile(r"(\D*)(\d{1,15}\.\d+)(?![\d.])(.*)", re.ASCII | re.DOTALL)
+_STAND_IN = 1234.5678
 _RATE = re.compile(r"[KMG]?/sec")
 _CPUS_UTILIZED = re.compile(r"(\d{1,6}[.,]\d{3,6})\W+(?:CPUs +)?CPUs[ _]utilized", re.ASCII)
 _ENOUGH_CPUS = 0.1  # below it, the figure has fewer than three digits
@@ -38,42 +49,84 @@ class Found(NamedTuple):
     value: float
 
 
+class _Text(NamedTuple):
+    """A row's comment, or a remark on a line of its own."""
+
+    row: int  # that it belongs to or follows; -1 before the first
+    number: int  # of the remark, from 1; 0 for a comment
+    remark: Remark
+
+
 def figures_in(block: Block, labels: Mapping[str, Label]) -> list[Found]:
     """A figure belongs to the PMU of its heading or its row. Without either, its share may tell."""
+    if not block.remarks and not _is_hybrid(labels):
+        return _in_comments(block, labels)
+    has_headings = any(remark.pmu for _, remark in block.remarks)
+    found: list[Found] = []
+    shares: list[str] = []
+    pmu, row_of_pmu = "cpu", -1
+    for row, number, remark in _texts(block):
+        label = labels[block.rows[max(row, 0)][LABEL]]
+        if row != row_of_pmu and (name := take_apart(label.event)).is_core:
+            pmu = name.pmu
+        pmu, row_of_pmu = remark.pmu or pmu, row
+        if figure := _figure_in(block.dialect, remark.text, label.event):
+            is_loose = number and row >= 0 and block.rows[row][VALUE] == "<not counted>"
+            own = _UNTOLD if is_loose and not has_headings else pmu
+            found.append(Found(figure[0], own, (remark.scope, label.cgroup), figure[1]))
+            shares.append(remark.percent)
+    return _told_apart(found, shares, block, labels) if _is_hybrid(labels) else found
+
+
+def _in_comments(block: Block, labels: Mapping[str, Label]) -> list[Found]:
+    """The short way for most blocks, which have one kind of core and no remarks."""
+    found, dialect = list[Found](), block.dialect
+    for row in block.rows:
+        if row[COMMENT]:
+            _, event, cgroup = labels[row[LABEL]]
+            if figure := _figure_in(dialect, row[COMMENT], event):
+                name = take_apart(event)
+                pmu = name.pmu if name.is_core else found[-1].pmu if found else "cpu"
+                found.append(Found(figure[0], pmu, (row[SCOPE], cgroup), figure[1]))
+    return found
+
+
+def _texts(block: Block) -> list[_Text]:
     texts = [
-        (place, 0, row[SCOPE], row[COMMENT], "")
+        _Text(place, 0, Remark(row[SCOPE], row[COMMENT]))
         for place, row in enumerate(block.rows)
         if row[COMMENT]
     ]
-    headings = {}
-    for number, (after, remark) in enumerate(block.remarks, 1):
-        texts.append((after - 1, number, remark.scope, remark.text, remark.percent))
-        headings[number] = remark.pmu
-    found, pmu, place_of_pmu = [], "cpu", -1
-    shares: list[str] = []
-    for place, number, scope, text, percent in sorted(texts) if block.remarks else texts:
-        label = labels[block.rows[max(place, 0)][LABEL]]
-        if place != place_of_pmu and (name := take_apart(label.event)).is_core:
-            pmu = name.pmu
-        pmu, place_of_pmu = headings.get(number) or pmu, place
-        is_loose = number and place >= 0 and block.rows[place][VALUE] == "<not counted>"
-        match = _FIGURE.match(block.dialect.figure(text))
-        if match and (naming := _naming(match[2], label.event)):
-            value = float(match[1].replace(",", "."))
-            own = _UNTOLD if is_loose and not any(headings.values()) else pmu
-            found.append(Found(naming, own, (scope, label.cgroup), value))
-            shares.append(percent)
-    is_hybrid = (
-        len(
-            {
-                take_apart(each.event).pmu
-                for each in labels.values()
-                if each.event.startswith("cpu_")
-            }
-        )
-        > 1
-    )
-    return _told_apart(found, shares, block, labels) if is_hybrid else found
+    texts += [_Text(after - 1, n, remark) for n, (after, remark) in enumerate(block.remarks, 1)]
+    return sorted(texts)
+
+
+def _is_hybrid(labels: Mapping[str, Label]) -> bool:
+    events = [each.event for each in labels.values() if each.event.startswith("cpu_")]
+    return len({take_apart(event).pmu for event in events}) > 1
+
+
+def _figure_in(dialect: Dialect, text: str, event: str) -> tuple[Naming, float] | None:
+    """From one interval to the next only the number changes, so the words are read once."""
+    if parts := _FIRST_DECIMAL.match(text):
+        before, number, after = parts.groups()
+        if naming := _naming_around(dialect, before, after, event):
+            return naming, float(number)
+    return _read_figure(dialect, text, event)
+
+
+@lru_cache(maxsize=8192)
+def _naming_around(dialect: Dialect, before: str, after: str, event: str) -> Naming | None:
+    """If the number between these texts is the figure's value."""
+    figure = _read_figure(dialect, f"{before}{_STAND_IN}{after}", event)
+    return figure[0] if figure and figure[1] == _STAND_IN else None
+
+
+def _read_figure(dialect: Dialect, text: str, event: str) -> tuple[Naming, float] | None:
+    match = _FIGURE.match(dialect.figure(text))
+    if match and (naming := _naming(match[2], event)):
+        return naming, float(match[1].replace(",", "."))
+    return None
 
 
 def _told_apart(
@@ -131,23 +184,32 @@ def as_arrays(
     found: Sequence[Found], columns: Mapping[tuple[str, str], int], pmus: Sequence[str]
 ) -> tuple[PrintedFigure, ...]:
     """A name that perf printed twice for one row is kept twice."""
-    figures: dict[tuple[Naming, str, int], PrintedFigure] = {}
+    usual_pmu = pmus[0] if pmus else "cpu"
+    if (
+        len(columns) == 1
+        and len({each.naming.name for each in found}) == len(found) < _MOST_FIGURES
+    ):
+        table = np.array([each.value for each in found])[:, None]
+        return tuple(
+            PrintedFigure(name, unit, pmu if pmu in pmus else usual_pmu, table[row], path)
+            for row, ((name, unit, path), pmu, _, _) in enumerate(found)
+        )
+    values_of: dict[tuple[Naming, str, int], dict[int, float]] = {}  # by column
     for naming, pmu, column, value in found:
-        pmu = pmu if pmu in pmus else pmus[0] if pmus else "cpu"
-        place, copy = columns.get(column, 0), 0
-        while (figure := figures.get((naming, pmu, copy))) and not math.isnan(
-            figure.values.item(place)
-        ):
-            copy += 1
-        if not figure and len(figures) < _MOST_FIGURES:
-            name, path = naming.name + f" ({copy + 1})" * bool(copy), naming.path * (not copy)
-            values = np.full(len(columns), np.nan)
-            figure = figures[naming, pmu, copy] = PrintedFigure(
-                name, naming.unit, pmu, values, path
-            )
-        if figure:
-            figure.values[place] = value
-    return tuple(figures.values())
+        key, place = (naming, pmu if pmu in pmus else usual_pmu, 0), columns.get(column, 0)
+        while (values := values_of.get(key)) and place in values:
+            key = naming, key[1], key[2] + 1
+        if values:
+            values[place] = value
+        elif len(values_of) < _MOST_FIGURES:
+            values_of[key] = {place: value}
+    table, figures = np.full((len(values_of), len(columns)), np.nan), []
+    for row, ((naming, pmu, copy), values) in zip(table, values_of.items(), strict=True):
+        for place, value in values.items():
+            row[place] = value
+        name, path = (f"{naming.name} ({copy + 1})", ()) if copy else (naming.name, naming.path)
+        figures.append(PrintedFigure(name, naming.unit, pmu, row, path))
+    return tuple(figures)
 
 
 def pmus_with_nodes(found: Sequence[Found]) -> Iterator[str]:

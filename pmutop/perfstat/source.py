@@ -31,6 +31,7 @@ from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note, Setup
 from pmutop.readings.topology import Scope
 
+_NAMED_IN_THE_STORY = frozenset({Scope.CGROUP, Scope.THREAD})
 _POLL_S = 0.05
 _SILENCE_S = 0.75  # after which an interval of unknown size is taken to be whole
 _SMALL_FILE = 1 << 18  # is read again from its start for a jump, which keeps its totals
@@ -43,6 +44,7 @@ class PerfStat:
         """It waits for the first interval. It closes `lines`, also if it refuses them."""
         self.interval_ns = SECOND
         self._lines = lines
+        self._file_name = PurePath(lines.name).name
         self._chip = chip
         self._warn_user = warn
         self._skipped: set[Note] = set()
@@ -257,9 +259,9 @@ class PerfStat:
 
     def _story(self, block: Block, setup: Setup) -> str:
         story = "perf stat" + f" for {block.title}," * bool(block.title)
-        story += f" from {PurePath(self._lines.name).name}"
+        story += f" from {self._file_name}"
         story += f", the mean of {block.runs:,} runs" if block.runs else ""
-        for scope in {Scope.CGROUP, Scope.THREAD}.intersection(setup.topology.scopes):
+        for scope in _NAMED_IN_THE_STORY.intersection(setup.topology.scopes):
             names = scopes_of(setup.topology, scope).names
             story += f", {plural(len(names), scope)}" if names[1:] else f", {scope} {names[0]}"
         if self._skipped:

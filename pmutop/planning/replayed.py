@@ -67,10 +67,13 @@ class WithMetrics:
         return MachineMetrics(vendor_tables(chip, self._catalog), setup.core_pmus, pmus, recorded)
 
     def _adapted(self, reading: Reading) -> Reading:
+        printed = reading.printed
+        if "tma_" in "".join([each.name for each in printed]):
+            printed = tuple(self._in_tree(each, reading.setup) for each in printed)
         return replace(
             reading,
             setup=self._setup_for(reading.setup),
-            printed=tuple(self._in_tree(each, reading.setup) for each in reading.printed),
+            printed=printed,
             start=reading.start and self._adapted(reading.start),
             others=tuple(map(self._adapted, reading.others)),
         )
