@@ -49,7 +49,7 @@ def usage_of(command: Sequence[str | Path]) -> Usage:
 def speed_up(
     title: str, arguments: Sequence[str | Path], start: Sequence[str | Path], least: float
 ) -> bool:
-    """Against the release, in CPU time. `start` is a run with next to no work, which is taken off."""
+    """In CPU time. `start` is a run with next to no work, whose time is taken off."""
     (old, new), (old_start, new_start) = side_by_side(arguments), side_by_side(start)
     old, new = old - old_start, new - new_start
     details = f"{new:.2f} s and {old:.2f} s"

@@ -13,6 +13,7 @@ import click
 from msgspec import Struct
 
 from pmutop.base.errors import InputError, RunFailed
+from pmutop.base.memory import keep_freed_memory
 from pmutop.base.units import MS
 from pmutop.cli.options import Presentation
 from pmutop.cli.stream import write_out
@@ -131,6 +132,8 @@ class _Run(Struct, frozen=True):
         how, source = self.how, self.source
         gc.freeze()
         gc.set_threshold(20_000)
+        if not source.real_time:
+            keep_freed_memory()
         chosen = self._frames(self.showing.text_speed or (1 if exporter else None))
         if exporter:
             click.echo(f"pmutop: serving {exporter.url}", err=True)

@@ -147,6 +147,8 @@ class _Resolver:
         if spec.terms is None:
             return []
         wanted = spec.head.lower()
+        if not set(wanted) & set("*?["):
+            return [pmu for pmu in self._pmus if wanted in pmu.spellings]
         return [p for p in self._pmus if any(fnmatchcase(each, wanted) for each in p.spellings)]
 
     def _or_on_trust(self, spec: EventSpec, pmus: list[Pmu]) -> list[Pmu]:

@@ -39,13 +39,17 @@ class Command:
         if not self.pid:
             self._become(argv, output, gate)
         os.close(gate)
-        self.started = False
+        self.started_ns: int | None = None
+
+    @property
+    def started(self) -> bool:
+        return self.started_ns is not None
 
     def start(self) -> None:
         if not self.started:
-            self.started = True
-            os.write(self._release, b".")
             threading.Thread(target=self._note_end, name="command", daemon=True).start()
+            self.started_ns = time.monotonic_ns()
+            os.write(self._release, b".")
 
     def status(self) -> int | None:
         """As a shell gives it; None while it runs."""

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import count
 
+from pmutop.base.memory import give_memory_back
 from pmutop.live.command import Command
 from pmutop.live.counting import GroupReader
 from pmutop.live.describe import describe
 from pmutop.live.hardware import Hardware
-from pmutop.live.memory import give_memory_back
 from pmutop.live.opening import Events, spare_descriptors
 from pmutop.live.processes import Processes
 from pmutop.live.procfs import is_running
@@ -62,7 +62,7 @@ class Live:
         self._system = SystemWatch() if with_processes else None
         self._tool_times = ToolTimes(asked.requests, target, self._command)
         self._counters.enable()
-        self._start_ns = time.monotonic_ns()
+        self._enabled_ns = time.monotonic_ns()
         self._baseline = self.read()
 
     def baseline(self) -> Reading:
@@ -71,8 +71,8 @@ class Live:
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading:
         """The counts as they stand; the caller keeps the time."""
         number = next(self._numbers)
-        now_ns = (self._command and self._command.ended_ns) or time.monotonic_ns()
-        time_ns = self._latest_ns = max(now_ns - self._start_ns, self._latest_ns + 1)
+        start_ns, now_ns = self._span_ns()
+        time_ns = self._latest_ns = max(now_ns - start_ns, self._latest_ns + 1)
         totals, notes = self._counters.read(self._setup, time_ns)
         self._tool_times.add_to(totals, time_ns)
         if self._processes and number % _READS_A_TRIM == _READS_A_TRIM - 1:
@@ -88,7 +88,7 @@ class Live:
             counts,
             enabled,
             running,
-            self._sampler.take(self._start_ns) if number else self._sampler.nothing(),
+            self._sampler.take(start_ns) if number else self._sampler.nothing(),
             story=story,
             number=number,
             load=load,
@@ -103,3 +103,10 @@ class Live:
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _span_ns(self) -> tuple[int, int]:
+        """From the start of counting to now. A command's run is only the time in which it ran."""
+        now_ns, command = time.monotonic_ns(), self._command
+        if not command:
+            return self._enabled_ns, now_ns
+        return max(self._enabled_ns, command.started_ns or now_ns), command.ended_ns or now_ns

@@ -250,6 +250,8 @@ def _without_foreign_events(run: Run, choices: Choices) -> Choices:
 
 
 def _parses(run: Run) -> bool:
+    if run.events is None and not run.metrics:  # a chip's own events always do
+        return True
     try:
         run.requests()
     except InputError:

@@ -1,23 +1,22 @@
 """The application: starts the worker, and turns keys into commands for it."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import ClassVar
 
 from textual.app import App
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.filter import LineFilter, NoColor
 from textual.message import Message
 from textual.screen import Screen
 
 from pmutop.base.errors import InputError
-from pmutop.base.listing import Entry
-from pmutop.base.units import clock, format_interval, parse_interval, parse_position
+from pmutop.base.units import format_interval
 from pmutop.catalog.store import INSTALL
 from pmutop.frames.bottleneck import next_step
 from pmutop.monitor.cursor import Monitor
-from pmutop.palette import Palette, load_palette, theme_entries
+from pmutop.palette import Palette, load_palette
 from pmutop.readings.workbench import (
     ChoosesMachine,
     FollowsProcesses,
@@ -25,7 +24,9 @@ from pmutop.readings.workbench import (
     PicksMetrics,
     Workbench,
 )
+from pmutop.ui import asking
 from pmutop.ui.dashboard import Dashboard
+from pmutop.ui.keys import APP_BINDINGS, NEED_A_MACHINE, NEED_A_WORKBENCH
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.knobs import KnobsPane, Turn
 from pmutop.ui.panes.mechanism import MechanismPane
@@ -34,24 +35,9 @@ from pmutop.ui.panes.profile import ProfilePane
 from pmutop.ui.panes.scrubber import Jump
 from pmutop.ui.panes.topdown import DrillDown, TopDownPane
 from pmutop.ui.plain import AsciiFilter
-from pmutop.ui.screens.help import help_page
-from pmutop.ui.screens.picker import Picker
-from pmutop.ui.screens.prompt import Prompt
-from pmutop.ui.screens.registers import Registers
 from pmutop.ui.styles import PaneStyles
 from pmutop.ui.teaching import Teaching, Traced
 from pmutop.ui.worker import PacingWorker, Update
-
-_NEED_A_MACHINE = (
-    "shift_scenario",
-    "pick_scenario",
-    "pick_chip",
-    "toggle_watchdog",
-    "mechanism",
-    "knobs",
-    "shift_step",
-)
-_NEED_A_WORKBENCH = ("edit_events", "set_interval")
 
 
 class Arrived(Message):
@@ -62,50 +48,7 @@ class PmutopApp(App[None]):
     TITLE = "pmutop"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False  # Textual's own crashes on PgDn while nothing matches
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "quit", "Quit; so do Ctrl+C and F10"),
-        Binding("ctrl+c,f10", "quit", priority=True),
-        Binding("ctrl+z", "suspend_process"),
-        Binding("question_mark,h,f1", "help", "This help", key_display="?"),
-        Binding("n", "shift_scenario(1)", "Next scenario, previous", key_display="n N"),
-        Binding("N", "shift_scenario(-1)"),
-        Binding("s", "pick_scenario", "Pick a scenario"),
-        Binding("c", "pick_chip", "Pick a chip"),
-        Binding("e", "edit_events", "Edit the events"),
-        Binding("M", "pick_metrics", "Pick metrics"),
-        Binding("w", "toggle_watchdog", "Toggle the NMI watchdog"),
-        Binding("v", "next_variant", "The next driver variant, in a lab that has several"),
-        Binding(
-            "L", "shift_step(1)", "The next step of a lesson, the one before", key_display="L K"
-        ),
-        Binding("K", "shift_step(-1)"),
-        Binding("m", "mechanism", "The mechanism of a lab's first fault, step by step"),
-        Binding("F", "run_to_fault", "Run on to the next interval in which a variant goes wrong"),
-        Binding("o", "knobs", "Knobs"),
-        Binding("x", "toggle_truth", "Hide or show the truth"),
-        Binding("space", "toggle_pause", "Pause"),
-        Binding("full_stop", "step", "One step"),
-        Binding("plus,equals_sign", "change_speed(True)", "Faster, slower", key_display="+ -"),
-        Binding("minus", "change_speed(False)"),
-        Binding("d", "set_interval", "Set the interval between reads"),
-        Binding("T,left", "frame_back", "One frame back, one forward", key_display="← → T t"),
-        Binding("t,right", "frame_forward"),
-        Binding(
-            "left_square_bracket",
-            "leap(-1)",
-            "Leap back, forward; or click the scrub bar",
-            key_display="[ ]",
-        ),
-        Binding("right_square_bracket", "leap(1)"),
-        Binding("home", "to_start", "The start of history"),
-        Binding("end", "to_present", "The present"),
-        Binding("g", "go_to", "Go to a time"),
-        Binding("a", "next_scope", "Scope: all, socket, core, CPU, or those that a file has"),
-        Binding("z", "zero_totals", "Zero the totals"),
-        Binding("b", "toggle_baseline", "Show changes against the run so far, or stop that"),
-        Binding("r", "registers", "Registers, field by field"),
-        Binding("ctrl+p", "pick_command", "Commands: themes, save a screenshot"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = APP_BINDINGS
 
     def __init__(
         self,
@@ -129,7 +72,10 @@ class PmutopApp(App[None]):
         self._worker = PacingWorker(monitor, self._publish, frame_limit)
         self.dashboard = Dashboard(self._ink, monitor.view())
         self._opens_lessons = opens_lesson
-        self._use_theme()
+        # Assigning it would have Textual parse all its CSS a second time.
+        self.register_theme(theme := self._ink.textual_theme())
+        self.set_reactive(App.theme, theme.name)
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def get_default_screen(self) -> Screen[None]:
         return self.dashboard
@@ -138,9 +84,9 @@ class PmutopApp(App[None]):
         return self._plain if self.no_color else [*super().get_line_filters(), *self._plain]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _NEED_A_WORKBENCH:
+        if action in NEED_A_WORKBENCH:
             return isinstance(self._workbench, Workbench)
-        return action not in _NEED_A_MACHINE or isinstance(self._workbench, ChoosesMachine)
+        return action not in NEED_A_MACHINE or isinstance(self._workbench, ChoosesMachine)
 
     def on_follow(self, message: Follow) -> None:
         try:
@@ -258,28 +204,26 @@ class PmutopApp(App[None]):
     def action_zero_totals(self) -> None:
         self._worker.send(Monitor.zero_totals)
 
+    # Dialogs that few runs open are imported when they do, to keep the first frame early.
+
     def action_help(self) -> None:
-        self.push_screen(
-            help_page(
-                type(self), Dashboard, Pane, TopDownPane, ProfilePane, MechanismPane, KnobsPane
-            )
-        )
+        from pmutop.ui.screens.help import help_page
+
+        panes = (Pane, TopDownPane, ProfilePane, MechanismPane, KnobsPane)
+        self.push_screen(help_page(type(self), Dashboard, *panes))
 
     def action_pick_command(self) -> None:
-        commands: dict[str, tuple[str, Callable[[], object]]] = {
+        commands: asking.Commands = {
             "Theme": ("Pick the colours", self._pick_theme),
             "Screenshot": ("Save the screen as SVG in this folder", self._save_screenshot),
             "Help": ("Keys, and what the columns mean", self.action_help),
             "Quit": ("Leave pmutop", self.exit),
         }
-
-        def accept(name: str) -> None:
-            self.call_later(commands[name][1])  # once the picker has closed
-
-        entries = [Entry(name, text) for name, (text, _) in commands.items()]
-        self.push_screen(Picker("Commands", entries, None, accept))
+        self.push_screen(asking.command_picker(self, commands))
 
     def action_registers(self) -> None:
+        from pmutop.ui.screens.registers import Registers
+
         if (history := self.dashboard.view.history) and history[-1].registers:
             self.push_screen(Registers(history[-1], self.size.width))
 
@@ -294,21 +238,15 @@ class PmutopApp(App[None]):
                 self.notify(str(error), title="Skipped", severity="warning", markup=False)
 
     def action_pick_scenario(self) -> None:
-        bench = self._machines
-        self.push_screen(
-            Picker("Scenarios", bench.scenarios(), bench.scenario, self._switch_scenario)
-        )
+        self.push_screen(asking.scenario_picker(self._machines, self._switch_scenario))
 
     def action_pick_chip(self) -> None:
-        def accept(name: str) -> None:
-            self._launch(self._machines.switch_chip(name, self._now_ns))
-
         self.push_screen(
-            Picker("Chips", self._machines.chips(), self.dashboard.view.setup.chip, accept)
+            asking.chip_picker(self._machines, lambda: self.dashboard.view, self._launch)
         )
 
     def action_edit_events(self) -> None:
-        from pmutop.ui.screens.events import EventEditor  # its text area is slow to import
+        from pmutop.ui.screens.events import EventEditor
 
         bench = self._workbench
         assert isinstance(bench, Workbench)
@@ -321,49 +259,17 @@ class PmutopApp(App[None]):
         )
 
     def action_pick_metrics(self) -> None:
-        if not (bench := self._workbench):
-            return
-        chosen = {word.lower(): word for word in bench.metric_words}
-
-        def accept(name: str) -> None:
-            words = [word for key, word in chosen.items() if key != name.lower()]
-            words += [name] * (name.lower() not in chosen)
-            self._launch(bench.pick_metrics(tuple(words)))
-
-        entries = bench.metric_names()
-        shown = [
-            Entry(e.name, "(on; pick it to drop it)") for e in entries if e.name.lower() in chosen
-        ]
-        shown += [each for each in entries if each.name.lower() not in chosen]
-        self.push_screen(Picker("Metrics", shown, None, accept))
+        if self._workbench:
+            self.push_screen(asking.metric_picker(self._workbench, self._launch))
 
     def action_toggle_watchdog(self) -> None:
         self._launch(self._machines.toggle_watchdog())
 
     def action_set_interval(self) -> None:
-        def accept(text: str) -> None:
-            interval_ns = parse_interval(text)
-            assert isinstance(self._workbench, Workbench)
-            if self.dashboard.view.setup.lab:  # whose errors are then added up afresh
-                self._teaching.turn("interval", text)
-                return
-            self._workbench.remember_interval(interval_ns)
-            self._worker.send(lambda monitor: monitor.set_interval(interval_ns))
-
-        hint = "Time between reads: 250 (ms), 250ms, 2s or 5m."
-        self.push_screen(
-            Prompt("Interval", hint, format_interval(self.dashboard.view.interval_ns), accept)
-        )
+        self.push_screen(asking.interval_prompt(self.dashboard.view, self._set_interval))
 
     def action_go_to(self) -> None:
-        def accept(text: str) -> None:
-            self._jump(parse_position(text))
-
-        first, last = self.dashboard.view.span_ns
-        hint = (
-            f"Seconds, or 5m, 1.5h, 1:30:00. At hand: {clock(first, last)} to {clock(last, last)}."
-        )
-        self.push_screen(Prompt("Go to", hint, "", accept))
+        self.push_screen(asking.position_prompt(self.dashboard.view, self._jump))
 
     @property
     def _machines(self) -> ChoosesMachine:
@@ -374,9 +280,13 @@ class PmutopApp(App[None]):
     def _teaching(self) -> Teaching:
         return Teaching(self, self._machines, self.dashboard, self._worker)
 
-    @property
-    def _now_ns(self) -> int:
-        return self.dashboard.view.present_ns
+    def _set_interval(self, interval_ns: int) -> None:
+        assert isinstance(self._workbench, Workbench)
+        if self.dashboard.view.setup.lab:  # whose errors are then added up afresh
+            self._teaching.turn("interval", format_interval(interval_ns))
+        else:
+            self._workbench.remember_interval(interval_ns)
+            self._worker.send(lambda monitor: monitor.set_interval(interval_ns))
 
     def _switch_scenario(self, name: str) -> None:
         self._teaching.offer_lesson(self._opens_lessons, self._machines.switch_scenario(name))
@@ -401,18 +311,13 @@ class PmutopApp(App[None]):
         self.post_message(Arrived())
 
     def _pick_theme(self) -> None:
-        self.push_screen(
-            Picker("Themes", theme_entries(), self._ink.palette.name, self._switch_theme)
-        )
+        self.push_screen(asking.theme_picker(self._ink.palette.name, self._switch_theme))
 
     def _switch_theme(self, name: str) -> None:
         self._ink = PaneStyles(load_palette(name), self._ink.ascii_only, self._ink.colour)
-        self._use_theme()
-        self.dashboard.set_ink(self._ink)
-
-    def _use_theme(self) -> None:
         self.register_theme(theme := self._ink.textual_theme())
         self.theme = theme.name
+        self.dashboard.set_ink(self._ink)
 
     def _save_screenshot(self) -> None:
         def save() -> None:

@@ -11,6 +11,7 @@ SILENT = 0  # the column of an event that never happens
 
 _WORTH_A_PASS = 500  # ticks of all lanes, for each kind of step
 _CELLS_IN_CACHE = 48_000
+_FEW_SLICES = 24
 _MORE_COLUMNS = 16
 _FIRST_COLUMNS = 48  # that there is room for; memory is taken only as they are filled
 _HIGH_UNIT = np.array(1 << 32)
@@ -116,11 +117,16 @@ class Tally:
             signs[len(ticks) :] = -1
             places, fractions = slice_of_edge[ends], fraction[ends, None]
             gains[:, step] = ints(np.bincount(places, signs, len(index))) @ starts[:, step]
+            spread = np.zeros((len(ends), len(index))) if len(index) <= _FEW_SLICES else None
+            if spread is not None:
+                spread[np.arange(len(ends)), places] = fraction[ends]
             at_once = max(_CELLS_IN_CACHE // (len(ends) * self._tracks + 1), 1)
             for first in range(0, len(columns), at_once):
                 rows = slice(first, first + at_once)
-                within = in_slice[rows, step].take(places, 1)
-                within *= fractions
+                if spread is None:
+                    within = in_slice[rows, step].take(places, 1) * fractions
+                else:  # the same products, since each row has one term that is not 0
+                    within = spread @ in_slice[rows, step]
                 # Whole numbers add up exactly in floats, in whatever order BLAS takes them.
                 gains[rows, step] += ints(signs @ np.trunc(within, out=within))
         return gains.take(self._track[lanes], 2)

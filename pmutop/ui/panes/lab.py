@@ -14,7 +14,6 @@ from pmutop.readings.lab import Comparison, Lab
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
-from pmutop.ui.pictures import picture_of
 from pmutop.ui.prose import Prose
 
 _SIDE_BY_SIDE = 130
@@ -82,6 +81,8 @@ class LabPane(Pane):
         return lines + self._story(width, height - len(lines))
 
     def _picture(self, width: int, height: int) -> list[Line]:
+        from pmutop.ui.pictures import picture_of  # which the first frame of the tour does without
+
         if height < 3 or self.view.hides_truth:
             return []
         return picture_of(self.view, self._comparisons[self.selected], width, height, self.ink)
