@@ -3,7 +3,6 @@ from pmutop.frames.baseline import counter_change
 from pmutop.frames.frame import Frame
 from pmutop.history import timeline
 from pmutop.monitor.cursor import Monitor
-from pmutop.output.record import record_of
 from tests.support import simulate
 
 
@@ -56,24 +55,6 @@ def test_graphs_reach_further_back_than_the_readings(monkeypatch):
     assert view.history[0].flow_rates == first.flow_rates
     assert view.history[0].topdown[0].at(0) == first.topdown[0].at(0)
     assert view.history[0].counts.rows() == first.counts.rows()
-
-
-def test_reading_ahead_changes_no_frame():
-    ahead, plain = (Monitor(simulate(scenario="tour")) for _ in range(2))
-    for _ in range(8):
-        for monitor in (ahead, plain):
-            monitor.advance()
-        ahead.read_ahead(lambda: True)
-        assert (ahead.view().behind, ahead.position_ns) == (0, plain.position_ns)
-        assert record_of(ahead.view().history[-1]) == record_of(plain.view().history[-1])
-
-
-def test_a_new_interval_holds_from_the_next_frame_after_reading_ahead():
-    monitor = running(2)
-    monitor.read_ahead(lambda: True)
-    monitor.set_interval(7_000_000)
-    monitor.advance()
-    assert [each.interval_ns // 10**6 for each in monitor.view().history] == [100] * 7 + [7]
 
 
 def test_totals_start_again_from_zero():

@@ -1,7 +1,7 @@
 """The Frame: all that any pane or output shows of one interval."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 from propcache.api import cached_property
@@ -20,11 +20,12 @@ from pmutop.frames.printed import spreads_of, values_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import scopes_of
 from pmutop.frames.topdown import TopDown, topdown_of
-from pmutop.readings.lab import Comparison
 from pmutop.readings.reading import Reading
 from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
 
+_PARTS_IN_GRAPHS = ("metrics_by_name", "topdown", "flow_rates", "samples")
+_Figure = TypeVar("_Figure")
 _LOAD_SIGNALS = ("cycles", "slots")
 
 
@@ -52,31 +53,26 @@ class Frame:
         self.repetition = after.repetition
         self.has_printed = bool(after.printed)
         self.change = self.setup.change * (before.number == 0)  # that the user made just before it
-        self.compared: dict[Comparison, Any] = {}  # what frames/lab.py has worked out of it
+        self._remembered: dict[Hashable, Any] = {}
 
-    def work_out(self) -> None:
-        """Does now most of what the panes would ask for."""
-        for part in ("bottleneck", "ghz"):
-            getattr(self, part)
-        self._work_out_for_graphs()
-        for tree in self.topdown:
-            tree.work_out()
-        for sampled in self.samples:
-            sampled.work_out()
+    def remembered(self, key: Hashable, work_out: Callable[["Frame"], _Figure]) -> _Figure:
+        """For a figure that a graph asks of the same frames again and again."""
+        if key not in self._remembered:
+            self._remembered[key] = work_out(self)
+        figure: _Figure = self._remembered[key]
+        return figure
 
     def forget_readings(self) -> None:
         """Leaves only what graphs show, once the timeline no longer has its readings."""
-        if self._before is not self._after:
-            self._work_out_for_graphs()
-            self._before = self._after = self._after.without_columns()
-            self.registers = tuple(each.of_first_cpu() for each in self.registers)
-            self.rotations, self.processes = (), ()
-            if not self.setup.lab:  # no other pane shows past samples
-                self.samples = ()
-
-    def _work_out_for_graphs(self) -> None:
-        for part in ("metrics_by_name", "topdown", "flow_rates", "samples"):
-            getattr(self, part)
+        if self._before is self._after:
+            return
+        for part in _PARTS_IN_GRAPHS:
+            getattr(self, part)  # which works it out and keeps it
+        self._before = self._after = self._after.without_columns()
+        self.registers = tuple(each.of_first_cpu() for each in self.registers)
+        self.rotations, self.processes = (), ()
+        if not self.setup.lab:  # no other pane shows past samples
+            self.samples = ()
 
     @cached_property
     def counts(self) -> Counts:

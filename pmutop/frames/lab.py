@@ -128,10 +128,7 @@ def faults_in(frames: Iterable[Frame]) -> list[Fault]:
 
 
 def compare(frame: Frame, comparison: Comparison) -> Compared:
-    compared: Compared | None = frame.compared.get(comparison)
-    if compared is None:
-        compared = frame.compared[comparison] = _compare(frame, comparison)
-    return compared
+    return frame.remembered(comparison, lambda frame: _compare(frame, comparison))
 
 
 def _compare(frame: Frame, comparison: Comparison) -> Compared:

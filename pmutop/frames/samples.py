@@ -56,11 +56,6 @@ class Sampled:
         self._by_symbol = self._all_rows.by(SYMBOL)
         self.count = int(self._by_symbol.sum())
 
-    def work_out(self) -> None:
-        """Does now what the pane would ask for."""
-        for part in ("top", "by_level", "by_latency"):
-            getattr(self, part)
-
     @cached_property
     def profile(self) -> Profile:
         return Profile(self.names, self._all_rows, self.sampler)

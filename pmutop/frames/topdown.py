@@ -52,13 +52,6 @@ class TopDown:
         self.nodes = {name: evaluation.of(each) for name, each in self.shape.formulas.items()}
         self._true_slots = true_slots
 
-    def work_out(self) -> None:
-        """Does now what the pane would ask for."""
-        for part in ("level1", "truth", "slots"):
-            getattr(self, part)
-        for node in self.nodes.values():
-            node.mark(0)
-
     @property
     def is_printed(self) -> bool:
         return any(node.is_printed for node in self.nodes.values())

@@ -1,6 +1,5 @@
 """One cursor on one timeline: reading, pausing, rewinding, jumping and speed."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
@@ -14,7 +13,7 @@ from pmutop.history.timeline import LIVE_BUDGET_BYTES, Timeline
 from pmutop.monitor.stream import Tap
 from pmutop.monitor.view import Derived, View
 from pmutop.readings.processes import ListsProcesses
-from pmutop.readings.reading import Foreseeable, Playback, Reading, Source
+from pmutop.readings.reading import Playback, Reading, Source
 from pmutop.readings.topology import Scope
 
 SPEEDS = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 5000)
@@ -24,7 +23,6 @@ _ROW_FRAMES = 60
 _ROW_CELLS = 1 << 18  # of events times CPUs, over all frames that a change of scope derives
 _LEAD_FRAMES = 24  # that are read before the goal of a jump, for the graphs
 _LEAD_CELLS = 1 << 14
-_FRAMES_AHEAD = 5
 _LEAPS = 20  # from one end of the timeline to the other
 MOST_FRAMES_TO_A_FAULT = 300
 
@@ -65,7 +63,6 @@ class Monitor:
             self.speed, self.variant = speed, None
         self._motion = Motion.RUNNING
         self._next_start: Reading | None = None
-        self._ahead: deque[Reading] = deque()
         self._zero = source.baseline()
         self._furthest_ns = self._zero.position_ns
         self._stop_hurrying()
@@ -77,7 +74,6 @@ class Monitor:
         old, present = self.source, self._timeline[self._timeline.last]
         self.source = resume(present.time_ns)
         old.close()
-        self._ahead.clear()
         self.speed = speed_after(self.speed, old.interval_ns, self.source.interval_ns)
         self._zero = self._next_start = self.source.baseline()
         self.to_present()
@@ -113,25 +109,6 @@ class Monitor:
         if self._frames_to_search:
             self._look_for_fault()
         return True
-
-    def read_ahead(self, keep_going: Callable[[], bool]) -> None:
-        """Works out the next few frames now, if there are none in store.
-
-        After a second's sleep the CPU's caches are cold, and a frame costs half as much again as
-        one that follows another at once.
-        """
-        source, timeline = self.source, self._timeline
-        is_at_present = self._cursor == timeline.last and not self.paused
-        if self._ahead or not (is_at_present and isinstance(source, Foreseeable)):
-            return
-        self._derived.forget_prepared()
-        before = timeline[timeline.last]
-        while source.is_foreseeable and len(self._ahead) < _FRAMES_AHEAD and keep_going():
-            if not (after := source.read(keep_going)):
-                return
-            self._ahead.append(after)
-            self._derived.prepare(before.variant(self.variant), after.variant(self.variant))
-            before = after
 
     def toggle_pause(self) -> None:
         self._motion = Motion.RUNNING if self.paused else Motion.PAUSED
@@ -205,12 +182,6 @@ class Monitor:
     def set_interval(self, interval_ns: int) -> None:
         self.speed = speed_after(self.speed, self.source.interval_ns, interval_ns)
         self.source.interval_ns = interval_ns
-        is_at_present = self._cursor == self._timeline.last
-        while self._ahead:  # they are still of the old interval, and become history
-            self._read(lambda: True)
-        self._cursor = (
-            self._timeline.last if is_at_present else max(self._cursor, self._timeline.first)
-        )
 
     def next_scope(self) -> None:
         topology = self._timeline[self._cursor].setup.topology
@@ -335,7 +306,7 @@ class Monitor:
 
     def _read(self, keep_going: Callable[[], bool]) -> bool:
         was_last = self.source.has_ended()
-        reading = self._ahead.popleft() if self._ahead else self.source.read(keep_going)
+        reading = self.source.read(keep_going)
         self.ended = was_last or (bool(self._playback) and self.source.has_ended())
         if not reading:
             return False

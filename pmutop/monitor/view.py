@@ -55,15 +55,6 @@ class Derived:
         self._timeline = timeline
         self._hides_truth = hides_truth
         self._frames: dict[tuple[str | None, Scope], dict[int, Frame]] = {}
-        self._prepared: dict[Reading, Frame] = {}  # by the reading that ends it
-
-    def prepare(self, before: Reading, after: Reading) -> None:
-        """A frame of the whole machine that is still to come."""
-        self._prepared[after] = frame = self.between(before, after, Scope.ALL)
-        frame.work_out()
-
-    def forget_prepared(self) -> None:
-        self._prepared = {}
 
     def up_to(self, cursor: int, most: int, variant: str | None, scope: Scope) -> tuple[Frame, ...]:
         """As far back as they have the same rows, or differ only by the user's own changes."""
@@ -77,7 +68,8 @@ class Derived:
                     break
                 frame.forget_readings()
             elif not frame:
-                frame = self._frame(number, variant, scope)
+                before, after = (each.variant(variant) for each in timeline.ends_of(number))
+                frame = self.between(before, after, scope)
             setup = frame.setup
             same_rows = setup is last or (scope is Scope.ALL and setup.events is last.events)
             if not (same_rows or (last.change and setup.topology.cpus == last.topology.cpus)):
@@ -95,8 +87,3 @@ class Derived:
         if self._hides_truth:
             before, after = before.without_truth(), after.without_truth()
         return Frame(before, after, scope, is_summary)
-
-    def _frame(self, number: int, variant: str | None, scope: Scope) -> Frame:
-        before, after = (each.variant(variant) for each in self._timeline.ends_of(number))
-        prepared = self._prepared.pop(after, None) if scope is Scope.ALL else None
-        return prepared or self.between(before, after, scope)

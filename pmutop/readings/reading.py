@@ -130,15 +130,6 @@ class Source(Protocol):
 
 
 @runtime_checkable
-class Foreseeable(Protocol):
-    """A source that may be read before a frame is due."""
-
-    @property
-    def is_foreseeable(self) -> bool:
-        """A reading is the same whenever it is taken."""
-
-
-@runtime_checkable
 class Playback(Protocol):
     """A source whose readings were taken earlier, or elsewhere."""
 

@@ -61,10 +61,6 @@ class Simulation:
         setup = self._baseline.variants[variant].setup
         return GroundTruth(self.run, setup, self._workloads_by_pmu, self._traffic)
 
-    @property
-    def is_foreseeable(self) -> bool:
-        return not self._host
-
     def has_ended(self) -> bool:
         return False
 

@@ -83,7 +83,7 @@ def changes(frames: Sequence[Frame], points: int, title: str, ink: PaneStyles) -
 
 def signed(values: Floats, top: float, height: int) -> list[str]:
     """Bars above and below a middle line, which stands for no error. Top row first."""
-    fractions = np.nan_to_num(values / top)
+    fractions = np.where(np.isnan(values), 0, values / top)
     is_level = ~np.isnan(values) & (abs(fractions) < _LEVEL)
     if height == 1:
         glyphs = np.where(fractions > 0, ord("▀"), ord("▄"))

@@ -18,8 +18,6 @@ _FASTEST_REPAINT_S = 1 / 15
 _FIRST_LOOK_S = 0.25  # a new live source's first interval
 _ENDING_POLL_S = 1.0
 _REPAINT_S = 0.03  # for which idle work holds back
-_WATCHING_AFTER_S = 1.5  # without a key
-_MOST_READING_AHEAD_S = 0.15
 _PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
 
 
@@ -47,7 +45,7 @@ class PacingWorker:
         self._limit = limit
         self._commands: SimpleQueue[Command] = SimpleQueue()
         self._stopped = False
-        self._last_frame_at = self._published_at = self._obeyed_at = time.monotonic()
+        self._last_frame_at = self._published_at = time.monotonic()
         self._work_s = 0.0  # on the frame under way
         self._usual_work_s = 0.0
         self._unpublished = False
@@ -120,7 +118,6 @@ class PacingWorker:
         monitor = self._monitor
         source, paused = monitor.source, monitor.paused
         command(monitor)
-        self._obeyed_at = time.monotonic()
         if monitor.source is not source:
             self._work_s = self._usual_work_s = 0
             time.sleep(_FIRST_LOOK_S * monitor.source.real_time)
@@ -157,17 +154,6 @@ class PacingWorker:
             # Time that was lost is not made up for: under overload, simulated time slows.
             due = min(self._last_frame_at + monitor.seconds_a_frame, now)
             self._last_frame_at = max(due, now - monitor.seconds_a_frame)
-            self._read_ahead()
-
-    def _read_ahead(self) -> None:
-        """Only while the user is just watching, and for too short a time to be noticed."""
-        started, frame_s = time.monotonic(), self._monitor.seconds_a_frame
-        allowed_s = min(_MOST_READING_AHEAD_S, frame_s / 3)
-        is_watching = started - self._obeyed_at > _WATCHING_AFTER_S
-        if is_watching and frame_s > _FASTEST_REPAINT_S and 2 * self._usual_work_s < allowed_s:
-            self._monitor.read_ahead(
-                lambda: self._commands.empty() and time.monotonic() - started < allowed_s
-            )
 
     def _post(self, finished: bool = False) -> None:
         monitor, achieved = self._monitor, None

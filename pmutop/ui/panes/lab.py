@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from rich.style import Style
@@ -22,6 +23,11 @@ _SMALLEST_SCALE = 0.05
 _MOST_FRAMES = 120
 _ROOM_FOR_A_PICTURE = 8
 _WRITTEN_FOR = "The story is of the lab as it opens. Now it has"
+
+
+@lru_cache(maxsize=16)
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width)
 
 
 class LabPane(Pane):
@@ -98,7 +104,7 @@ class LabPane(Pane):
 
     def _story(self, width: int, height: int) -> list[Line]:
         """Whole paragraphs, as many as fit; what to watch is kept first."""
-        wrapped = {heading: textwrap.wrap(text, width - 9) for heading, text in self._paragraphs()}
+        wrapped = {heading: _wrapped(text, width - 9) for heading, text in self._paragraphs()}
         kept, room = set[str](), height
         for heading in sorted(wrapped, key=lambda heading: heading not in ("Changed", "Watch")):
             if len(wrapped[heading]) <= room:

@@ -75,7 +75,8 @@ def draw_byte(sheet: Sheet) -> None:
     sheet.title("one step of a byte, in points of an interval's slots, on CPU 0")
     points = max(sheet.cells - 10, 1)
     steps = [
-        np.array([_step_of(each) for each in frames[-points:]]) for *_, frames in sheet.variants()
+        np.array([each.remembered(_step_of, _step_of) for each in frames[-points:]])
+        for *_, frames in sheet.variants()
     ]
     top = graphs.round_up(graphs.peak(np.concatenate(steps)))
     height = min(max((sheet.room - 1) // len(steps) - 1, 1), 8)
