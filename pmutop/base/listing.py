@@ -28,13 +28,12 @@ def entries_of(files: Mapping[str, Path], describe: Callable[[str, str], Entry])
 def search(entries: Sequence[Entry], words: str) -> list[Entry]:
     """Those that hold every word. Matches in the name come first, and the whole name before all."""
     wanted = words.lower().split()
-    found = [
-        e for e in entries if all(word in f"{e.name} {e.description}".lower() for word in wanted)
-    ]
-    return sorted(
-        found,
-        key=lambda e: (
-            [e.name.lower()] != wanted,
-            not all(word in e.name.lower() for word in wanted),
-        ),
-    )
+
+    def has_every_word(text: str) -> bool:
+        return all(word in text.lower() for word in wanted)
+
+    def rank(entry: Entry) -> tuple[bool, bool]:
+        return [entry.name.lower()] != wanted, not has_every_word(entry.name)
+
+    found = [each for each in entries if has_every_word(f"{each.name} {each.description}")]
+    return sorted(found, key=rank)

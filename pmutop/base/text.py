@@ -1,5 +1,6 @@
 """Outside text, made harmless once, where it is read."""
 
+from collections.abc import Sequence
 from string import ascii_uppercase
 
 
@@ -26,3 +27,9 @@ def key_of(row: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """`a, b, c (and 2 more)`."""
+    shown = ", ".join(names[:most])
+    return f"{shown} (and {len(names) - most} more)" if len(names) > most else shown

@@ -9,6 +9,7 @@ from pmutop.base.text import quoted
 MS = 10**6
 SECOND = 10**9
 NEVER = 1 << 62  # a time
+CACHE_LINE_BYTES = 64
 MIN_INTERVAL_NS = MS
 MAX_INTERVAL_NS = 24 * 3600 * SECOND
 
@@ -60,11 +61,14 @@ def format_interval(nanoseconds: int) -> str:
 
 def speed_after(speed: float, old_interval_ns: int, new_interval_ns: int) -> float:
     """A shorter interval slows a fast run down, so that its frames come no more often."""
-    return max(min(speed, speed * new_interval_ns / old_interval_ns), min(speed, 1))
+    at_same_frame_rate = speed * new_interval_ns / old_interval_ns
+    return min(speed, max(at_same_frame_rate, 1))
 
 
 def three_digits(value: float) -> str:
-    return f"{value:.2f}" if value < 9.995 else f"{value:.1f}" if value < 99.95 else f"{value:.0f}"
+    if value < 9.995:
+        return f"{value:.2f}"
+    return f"{value:.1f}" if value < 99.95 else f"{value:.0f}"
 
 
 def si(value: float, unit: str = "") -> str:

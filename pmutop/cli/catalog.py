@@ -1,13 +1,11 @@
 """`pmutop catalog`."""
 
-import signal
-import sys
-
 import click
 from msgspec.structs import asdict
 
 from pmutop.base.text import clean, plural
 from pmutop.catalog.store import INSTALL, Index, catalog_path, installed_index
+from pmutop.cli.signals import exit_on_termination
 from pmutop.cli.stream import write_out
 from pmutop.output.record import json_text
 
@@ -45,8 +43,7 @@ def install_command(source: str | None) -> None:
     from pmutop.catalog.install import DEFAULT_SOURCE, install, is_url
 
     source = DEFAULT_SOURCE if source is None else source
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that no half-written file is left
-        signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    exit_on_termination()  # so that no half-written file is left
     click.echo(f"{'Downloading' if is_url(source) else 'Reading'} {clean(source)}", err=True)
     columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
     console = Console(stderr=True)

@@ -63,8 +63,12 @@ def diff(
                 return measure(source, replayed.name, replayed.recorded_variant)
 
     difference = difference_of(measured(before), measured(after))
-    if batch or json or markdown or rules or not (os.isatty(0) and os.isatty(1)):
-        write_out([(diff_json if json else diff_markdown if markdown else diff_text)(difference)])
+    if json:
+        write_out([diff_json(difference)])
+    elif markdown:
+        write_out([diff_markdown(difference)])
+    elif batch or rules or not (os.isatty(0) and os.isatty(1)):
+        write_out([diff_text(difference)])
     else:
         from pmutop.ui.diff_screen import DiffApp
         from pmutop.ui.styles import PaneStyles

@@ -36,7 +36,9 @@ def list_command(
     With WORDS, only those that have them all."""
     entries = search(_entries(kind, chip, catalog, bool(words)), " ".join(words))
     if json:
-        keys = ("name", "description", "variants")[: 3 if kind == "scenarios" else 2]
+        keys = ["name", "description"]
+        if kind == "scenarios":
+            keys.append("variants")
         objects = [{key: getattr(each, key) for key in keys} for each in entries]
         write_out([json_text(objects)])
     else:

@@ -74,11 +74,8 @@ def live(
     from pmutop.live.requests import Wishes
     from pmutop.live.workbench import LiveWorkbench
 
-    how, interval_ns, system = (
-        Presentation(**shared),
-        parse_interval(interval),
-        everything or cpus is not None,
-    )
+    how, interval_ns = Presentation(**shared), parse_interval(interval)
+    system = everything or cpus is not None
     if freq and period:
         raise click.UsageError("-F and -c are two ways to sample; give one.")
     if pid and (system or argv):
@@ -87,13 +84,14 @@ def live(
         raise click.UsageError("-r needs a command, and counts it as a whole, with no samples.")
     if repeat and how.wants_screen:
         how = replace(how, batch=True)
-    wishes = Wishes(
-        ",".join(events) if events else None, metrics, Rate(freq or 0, period or 0, call_graph)
-    )
+    rate = Rate(freq or 0, period or 0, call_graph)
+    wishes = Wishes(",".join(events) if events else None, metrics, rate)
     hardware = this_machine(catalog)
-    output: Output = (
-        "hold" if how.wants_screen else "stderr" if how.wants_text and not how.output else "inherit"
-    )
+    output: Output = "inherit"
+    if how.wants_screen:
+        output = "hold"
+    elif how.wants_text and not how.output:  # stdout is for pmutop's data alone
+        output = "stderr"
 
     def workbench_for(command: Command | None) -> LiveWorkbench:
         if system:
@@ -135,12 +133,11 @@ def doctor(json: bool) -> None:
         return
     lines = [f"Hardware PMU: {'yes' if has_pmu else 'no'}"]
     for each in findings:
-        lines += [
-            "",
-            f"{each.code}{f' ({each.errno})' if each.errno else ''}: {each.text}.",
-            f"  Remedy: {each.remedy}.",
-        ]
-    write_out(["\n".join(lines + ["Nothing stands in the way."] * (not findings)) + "\n"])
+        errno = f" ({each.errno})" if each.errno else ""
+        lines += ["", f"{each.code}{errno}: {each.text}.", f"  Remedy: {each.remedy}."]
+    if not findings:
+        lines.append("Nothing stands in the way.")
+    write_out(["\n".join(lines) + "\n"])
 
 
 def _need_linux() -> None:

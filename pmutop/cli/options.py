@@ -27,6 +27,8 @@ MIN_SPEED, MAX_SPEED = 0.001, 1e9
 
 
 class Presentation(Struct, frozen=True):
+    """How the user wants a source shown and kept. Its fields are the shared options."""
+
     frames: int | None
     batch: bool
     json: bool

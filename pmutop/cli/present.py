@@ -2,7 +2,6 @@
 
 import gc
 import signal
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -16,6 +15,7 @@ from pmutop.base.errors import InputError, RunFailed
 from pmutop.base.memory import keep_freed_memory
 from pmutop.base.units import MS
 from pmutop.cli.options import Presentation
+from pmutop.cli.signals import exit_on_termination
 from pmutop.cli.stream import write_out
 from pmutop.cli.warnings import Warnings
 from pmutop.frames.frame import Frame
@@ -49,10 +49,9 @@ class Showing(Struct, frozen=True):
 def present(
     launch: Launch, how: Presentation, showing: Showing, warnings: Warnings | None = None
 ) -> int:
-    """Returns the exit status."""
+    """Runs a source on the screen or into the other outputs, and returns the exit status."""
     palette, warnings = load_palette(how.theme), warnings or Warnings()
-    for number in (signal.SIGTERM, signal.SIGHUP):  # so that all is closed on the way out
-        signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    exit_on_termination()
     with ExitStack() as cleanup:
         exporter = None
         if how.prometheus:
@@ -84,6 +83,8 @@ def present(
 
 
 class _Run(Struct, frozen=True):
+    """An open source, with all that its front end needs."""
+
     source: Source
     how: Presentation
     showing: Showing
@@ -98,10 +99,9 @@ class _Run(Struct, frozen=True):
         setup = source.baseline().setup
         if source.real_time:
             setup.require_an_event()
-        for note in (
-            setup.warnings if isinstance(source, Playback) else ()
-        ):  # a guess has to be said
-            self.warnings.add(note)
+        if isinstance(source, Playback):  # what was guessed about a file has to be said
+            for note in setup.warnings:
+                self.warnings.add(note)
         # Textual takes longer to import than a short run without it takes altogether.
         from pmutop.ui.launch import ScreenOptions, run_screen
 
@@ -116,9 +116,8 @@ class _Run(Struct, frozen=True):
 
     def _read_whole_file(self, monitor: Monitor) -> None:
         source = monitor.source
-        if not (
-            isinstance(source, Playback) and source.end_ns and source.baseline().setup.prescaled
-        ):
+        is_of_perf_stat = source.baseline().setup.prescaled
+        if not (is_of_perf_stat and isinstance(source, Playback) and source.end_ns):
             monitor.read_rest_of_file()
             return
         # perf stat prints no running totals, so what a jump has passed over has to be read.
@@ -140,7 +139,7 @@ class _Run(Struct, frozen=True):
             chosen = _also(exporter.add, chosen)
         if how.wants_text:
             self._write(chosen)
-        for _ in chosen:
+        for _ in chosen:  # for the exporter alone
             pass
         if exporter and not how.frames and isinstance(source, Playback) and source.end_ns:
             click.echo("pmutop: the file has ended; its totals stay until Ctrl+C.", err=True)
@@ -152,11 +151,8 @@ class _Run(Struct, frozen=True):
         self.warnings.release()
         for note in setup.warnings:
             self.warnings.add(note)
-        # -A is the finest that a file has.
-        if not setup.can.split_by_any_scope and how.scope not in (
-            *setup.topology.scopes,
-            Scope.CPU,
-        ):
+        usable_scopes = (*setup.topology.scopes, Scope.CPU)  # -A is the finest that a file has
+        if not setup.can.split_by_any_scope and how.scope not in usable_scopes:
             nearest = setup.topology.nearest(how.scope)
             text = f"the file has no rows by {how.scope}, so they are by {nearest}."
             self.warnings.add(Note("scope", text))
@@ -189,10 +185,10 @@ def _all_of(taps: Sequence[Tap]) -> Tap:
 
 
 def _write_folded(whole_run: WholeRun, how: Presentation, variant: str | None) -> None:
-    """Of the first event that has samples; a perf.data may begin with one that never takes any."""
+    """Writes the stacks of the first event that has samples, which need not be the first one."""
     counts: Counter[str] = Counter()
     for frame in whole_run.frames(Scope.ALL, variant):
-        for sampled in islice((each for each in frame.samples if each.count), 1):
+        if sampled := next((each for each in frame.samples if each.count), None):
             counts.update(folded_counts(sampled.profile))
     write_out(folded_text(counts), how.folded)
 

@@ -13,7 +13,8 @@ from pmutop import __version__
 from pmutop.base.errors import InputError, RunFailed, did_you_mean
 from pmutop.base.text import clean, quoted
 
-# Each is imported only when it is used.
+_OWN_OPTIONS = ("-h", "--help", "--version")
+# Each command's module and function. It is imported only when it is used.
 _COMMANDS = {
     "sim": ("sim", "sim"),
     "live": ("live", "live"),
@@ -41,23 +42,17 @@ class _SimByDefault(click.Group):
         return _command(name) if name in _COMMANDS else None
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        return (
-            _command("sim").shell_complete(ctx, incomplete)
-            if incomplete.startswith("-")
-            else super().shell_complete(ctx, incomplete)
-        )
+        if incomplete.startswith("-"):
+            return _command("sim").shell_complete(ctx, incomplete)
+        return super().shell_complete(ctx, incomplete)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if (not args and not ctx.resilient_parsing) or (
-            args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version")
-        ):
-            args = ["sim", *args]
-        elif (
-            args
-            and not args[0].startswith("-")
-            and args[0] not in _COMMANDS
-            and not ctx.resilient_parsing
-        ):
+        is_completing = ctx.resilient_parsing
+        if not args:
+            args = [] if is_completing else ["sim"]
+        elif args[0].startswith("-"):
+            args = args if args[0] in _OWN_OPTIONS else ["sim", *args]
+        elif args[0] not in _COMMANDS and not is_completing:
             ctx.fail(f"no command {quoted(args[0])}.{did_you_mean(args[0], _COMMANDS)}")
         return super().parse_args(ctx, args)
 

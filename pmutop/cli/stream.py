@@ -11,13 +11,13 @@ from pmutop.base.text import clean
 
 
 def check_writable(path: Path) -> None:
-    """Without touching it, so that no command is started and no recording replaced in vain."""
+    """Refuses a path early, so that no command is started and no recording replaced in vain."""
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise InputError(f"cannot write to {clean(str(path))}: no such folder, or no permission.")
 
 
 def write_out(chunks: Iterable[str], path: Path | None = None, ending: Iterable[str] = ()) -> None:
-    """Each chunk as soon as it is ready, in UTF-8. A reader that leaves ends this quietly.
+    """Writes each chunk as soon as it is ready, in UTF-8. A reader that leaves ends this quietly.
 
     The ending is written also when Ctrl+C cuts the chunks short.
     """

@@ -32,7 +32,7 @@ _KINDS = {
 
 
 class Bandwidth(Struct, frozen=True, eq=False):
-    """One event. Arrays go by socket."""
+    """The bytes that one event counted. Arrays go by socket."""
 
     event: EventInfo
     sockets: tuple[str, ...]
@@ -77,13 +77,11 @@ class Flow(Struct, frozen=True, eq=False, dict=True):
         return self.events[0].sockets
 
     def rate(self, interval_s: float | None, socket: int | None = None) -> str:
-        """Or the amount, where the time is unknown."""
+        """The rate as text, or the amount where the time is unknown."""
         moved = self.total if socket is None else self.bytes.item(socket)
-        return (
-            "not counted"
-            if math.isnan(moved)
-            else si(moved / (interval_s or 1), "B/s" if interval_s else "B")
-        )
+        if math.isnan(moved):
+            return "not counted"
+        return si(moved / interval_s, "B/s") if interval_s else si(moved, "B")
 
     @property
     def error(self) -> float | None:
@@ -92,7 +90,7 @@ class Flow(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def first_to_wrap(self) -> tuple[Bandwidth, int]:
-        """The event and the socket."""
+        """The event and the socket whose register wraps first."""
         waits = [(each.seconds_to_wraps, each) for each in self.events]
         seconds, first = min(waits, key=lambda each: min(each[0]))
         return first, seconds.index(min(seconds))

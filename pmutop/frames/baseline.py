@@ -6,7 +6,7 @@ from pmutop.frames.metrics import MetricValues
 
 
 def counter_change(baseline: Frame, frame: Frame, event: int) -> float | None:
-    """Of its rate on the whole machine, as a fraction."""
+    """The change of an event's rate on the whole machine, as a fraction."""
     if (label := frame.setup.labels[event]) not in baseline.setup.labels:
         return None
     then = baseline.counts.row(baseline.setup.labels.index(label), 0).value
@@ -17,15 +17,12 @@ def counter_change(baseline: Frame, frame: Frame, event: int) -> float | None:
 
 
 def flow_change(baseline: Frame, frame: Frame, kind: str) -> float | None:
-    then, now = (
-        next((flow.total / each.interval_s for flow in each.flows if flow.kind == kind), 0)
-        for each in (baseline, frame)
-    )
+    then, now = baseline.flow_rates.get(kind, 0), frame.flow_rates.get(kind, 0)
     return known(now / then - 1) if then else None
 
 
 def metric_change(baseline: Frame, figure: MetricValues) -> str:
-    """A share's in points, any other's as a percentage; empty if either side has no value."""
+    """In points for a share, and else as a percentage. Empty if either side has no value."""
     nodes = (
         each.nodes.get(figure.metric.node) for each in baseline.topdown if each.pmu == figure.pmu
     )
@@ -40,6 +37,6 @@ def metric_change(baseline: Frame, figure: MetricValues) -> str:
 def change_text(change: float | None) -> str:
     if change is None:
         return "–"
-    return (
-        f"{change:+z.1%}" if abs(change) < 1 else f"{change + 1:,.1f}x" if change > 0 else "-100%"
-    )
+    if abs(change) < 1:
+        return f"{change:+z.1%}"
+    return f"{change + 1:,.1f}x" if change > 0 else "-100%"

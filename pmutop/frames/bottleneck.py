@@ -32,7 +32,7 @@ class Bottleneck(Struct, frozen=True, eq=False):
 
 
 def bottleneck_of(topdowns: Sequence[TopDown]) -> Bottleneck | None:
-    """Of the whole machine. On a hybrid chip, of the kind of core that had the most slots."""
+    """The whole machine's, or on a hybrid chip that of the kind of core with the most slots."""
     valued = [
         each for each in topdowns if any(node.at(0) is not None for node in each.nodes.values())
     ]

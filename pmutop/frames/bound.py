@@ -21,7 +21,7 @@ NO_RATE = "the simulated workload has no rate for it"
 
 
 class BoundMetrics:
-    """Of one core PMU."""
+    """The formulas of one core PMU, each with the rows that its inputs are in."""
 
     def __init__(
         self, events: Sequence[EventInfo], core: CorePmuInfo, own: PmuMetrics, simulated: bool
@@ -37,8 +37,10 @@ class BoundMetrics:
         self._literals = ({"#slots": float(core.width)} if core.width else {}) | own.literals
         self._by_signal: dict[str, list[Input]] = {}
         for row, event in enumerate(events):
-            for signal in {event.signal, event.generic} if event.pmu == core.name else ():
-                counted = Input((row,), event.group, event.rings, event.scale)
+            if event.pmu != core.name:
+                continue
+            counted = Input((row,), event.group, event.rings, event.scale)
+            for signal in {event.signal, event.generic}:
                 self._by_signal.setdefault(signal, []).append(counted)
         sizes = Counter(event.group for event in events)
         # A source that does not tell is taken at the word of its events: has_event then decides.
@@ -84,13 +86,14 @@ class BoundMetrics:
         def is_counted(node: str) -> bool:
             return bool((formula := self.named(node)) and formula.compute)
 
-        found = [
-            node
-            for node, metric in self.method.nodes.items()
+        def can_be_shown(node: str, parent: str) -> bool:
+            if node in LEVEL1 + LEVEL2:
+                return is_counted(node)
             # Below level 2, one node without its siblings would pass for the whole story.
-            if all(
-                map(is_counted, [node] if node in LEVEL1 + LEVEL2 else children_of(metric.parent))
-            )
+            return all(map(is_counted, children_of(parent)))
+
+        found = [
+            name for name, node in self.method.nodes.items() if can_be_shown(name, node.parent)
         ]
         asked = [each.metric.node for each in self.asked if each.metric.node]
         return [*dict.fromkeys(found + asked)] if asked or len(found) > 1 else []
@@ -115,7 +118,7 @@ class BoundMetrics:
         return self._thresholds[metric.threshold]
 
     def why_not(self, formula: Formula) -> tuple[Status, str]:
-        """For a formula that cannot be computed."""
+        """The status of a formula that cannot be computed, and the reason."""
         if formula.fault:
             unmodelled = formula.fault == NO_RATE
             return Status.NOT_MODELLED if unmodelled else Status.NOT_SUPPORTED, formula.fault

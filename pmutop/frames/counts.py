@@ -35,6 +35,8 @@ def scaled(raw: Ints, enabled: Ints, running: Ints) -> Floats:
 
 
 class CounterRow(Struct, frozen=True, gc=False):
+    """What one event counted in one scope."""
+
     event: EventInfo
     scope: str
     status: Status
@@ -59,7 +61,7 @@ class CounterRow(Struct, frozen=True, gc=False):
 
 
 class Counts:
-    """Arrays are [event, scope], in counts; NaN is no value."""
+    """What all events counted in one interval. Arrays are [event, scope]; NaN is no value."""
 
     def __init__(
         self, setup: Setup, scopes: Scopes, value: Floats, running: Floats, truth: Floats | None
@@ -74,9 +76,8 @@ class Counts:
 
     def row(self, event: int, scope: int) -> CounterRow:
         truth = math.nan if self.truth is None else self.truth.item(event, scope)
-        return self._row(
-            event, scope, self.value.item(event, scope), self.running.item(event, scope), truth
-        )
+        value, running = self.value.item(event, scope), self.running.item(event, scope)
+        return self._row(event, scope, value, running, truth)
 
     def cells(self) -> list[list[int]]:
         """Each row's event and scope, event by event in the order asked for."""
@@ -106,26 +107,20 @@ class Counts:
 
     def _row(self, event: int, scope: int, value: float, share: float, truth: float) -> CounterRow:
         info, name = self.setup.events[event], self.scopes.names[scope]
-        if (
-            info.scale == 1
-            and value >= 0
-            and share > 0
-            and not info.status
-            and self.setup.tells_running
-        ):
-            status = Status.EXACT if share == 1 else Status.SCALED  # as nearly every row is
+        has_run = value >= 0 and share > 0 and not info.status
+        if has_run and info.scale == 1 and self.setup.tells_running:  # as nearly every row has
+            status = Status.EXACT if share == 1 else Status.SCALED
             return CounterRow(info, name, status, int(value), share, _in_unit(truth, 1))
         running = known(share)
         status = info.status or _status(running)
-        if info.status:
-            is_unopened = status is Status.NOT_COUNTED
-            running = None if status is Status.NOT_SUPPORTED else 0.0 if is_unopened else running
-        elif not self.setup.tells_running and not math.isnan(value):
+        if info.status is Status.NOT_SUPPORTED:
+            running = None
+        elif info.status is Status.NOT_COUNTED:
+            running = 0.0
+        elif not (info.status or self.setup.tells_running or math.isnan(value)):
             status, running = Status.SCALED, None
-        scale = info.scale
-        return CounterRow(
-            info, name, status, _in_unit(value, scale), running, _in_unit(truth, scale)
-        )
+        amount, true_amount = _in_unit(value, info.scale), _in_unit(truth, info.scale)
+        return CounterRow(info, name, status, amount, running, true_amount)
 
 
 def counts_between(before: Reading, after: Reading, scopes: Scopes) -> Counts:
@@ -165,7 +160,9 @@ def _presence(setup: Setup, scopes: Scopes) -> tuple[Bools, list[list[int]]]:
 def _status(running: float | None) -> Status:
     if running is None:
         return Status.IDLE
-    return Status.EXACT if running == 1 else Status.SCALED if running else Status.NOT_COUNTED
+    if not running:
+        return Status.NOT_COUNTED
+    return Status.EXACT if running == 1 else Status.SCALED
 
 
 def _in_unit(count: float, scale: float) -> float | None:

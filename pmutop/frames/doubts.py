@@ -1,16 +1,48 @@
-"""Notes on metrics that cannot be right, or whose inputs need not agree."""
+"""The notes of a frame: each says why some of its figures are less sure than they look."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pmutop.base.arrays import some
+from pmutop.base.text import first_few, plural
+from pmutop.frames.counts import Counts
 from pmutop.frames.metrics import MetricValues
+from pmutop.frames.samples import Sampled
 from pmutop.frames.topdown import TopDown
 from pmutop.metrics.tree import LEVEL1
 from pmutop.readings.setup import Note, Setup
 
-_MOST_NAMED = 3
 _FAR_FROM_WHOLE = 0.1  # for the sum of level 1
+
+
+def multiplexing(counts: Counts) -> Iterator[Note]:
+    is_shared = counts.running < 1
+    if not some(is_shared):
+        return
+    has_estimate = is_shared & ~np.isnan(counts.value)
+    if events := len(set(has_estimate.nonzero()[0].tolist())):
+        text = f"{plural(events, 'event')} took turns on the counters; their values are estimates."
+        yield Note("multiplexed", text)
+
+
+def missing_samples(samples: Sequence[Sampled]) -> Iterator[Note]:
+    for each in samples:
+        if each.throttled:
+            times = plural(each.throttled, "time")
+            yield Note(
+                "throttled",
+                f"{each.event.name} was stopped {times} for interrupting too often. Its count"
+                " is short, and so any ratio of it is off.",
+            )
+        if each.lost:
+            yield Note("samples-lost", f"{each.event.name} lost {plural(each.lost, 'sample')}.")
+
+
+def figures_without_a_sum(printed: Sequence[MetricValues]) -> Iterator[Note]:
+    if names := [each.metric.name for each in printed if each.metric.name and not each.scopes]:
+        text = f"perf printed {first_few(names)} for each of its own rows,"
+        yield Note("printed-by-scope", f"{text} and they have no sum. -A or the key a shows them.")
 
 
 def impossible_values(
@@ -28,11 +60,11 @@ def impossible_values(
             cause = likely_cause(setup, each, trees.get(each.pmu), scope)
             by_cause.setdefault(cause, []).append(figure)
     for cause, figures in by_cause.items():
-        yield Note("impossible-value", f"{_listed(figures)}, which is impossible. {cause}")
+        yield Note("impossible-value", f"{first_few(figures)}, which is impossible. {cause}")
 
 
 def likely_cause(setup: Setup, figure: MetricValues, tree: TopDown | None, scope: int) -> str:
-    """Of an impossible value, as a sentence."""
+    """A sentence on why a figure has an impossible value."""
     if figure.is_printed:
         return "perf printed it so; the likely cause is multiplexing."
     if tree and figure.metric.node and not setup.can.tell_chip:
@@ -51,22 +83,15 @@ def likely_cause(setup: Setup, figure: MetricValues, tree: TopDown | None, scope
 
 
 def mixed_groups(setup: Setup, metrics: Sequence[MetricValues]) -> Iterator[Note]:
-    """For the metrics that were asked for. The others carry a mark where they are shown."""
+    """A note on the metrics that were asked for. The others carry a mark where they are shown."""
     names = [
         setup.tag(each.pmu) + each.metric.name
         for each in metrics
-        if each.formula.spans_groups
-        and each.is_asked
-        and any(map(each.is_estimate, each.present.nonzero()[0].tolist()))
+        if each.formula.spans_groups and each.is_asked and any(map(each.is_estimate, each.scopes))
     ]
     if names:
         yield Note(
             "mixed-groups",
-            f"No one group holds all inputs of {_listed(names)}, so they were counted at"
+            f"No one group holds all inputs of {first_few(names)}, so they were counted at"
             " different times and need not agree.",
         )
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" (and {len(names) - _MOST_NAMED} more)" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -23,9 +23,8 @@ class FlameGraph:
 
     def __init__(self, profile: Profile) -> None:
         symbols, stacks = profile.names.symbols.items[:], profile.stacks
-        self._labels = sorted(
-            {*(each.name for each in symbols), *(each.command for each in stacks)}
-        )
+        commands = {each.command for each in stacks}
+        self._labels = sorted(commands | {each.name for each in symbols})
         number = {label: place for place, label in enumerate(self._labels)}
         self._kernels = {each.name for each in symbols if each.is_kernel}
         label_of = ints([number[each.name] for each in symbols])
@@ -46,36 +45,34 @@ class FlameGraph:
         whole = float(self._periods[stacks].sum())
         if not whole:
             return []
-        levels, parents = (
-            [[Box(root, 0, whole, bool(root) and root[-1] in self._kernels)]],
-            0 * stacks,
-        )
+        levels = [[Box(root, 0, whole, is_kernel=bool(root) and root[-1] in self._kernels)]]
+        parents = np.zeros_like(stacks)  # each stack's box in the last level
         while len(levels) < count:
             labels = self._label_at(stacks, len(root) + len(levels) - 1)
-            stacks, keys = stacks[labels >= 0], (parents * len(self._labels) + labels)[labels >= 0]
+            goes_on = labels >= 0
+            stacks, keys = stacks[goes_on], (parents * len(self._labels) + labels)[goes_on]
             distinct, places = np.unique(keys, return_inverse=True)
-            boxes, box_of = self._boxes(
-                levels[-1], distinct, np.bincount(places, self._periods[stacks]), whole / columns
-            )
+            periods = np.bincount(places, self._periods[stacks])
+            boxes, box_of = self._boxes(levels[-1], distinct, periods, least=whole / columns)
             if not boxes:
                 break
             levels.append(boxes)
-            stacks, parents = stacks[box_of[places] >= 0], box_of[places][box_of[places] >= 0]
+            is_drawn = box_of[places] >= 0
+            stacks, parents = stacks[is_drawn], box_of[places][is_drawn]
         return levels
 
     def share_with(self, text: str) -> float:
-        """Of the periods whose stack has a name with this text in it."""
+        """The share of the periods whose stack has a name with this text in it."""
         matches = np.array([text.lower() in each.lower() for each in self._labels])
         so_far = np.append(0, matches[self._callers[:-1]].cumsum())
-        has_it = (so_far[self._ends] > so_far[self._ends - self._depths]) | matches[self._leaves]
-        return float(
-            self._periods[has_it | matches[self._commands]].sum() / (self._periods.sum() or 1)
-        )
+        in_a_caller = so_far[self._ends] > so_far[self._ends - self._depths]
+        has_it = in_a_caller | matches[self._leaves] | matches[self._commands]
+        return float(self._periods[has_it].sum() / (self._periods.sum() or 1))
 
     def _boxes(
         self, parents: list[Box], keys: Ints, periods: Ints, least: float
     ) -> tuple[list[Box], Ints]:
-        """Also each key's place among them, or -1."""
+        """The boxes of one level, and each key's place among them, or -1 if it is too narrow."""
         boxes: list[Box] = []
         parent_of, label_of = np.divmod(keys, len(self._labels))
         before = periods.cumsum() - periods
@@ -92,11 +89,10 @@ class FlameGraph:
         return boxes, box_of
 
     def _label_at(self, stacks: Ints, depth: int) -> Ints:
-        """-1 for a stack that is not so deep."""
+        """Each stack's label at a depth, or -1 if the stack is not so deep."""
         if not depth:
             return self._commands[stacks]
         callers = self._depths[stacks]
         caller = self._callers[(self._ends[stacks] - depth).clip(0)]
-        return np.where(
-            depth <= callers, caller, np.where(depth == callers + 1, self._leaves[stacks], -1)
-        )
+        leaf = np.where(depth == callers + 1, self._leaves[stacks], -1)
+        return np.where(depth <= callers, caller, leaf)

@@ -1,19 +1,24 @@
 """The Frame: all that any pane or output shows of one interval."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import numpy as np
 from propcache.api import cached_property
 
-from pmutop.base.arrays import Floats, some
-from pmutop.base.text import plural
+from pmutop.base.arrays import Floats
 from pmutop.base.units import SECOND
 from pmutop.frames.bandwidth import Bandwidth, Flow, bandwidth_of, flows_of
 from pmutop.frames.bottleneck import Bottleneck, bottleneck_of
 from pmutop.frames.bound import WITHOUT_A_CORE, bound_metrics
 from pmutop.frames.counts import Counts, counts_between, known, ratio
-from pmutop.frames.doubts import impossible_values, mixed_groups
+from pmutop.frames.doubts import (
+    figures_without_a_sum,
+    impossible_values,
+    missing_samples,
+    mixed_groups,
+    multiplexing,
+)
 from pmutop.frames.inputs import row_counting
 from pmutop.frames.metrics import Evaluation, MetricValues, metrics_of
 from pmutop.frames.printed import spreads_of, values_of
@@ -26,7 +31,6 @@ from pmutop.readings.topology import Scope
 
 _PARTS_IN_GRAPHS = ("metrics_by_name", "topdown", "flow_rates", "samples")
 _Figure = TypeVar("_Figure")
-_LOAD_SIGNALS = ("cycles", "slots")
 
 
 class Frame:
@@ -52,11 +56,11 @@ class Frame:
         self.log = after.log
         self.repetition = after.repetition
         self.has_printed = bool(after.printed)
-        self.change = self.setup.change * (before.number == 0)  # that the user made just before it
+        self.change = self.setup.change if before.number == 0 else ""  # made just before it
         self._remembered: dict[Hashable, Any] = {}
 
     def remembered(self, key: Hashable, work_out: Callable[["Frame"], _Figure]) -> _Figure:
-        """For a figure that a graph asks of the same frames again and again."""
+        """Keeps a figure that a graph asks of the same frames again and again."""
         if key not in self._remembered:
             self._remembered[key] = work_out(self)
         figure: _Figure = self._remembered[key]
@@ -76,9 +80,8 @@ class Frame:
 
     @cached_property
     def counts(self) -> Counts:
-        return counts_between(
-            self._before, self._after, scopes_of(self.setup.topology, self._scope)
-        )
+        scopes = scopes_of(self.setup.topology, self._scope)
+        return counts_between(self._before, self._after, scopes)
 
     @cached_property
     def metrics(self) -> tuple[MetricValues, ...]:
@@ -106,10 +109,10 @@ class Frame:
         parent = next(trees, {}).get(figure.metric.parent)
         if not parent:
             return None
-        printed = (
-            e for e in self._printed if (e.pmu, e.metric.node) == (figure.pmu, parent.metric.node)
-        )
-        return next(printed, parent).metric.name or parent.metric.name
+        for each in self._printed:
+            if (each.pmu, each.metric.node) == (figure.pmu, parent.metric.node):
+                return each.metric.name or parent.metric.name
+        return parent.metric.name
 
     @cached_property
     def _evaluations(self) -> tuple[Evaluation, ...]:
@@ -123,7 +126,9 @@ class Frame:
     def _evaluated(self) -> tuple[tuple[Evaluation, ...], list[MetricValues]]:
         """An evaluation for each core PMU, and perf's own figures, which those have taken in."""
         before, after, counts = self._before, self._after, self.counts
-        bounds = bound_metrics(self.setup) or (WITHOUT_A_CORE,) * bool(after.printed)
+        bounds = bound_metrics(self.setup)
+        if after.printed and not bounds:
+            bounds = (WITHOUT_A_CORE,)
         evaluations = tuple(Evaluation(each, counts, self.known_interval_s) for each in bounds)
         by_pmu = {each.bound.pmu: each for each in evaluations}
         printed = [
@@ -170,8 +175,9 @@ class Frame:
         return (
             *warnings,
             *self._after.notes,
-            *_notes(self.counts, self.samples),
-            *_unsummed(self._printed),
+            *multiplexing(self.counts),
+            *missing_samples(self.samples),
+            *figures_without_a_sum(self._printed),
             *impossible_values(self.setup, self.metrics, self.topdown),
             *mixed_groups(self.setup, self.metrics),
         )
@@ -190,43 +196,19 @@ class Frame:
 
 
 def _ghz(before: Reading, after: Reading) -> Floats:
-    ghz = np.full(after.setup.topology.cpus, np.nan)
-    for pmu in after.setup.core_pmus if after.setup.timed else ():
-        for signal in _LOAD_SIGNALS:
-            if (row := row_counting(after.setup, pmu.name, signal, "uk")) is None:
-                continue
-            ran = after.time_running[row] - before.time_running[row]
-            if after.setup.prescaled:
-                ran = (ran > 0) * (after.time_ns - before.time_ns)
-            rate = (
-                ratio(after.counts[row] - before.counts[row], ran) * after.setup.events[row].scale
-            )
-            ghz = np.fmax(ghz, rate / (pmu.width or np.nan if signal == "slots" else 1))
-            break
+    setup = after.setup
+    ghz = np.full(setup.topology.cpus, np.nan)
+    if not setup.timed:
+        return ghz
+    for pmu in setup.core_pmus:
+        row, counts_a_cycle = row_counting(setup, pmu.name, "cycles", "uk"), 1.0
+        if row is None:
+            row, counts_a_cycle = row_counting(setup, pmu.name, "slots", "uk"), pmu.width or np.nan
+        if row is None:
+            continue
+        ran_ns = after.time_running[row] - before.time_running[row]
+        if setup.prescaled:  # its counts stand for the whole interval
+            ran_ns = np.where(ran_ns > 0, after.time_ns - before.time_ns, 0)
+        rate = ratio(after.counts[row] - before.counts[row], ran_ns) * setup.events[row].scale
+        ghz = np.fmax(ghz, rate / counts_a_cycle)
     return ghz
-
-
-def _notes(counts: Counts, samples: tuple[Sampled, ...]) -> Iterator[Note]:
-    is_shared = counts.running < 1
-    if some(is_shared) and (
-        number := len(set((is_shared & ~np.isnan(counts.value)).nonzero()[0].tolist()))
-    ):
-        text = f"{plural(number, 'event')} took turns on the counters; their values are estimates."
-        yield Note("multiplexed", text)
-    for each in samples:
-        if each.throttled:
-            times = plural(each.throttled, "time")
-            yield Note(
-                "throttled",
-                f"{each.event.name} was stopped {times} for interrupting too often. Its count"
-                " is short, and so any ratio of it is off.",
-            )
-        if each.lost:
-            yield Note("samples-lost", f"{each.event.name} lost {plural(each.lost, 'sample')}.")
-
-
-def _unsummed(printed: list[MetricValues]) -> Iterator[Note]:
-    if names := [each.metric.name for each in printed if each.metric.name and not each.scopes]:
-        listed = ", ".join(names[:3]) + " and more" * (len(names) > 3)
-        text = f"perf printed {listed} for each of its own rows,"
-        yield Note("printed-by-scope", f"{text} and they have no sum. -A or the key a shows them.")

@@ -23,7 +23,7 @@ _SIGMAS = 4  # of the sampling error, which is added to those
 
 
 class Compared(NamedTuple):
-    """`value` and `truth` are rates, a metric's own figures, or for a share fractions."""
+    """A figure beside its truth. Both are rates, a metric's own values, or fractions of 1."""
 
     value: float | None
     truth: float | None
@@ -151,7 +151,7 @@ def _compare(frame: Frame, comparison: Comparison) -> Compared:
         return _symbol(sampled, comparison.of)
     by_chance = math.sqrt(len(sampled.by_site) / max(sampled.by_site.sum(), 1)) / 2
     truth = None if sampled.misplaced is None else 0.0
-    remark = "no sample can be placed" * (truth is None)
+    remark = "no sample can be placed" if truth is None else ""
     return Compared(sampled.misplaced, truth, "%", remark, _TOLERANCE_OF_PLACES + by_chance)
 
 

@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from propcache.api import cached_property
 
-from pmutop.base.arrays import Floats, Ints, ints, ranks
+from pmutop.base.arrays import Bools, Floats, Ints, ints, ranks
+from pmutop.base.units import CACHE_LINE_BYTES
 from pmutop.readings.sample_names import CALLER_TYPE, UNKNOWN, SampleNames
 from pmutop.readings.sample_table import (
     CALLERS,
@@ -29,7 +30,6 @@ from pmutop.readings.setup import SamplerInfo
 
 Key = TypeVar("Key", bound=Hashable)
 
-_LINE_BYTES = 64
 _KERNELS_DEPTH = 127  # the default of kernel.perf_event_max_stack
 _NOTABLE_SHARE = 0.2
 
@@ -78,17 +78,18 @@ class Profile:
         """Those that tell something of these samples."""
         keys = self._table.keys
         lacking = {Grouping.COMMAND}
-        lacking |= set() if (keys[LEVEL] >= 0).any() else {Grouping.SOURCE}
-        lacking |= set() if keys[LINE].any() else {Grouping.LINE}
+        if not (keys[LEVEL] >= 0).any():
+            lacking.add(Grouping.SOURCE)
+        if not keys[LINE].any():
+            lacking.add(Grouping.LINE)
         return [each for each in Grouping if each not in lacking]
 
     def rows(self, grouping: Grouping, with_totals: bool = True) -> list[ProfileRow]:
         """The largest period first. Without totals, a row's total is its own period."""
         if (grouping, with_totals) not in self._rows:
-            rows = self._rows_by(grouping, with_totals and self.has_stacks)
-            self._rows[grouping, with_totals] = sorted(
-                rows, key=lambda r: (-r.period, -r.total, r.name)
-            )
+            rows = list(self._rows_by(grouping, with_totals and self.has_stacks))
+            rows.sort(key=lambda row: (-row.period, -row.total, row.name))
+            self._rows[grouping, with_totals] = rows
         return self._rows[grouping, with_totals]
 
     @cached_property
@@ -102,36 +103,34 @@ class Profile:
 
     def neighbours(self, symbol: int) -> tuple[dict[int, float], dict[int, float]]:
         """The periods that came to a symbol from each caller, and went from it to each callee."""
-        callers: defaultdict[int, float] = defaultdict(float)
-        callees: defaultdict[int, float] = defaultdict(float)
         owners, symbols, periods = self._frames
+        # Each pair of neighbours in one stack is a call, from the outer to the inner.
         in_one_stack = owners[1:] == owners[:-1]
-        for found, own, other in (
-            (callers, slice(-1), slice(1, None)),
-            (callees, slice(1, None), slice(-1)),
-        ):
-            calls = in_one_stack & (symbols[own] == symbol)
-            pairs = set(
-                zip(owners[own][calls].tolist(), symbols[other][calls].tolist(), strict=True)
-            )
-            for owner, neighbour in pairs:
-                found[neighbour] += periods.item(owner)
-        return callers, callees
+        stacks, inner, outer = (
+            each[in_one_stack] for each in (owners[1:], symbols[:-1], symbols[1:])
+        )
+
+        def periods_by(neighbours: Ints, is_chosen: Bools) -> dict[int, float]:
+            found: defaultdict[int, float] = defaultdict(float)
+            calls = zip(stacks[is_chosen].tolist(), neighbours[is_chosen].tolist(), strict=True)
+            for stack, neighbour in set(calls):  # recursion counts once
+                found[neighbour] += periods.item(stack)
+            return found
+
+        return periods_by(outer, inner == symbol), periods_by(inner, outer == symbol)
 
     @cached_property
     def stack_advice(self) -> str:
         """Why stacks are missing or cut short, and what to do; empty if they look whole."""
-        if self._sampler.stack_caveat or not self._sampler.has_stacks:
-            return self._sampler.stack_caveat or (
-                "These samples have no stacks. `pmutop live -g` and `perf record -g` take them."
-            )
+        if self._sampler.stack_caveat:
+            return self._sampler.stack_caveat
+        if not self._sampler.has_stacks:
+            return "These samples have no stacks. `pmutop live -g` and `perf record -g` take them."
         if not self.period:
             return ""
         owners, symbols, periods = self._frames
-        items = self.names.symbols.items
-        in_user_code = np.array(
-            [not e.is_kernel and e.object != UNKNOWN for e in items[: symbols.max() + 1]]
-        )
+        named = self.names.symbols.items[: symbols.max() + 1]
+        in_user_code = np.array([not each.is_kernel and each.object != UNKNOWN for each in named])
         depths, user_depths = np.bincount(owners), np.bincount(owners, in_user_code[symbols])
         if (share := periods[depths >= _KERNELS_DEPTH].sum() / self.period) >= 0.01:
             return (
@@ -173,9 +172,8 @@ class Profile:
             for (pid, tid, command), sums in self._sums(THREAD, threads.__getitem__):
                 yield ProfileRow(command, f"{pid}/{tid}", *sums)
         elif grouping is Grouping.PROCESS:
-            commands = {
-                each.pid: each.command for each in sorted(threads, key=lambda t: t.pid == t.tid)
-            }
+            main_threads_last = sorted(threads, key=lambda thread: thread.pid == thread.tid)
+            commands = {each.pid: each.command for each in main_threads_last}
             for pid, sums in self._sums(THREAD, lambda number: threads[number].pid):
                 yield ProfileRow(commands[pid], str(pid), *sums)
         elif grouping is Grouping.COMMAND:
@@ -186,7 +184,7 @@ class Profile:
                 yield ProfileRow(ALL_LEVELS[level] if level >= 0 else "none", "", *sums)
         else:
             for line, sums in self._sums(LINE, lambda number: number):
-                yield ProfileRow(f"{line * _LINE_BYTES:#x}" if line else "none", "", *sums)
+                yield ProfileRow(f"{line * CACHE_LINE_BYTES:#x}" if line else "none", "", *sums)
 
     def _sums(
         self, column: int, key_of: Callable[[int], Key], totals: Mapping[Key, float] = {}
@@ -198,10 +196,8 @@ class Profile:
             before = found.get(key := key_of(number))
             found[key] = [a + b for a, b in zip(before, sums, strict=True)] if before else sums
         for key, (count, period, weight) in found.items():
-            yield (
-                key,
-                (int(count), period, totals.get(key, period), weight / count if weight else None),
-            )
+            latency = weight / count if weight else None
+            yield key, (int(count), period, totals.get(key, period), latency)
 
     def _totals(self, key_of: Callable[[int], Key]) -> dict[Key, float]:
         """A stack counts once for a key, however often recursion has it."""

@@ -32,6 +32,8 @@ class HotSymbol(NamedTuple):
 
 
 class Sampled:
+    """The samples of one event in one interval."""
+
     def __init__(self, before: Reading, after: Reading, place: int, table: SampleTable) -> None:
         old, new = before.samples, after.samples
         self.sampler = after.setup.samplers[place]
@@ -131,9 +133,9 @@ class Sampled:
 
     @property
     def effective_period(self) -> float | None:
-        return (
-            self.true_events / self.count if self.true_events is not None and self.count else None
-        )
+        if self.true_events is None or not self.count:
+            return None
+        return self.true_events / self.count
 
 
 def samples_of(before: Reading, after: Reading) -> tuple[Sampled, ...]:

@@ -42,7 +42,7 @@ class TreeShape:
 
 
 class TopDown:
-    """Of one core PMU. `nodes` go depth first, and include uncounted ones above counted ones."""
+    """The tree of one core PMU. `nodes` go depth first, with uncounted ones above counted ones."""
 
     def __init__(self, evaluation: Evaluation, true_slots: Mapping[str, Floats]) -> None:
         self.bound = evaluation.bound
@@ -58,9 +58,10 @@ class TopDown:
 
     @cached_property
     def slots(self) -> Floats:
-        return (self.bound.slots or Formula(self.nodes[next(iter(self.nodes))].metric)).evaluate(
-            self._evaluation.measured
-        )
+        measured = self._evaluation.measured
+        if not self.bound.slots:
+            return np.full(measured.scopes, np.nan)
+        return self.bound.slots.evaluate(measured)
 
     @cached_property
     def present(self) -> Bools:
@@ -174,17 +175,16 @@ def _shape(bound: BoundMetrics, printed_paths: tuple[tuple[str, ...], ...]) -> T
     def formula_of(node: str) -> Formula | None:
         # perf may print shares for a chip whose formulas pmutop does not know.
         usual = method_named("metrics").nodes.get(node) or method_named("zen4").nodes.get(node)
+        if formula := bound.named(node):
+            return formula
         if not usual and node in parents:
-            label = NODES[node].label if node in NODES else ""
-            usual = Metric(
-                f"tma_{node}", "", unit="%", node=node, parent=parents[node], label=label
-            )
-        return bound.named(node) or (
-            Formula(usual, fault="perf did not print it") if usual else None
-        )
+            label, parent = NODES[node].label if node in NODES else "", parents[node]
+            usual = Metric(f"tma_{node}", "", unit="%", node=node, parent=parent, label=label)
+        return Formula(usual, fault="perf did not print it") if usual else None
 
     shown = [*bound.counted_nodes, *parents]
-    shown += [name for name in LEVEL1 if name in bound.method.nodes] if shown else ()
+    if shown:
+        shown += [name for name in LEVEL1 if name in bound.method.nodes]
     formulas: dict[str, Formula] = {}
     for name in shown:
         while name and name not in formulas and (formula := formula_of(name)):
@@ -194,6 +194,7 @@ def _shape(bound: BoundMetrics, printed_paths: tuple[tuple[str, ...], ...]) -> T
         children = [name for name, each in formulas.items() if each.metric.parent == parent]
         for name in sorted(children, key=lambda name: _PLACE.get(name, len(_PLACE))):
             yield name, formulas[name]
-            yield from below(name, depth + 1) if depth < _DEEPEST else ()
+            if depth < _DEEPEST:
+                yield from below(name, depth + 1)
 
     return TreeShape(dict(below("", 1)))

@@ -34,6 +34,8 @@ class Motion(Enum):
 
 
 class Monitor:
+    """A source, the timeline of its readings, and the place on it that the screen shows."""
+
     def __init__(
         self,
         source: Source,
@@ -117,7 +119,8 @@ class Monitor:
     def step(self) -> None:
         self._motion = Motion.PAUSED
         self._stop_hurrying()
-        self._steps_owed += not self.at_end
+        if not self.at_end:
+            self._steps_owed += 1
 
     def stop_at(self, position_ns: int) -> None:
         self.jump(position_ns)
@@ -226,20 +229,20 @@ class Monitor:
             most = min(_ROW_FRAMES, _ROW_CELLS // reading.counts.size + 1)
             scoped = self._derived.up_to(cursor, most, setup.variant, scope)
         whole = self._whole(reading, scope)
+        lab_variants = timeline[cursor].variants if setup.lab else ()
+        interval_ns = self.source.interval_ns
+        if self._playback and history:  # a file's intervals differ
+            interval_ns = history[-1].interval_ns
         return View(
             setup=setup,
             history=history,
             scoped=scoped,
             variants=tuple(histories.values()),
             whole=whole,
-            wholes=tuple(
-                self._whole(each, Scope.ALL) for each in timeline[cursor].variants if setup.lab
-            ),
+            wholes=tuple(self._whole(each, Scope.ALL) for each in lab_variants),
             totals_from_ns=whole.time_ns - whole.interval_ns,
             scope=scope,
-            interval_ns=history[-1].interval_ns
-            if self._playback and history
-            else self.source.interval_ns,
+            interval_ns=interval_ns,
             speed=None if self._in_real_time else self.speed,
             paused=self.paused,
             at_end=self.at_end,
@@ -259,7 +262,7 @@ class Monitor:
 
     @property
     def _is_on_its_way(self) -> bool:
-        """Keys may come faster than a jump is read."""
+        """Whether a jump is still being read. Keys may come faster than that."""
         return bool(self._playback) and self._goal_ns not in (None, NEVER) and not self.at_end
 
     @property
@@ -313,9 +316,8 @@ class Monitor:
         if self._next_start:
             reading, self._next_start = replace(reading, start=self._next_start), None
         self._timeline.append(reading)
-        if (
-            reading.position_ns > self._furthest_ns or not self._playback
-        ):  # not read before a rewind
+        was_read_before = self._playback and reading.position_ns <= self._furthest_ns
+        if not was_read_before:
             self._furthest_ns = reading.position_ns
             self.frames_read += 1
             if self._tap:
@@ -323,7 +325,7 @@ class Monitor:
         return True
 
     def _seek_source(self, position_ns: int) -> None:
-        """If the file has more around a position than memory does."""
+        """Starts the timeline anew, if the file has more around a position than memory does."""
         if not self._playback or (end_ns := self._playback.end_ns) is None:
             return
         timeline = self._timeline

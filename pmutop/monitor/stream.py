@@ -25,10 +25,9 @@ def frames(
     speed, ended = 1 if source.real_time else speed, False
     while not ended:
         if speed:
-            due = max(
-                due + source.interval_ns / SECOND / speed,
-                time.monotonic() if source.real_time else 0,
-            )
+            due += source.interval_ns / SECOND / speed
+            if source.real_time:  # lost time cannot be made up for
+                due = max(due, time.monotonic())
             while not source.has_ended() and (wait := due - time.monotonic()) > 0:
                 time.sleep(min(wait, _ENDING_POLL_S))
         ended = source.has_ended()

@@ -40,12 +40,10 @@ class View(Struct, frozen=True, eq=False):
 
     @property
     def is_one_frame(self) -> bool:
-        """A run without -I, which has no history to draw."""
-        return (
-            self.at_end
-            and len(self.history) == 1
-            and self.span_ns[1] <= self.history[0].interval_ns
-        )
+        """Whether this is a run without -I, which has no history to draw."""
+        if not self.at_end or len(self.history) != 1:
+            return False
+        return self.span_ns[1] <= self.history[0].interval_ns
 
 
 class Derived:
@@ -57,7 +55,7 @@ class Derived:
         self._frames: dict[tuple[str | None, Scope], dict[int, Frame]] = {}
 
     def up_to(self, cursor: int, most: int, variant: str | None, scope: Scope) -> tuple[Frame, ...]:
-        """As far back as they have the same rows, or differ only by the user's own changes."""
+        """The frames up to a cursor, as far back as only the user's changes set them apart."""
         timeline, old = self._timeline, self._frames.get((variant, scope), {})
         new: dict[int, Frame] = {}
         last = timeline[cursor].variant(variant).setup

@@ -25,13 +25,10 @@ class WholeRun:
         self._stretches.clear()
 
     def add(self, before: Reading, after: Reading) -> None:
-        if (
-            self._stretches
-            and after.run == self._stretches[-1].last.run
-            and _goes_on(self._stretches[-1].last, before)
-        ):
-            self._stretches[-1].last = after
-            self._stretches[-1].intervals += 1
+        latest = self._stretches[-1] if self._stretches else None
+        if latest and after.run == latest.last.run and _goes_on(latest.last, before):
+            latest.last = after
+            latest.intervals += 1
         else:
             self._stretches.append(_Stretch(before, after))
 

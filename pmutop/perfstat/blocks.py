@@ -26,7 +26,9 @@ from pmutop.perfstat.rows import (
     Dialect,
     Remark,
     Row,
+    decimal,
     nanoseconds,
+    with_field,
 )
 from pmutop.perfstat.runs import runs_in
 from pmutop.perfstat.tables import JSON_TABLE, Table, TableLine, table_headed_by
@@ -60,7 +62,7 @@ class Blocks:
         self._prefixes = Prefixes(name)
         self._from_start = from_start
         self._line_number = 0
-        self._first_guess = "", 0
+        self._first_guess = "", 0  # the first row that may be the program's, and its number
         self._state = State.OUTSIDE
         self._has_sure_rows = self._has_blocks = False
         self._last: Block | None = None  # of this run
@@ -73,14 +75,13 @@ class Blocks:
             row = read(line) if read and len(line) < LONGEST_ROW else None
             if row and row[TIME] == time:  # nearly every line of a long file
                 rows.append(row)
-            elif row and row[TIME][:1].isdigit():
-                self._line_number = number
+                continue
+            self._line_number = number
+            if row and row[TIME][:1].isdigit():  # the first of the next interval
                 self._add(row, line)
-                read, time, rows = self._fast_path()
             else:
-                self._line_number = number
                 self._take(line)
-                read, time, rows = self._fast_path()
+            read, time, rows = self._fast_path()
         self._line_number = first + len(lines) - 1
         if self.open and len(self.open.rows) > MAX_ROWS:
             name = self._complaints.name
@@ -98,11 +99,14 @@ class Blocks:
             raise self._complaints.no_counts()
 
     def close_block(self) -> None:
-        if block := self.open:
-            block.notes = self._complaints.take_notes()
-            self.ready += runs_in(block)
-            self._last, self.open, self._has_blocks = block, None, True
-            self._state = State.ROWS if self._state is State.GUESSING else self._state
+        if not (block := self.open):
+            return
+        block.notes = self._complaints.take_notes()
+        self.ready += runs_in(block)
+        self._last, self.open = block, None
+        self._has_blocks = True
+        if self._state is State.GUESSING:
+            self._state = State.ROWS
 
     def _fast_path(self) -> tuple[Callable[[str], Row | None] | None, str, list[Row]]:
         """Within an interval: how to read a row, the time that it must have, and where it goes."""
@@ -137,27 +141,30 @@ class Blocks:
         if not self._has_blocks and not self.open:
             self._complaints.before_any_count(line, self._line_number)
         previous, self._joinable = self._joinable, ""
-        if not line.strip() or self._is_framing(line) or self._is_in_table(line):
+        if not line.strip() or self._take_framing(line) or self._take_table_line(line):
             return
-        if not (self._take_data(line) or self._is_rest_of(previous, line) or NO_DATA.match(line)):
+        if self._take_data(line) or self._take_as_rest_of(previous, line):
+            return
+        if not NO_DATA.match(line):
             self._pass_over(line)
 
     def _take_data(self, line: str) -> bool:
+        """Whether the line was a row or a remark."""
         if row := self._row_in(line):
             dialect = self._dialect
-            if self._prefixes.is_known and self._prefixes.has_new_sender():
+            if self._prefixes.is_known and self._prefixes.note_sender():
                 self._end_run()
                 self._dialect, self._state = dialect, State.ROWS
             self._add(row, line)
         elif NO_DATA.match(line) or not self._add_remark(line):
             return False
         is_open_ended = len(line) >= _WRAPS_FROM and not line.rstrip().endswith("%)")
-        self._joinable = line * (
-            is_open_ended and self._dialect in TEXT_FORMS and bool(self._title)
-        )
+        is_in_titled_text = self._dialect in TEXT_FORMS and bool(self._title)
+        self._joinable = line if is_open_ended and is_in_titled_text else ""
         return True
 
-    def _is_framing(self, line: str) -> bool:
+    def _take_framing(self, line: str) -> bool:
+        """Whether the line was of a run's header or footer."""
         if self._state is State.FOOTER:
             if self.open and (times := AFTER_FOOTER.match(line)):
                 self.open.remarks.append((0, Remark("", f"{times[1]} seconds  {times[2]}")))
@@ -167,10 +174,11 @@ class Blocks:
             self._end_run()
             self._is_set_apart, self._follows_intervals = True, False
         elif "Performance counter stats" in line and (header := HEADER.search(line)):
-            self._prefixes.has_new_sender()
+            self._prefixes.note_sender()
             self._drop_guess()
             self._end_run()
-            self._title, self._runs = clean(header[1]), int(header[2]) if header[2] else None
+            command, runs = header.groups()
+            self._title, self._runs = clean(command), int(runs) if runs else None
             self._state, self._is_set_apart = State.HEADED, True
         elif footer := FOOTER.match(line):
             self._take_footer(footer)
@@ -182,14 +190,16 @@ class Blocks:
         if self._state is State.HEADED:  # --null counts nothing
             self._open_block(JSON_TABLE, None)
         if self.open and self.open.time_ns is None:
-            self.open.elapsed_ns = elapsed_ns = nanoseconds(footer[1]) or None
-            if footer[3]:
-                self.open.elapsed_spread = float(footer[3].replace(",", ".")) / 100
-            elif footer[2] and elapsed_ns:
-                self.open.elapsed_spread = nanoseconds(footer[2]) / elapsed_ns
+            seconds, spread_in_seconds, spread_in_percent = footer.groups()
+            self.open.elapsed_ns = elapsed_ns = nanoseconds(seconds) or None
+            if spread_in_percent:
+                self.open.elapsed_spread = decimal(spread_in_percent) / 100
+            elif spread_in_seconds and elapsed_ns:
+                self.open.elapsed_spread = nanoseconds(spread_in_seconds) / elapsed_ns
         self._state = State.FOOTER
 
-    def _is_in_table(self, line: str) -> bool:
+    def _take_table_line(self, line: str) -> bool:
+        """Whether the line had the names or the values of --metric-only."""
         if self._state in (State.ROWS, State.GUESSING):
             return False
         if values := JSON_TABLE.values(line):
@@ -212,7 +222,7 @@ class Blocks:
         self._state, self._dialect = State.TABLE, table
 
     def _row_in(self, line: str) -> Row | None:
-        """It settles the run's form, if that is still open."""
+        """The row that a line holds. It settles the run's form, if that is still open."""
         row = self._dialect and self._dialect.row(line)
         if self._state is State.ROWS:
             return row or self._salvaged(line) or self._row_of_next_run(line)
@@ -226,7 +236,7 @@ class Blocks:
         return row or self._salvaged(line)
 
     def _row_of_next_run(self, line: str) -> Row | None:
-        """One that is appended in another form."""
+        """The first row of a run that was appended in another form."""
         found = None if self._title else self._detect(line)
         if not (found and found.is_sure) or type(found.dialect) is type(self._dialect):
             return None
@@ -235,9 +245,10 @@ class Blocks:
         return found.row
 
     def _detect(self, line: str) -> Parsed | None:
-        for form in TEXT_FORMS if self._state is State.HEADED else ():
-            if row := form.row(line):
-                return Parsed(form, row, True)
+        if self._state is State.HEADED:
+            for form in TEXT_FORMS:
+                if row := form.row(line):
+                    return Parsed(form, row, is_sure=True)
         return next(readings_of(line), None)
 
     def _drop_guess(self) -> None:
@@ -258,7 +269,7 @@ class Blocks:
         if row[TIME] == "summary":
             if any(each and each.time_ns is not None for each in (self.open, self._last)):
                 return  # it repeats the intervals
-            row = ("", *row[TIME + 1 :])
+            row = with_field(row, TIME, "")
         time_ns = nanoseconds(row[TIME]) if row[TIME] else None
         if self.open and self.open.time_ns != time_ns:
             if self.open.may_be_summary and self._goes_on_at(time_ns):
@@ -273,21 +284,26 @@ class Blocks:
         self.open.rows.append(row)
 
     def _goes_on_at(self, time_ns: int | None) -> bool:
-        last_ns = self._last and self._last.time_ns
-        return time_ns is not None and isinstance(last_ns, int) and time_ns >= last_ns
+        """Whether an interval with this time belongs to the run of the last block."""
+        last_ns = self._last.time_ns if self._last else None
+        return time_ns is not None and last_ns is not None and time_ns >= last_ns
 
     def _open_block(self, dialect: Dialect, time_ns: int | None) -> Block:
         follows_intervals = (
             self._last.time_ns is not None if self._last else self._follows_intervals
         )
-        self.open = Block(dialect, time_ns, not self._goes_on_at(time_ns), self._title, self._runs)
+        starts_run = not self._goes_on_at(time_ns)
+        self.open = Block(dialect, time_ns, starts_run, self._title, self._runs)
         self.open.is_set_apart = self._is_set_apart and not self._last
         self.open.may_be_summary = time_ns is None and follows_intervals
         self._rows_before_heading = 0
         return self.open
 
     def _unglued(self, row: Row, line: str) -> Row:
-        """A clock's count is its running time, so digits of the program's before it show."""
+        """A first row without digits that the program printed just before it, with no newline.
+
+        They can be told only in a clock's row, whose count is its running time.
+        """
         if "-clock" not in row[LABEL] or "msec" not in row[LABEL] or not row[RUNTIME]:
             return row
         expected = f"{int(row[RUNTIME]) / MS:.2f}"
@@ -296,7 +312,7 @@ class Blocks:
         self._report(
             "glued-output", f"begins with the program's output; its count is {expected}", line
         )
-        return (*row[:VALUE], expected, *row[VALUE + 1 :])
+        return with_field(row, VALUE, expected)
 
     def _add_remark(self, line: str) -> bool:
         if not (remark := self._dialect and self._dialect.remark(line)):
@@ -309,14 +325,16 @@ class Blocks:
             if remark.heading:
                 self._rows_before_heading = len(rows)
             elif remark.percent and is_rows_own:
-                rows[-1] = (*rows[-1][:PERCENT], remark.percent, *rows[-1][PERCENT + 1 :])
+                rows[-1] = with_field(rows[-1], PERCENT, remark.percent)
         return True
 
-    def _is_rest_of(self, previous: str, line: str) -> bool:
+    def _take_as_rest_of(self, previous: str, line: str) -> bool:
         """A line that a mailer broke is taken back, and read again with its rest."""
         if not (previous and self.open and self._dialect) or NO_DATA.match(line):
             return False
-        whole = f"{previous.rstrip()}{' ' if '#' in previous else '  '} {line.strip()}"
+        # One blank would make a unit of the word after a count.
+        gap = "  " if "#" in previous else "   "
+        whole = previous.rstrip() + gap + line.strip()
         if self._dialect.row(previous):
             if not self._dialect.row(whole) or line[0].isspace():
                 return False
@@ -338,6 +356,7 @@ class Blocks:
             self._report("unreadable-line", "looks like data but cannot be read", line)
 
     def _is_cut(self, line: str) -> bool:
+        """Whether the input's last line, which has no newline, is only a part of a row."""
         dialect = self._dialect
         row = dialect and dialect.row(line)
         if dialect and self._state is State.ROWS and not row:

@@ -31,11 +31,12 @@ class Complaints:
         place = f"line {number:,}" if self._numbered else "a line"
         note = Note(code, f"{self.name}: {place} {problem}: {quoted(line.strip())}")
         self._first_unread = self._first_unread or _cited(line, number)
-        self._notes += [note] * (len(self._notes) < _NOTES_A_FRAME)
+        if len(self._notes) < _NOTES_A_FRAME:
+            self._notes.append(note)
         self._warn(note)
 
     def no_newline(self, number: int) -> None:
-        """For a row that is kept: a pasted file often lacks only that."""
+        """Warns of a last row that is kept, since a pasted file often lacks only its newline."""
         text = f"{self.name} stops within line {number:,}, which is kept but may be cut short."
         self._warn(Note("no-newline", text))
 
@@ -51,7 +52,8 @@ class Complaints:
                 f"{self.name} is the output of perf script. {_cited(line, number)}\n"
                 "Open the perf.data that it came from: pmutop replay perf.data"
             )
-        self._without_counts += bool(_METRICS_ONLY.match(line))
+        if _METRICS_ONLY.match(line):
+            self._without_counts += 1
         if self._without_counts > _MOST_WITHOUT_COUNTS and self._numbered:
             raise self.no_counts()
 

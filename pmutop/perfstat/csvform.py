@@ -26,11 +26,11 @@ class CsvForm:
         self._fields = re.compile(sep)
         # A number of CPUs follows every place, but for a core that stands among the rows of -A.
         place = rf"(?=({CPU}|{PLACE}){sep})(?:{CPU}{sep}|(?:{PLACE}){sep}(?:\d{{1,6}}{sep})?)"
-        scope = rf"({THREAD}){sep}" if threads else place
-        head = rf"[\s>]*+(?:(\d{{1,9}}\.\d+|summary){sep})?(?:{scope}){'?' * (not threads)}"
+        scope = rf"({THREAD}){sep}" if threads else f"(?:{place})?"
+        head = rf"[\s>]*+(?:(\d{{1,9}}\.\d+|summary){sep})?{scope}"
         value = rf"(\d{{1,20}}(?:\.\d{{1,6}}|,\d\d(?:\d{{4}})?)?|{MARKER}){sep}"
-        # It grows a field at a time. With blanks between fields, a # shows that the line is text.
-        letter = f"[^{re.escape(separator[0])}{'#' * (separator == ' ')}]"
+        # The label grows a field at a time. With blanks between fields, a # shows that it is text.
+        letter = "[^ #]" if separator == " " else f"[^{re.escape(separator[0])}]"
         label = rf"((?![\d<]){letter}*+(?:{re.escape(separator[0])}{letter}*+){{0,64}}?)"
         if old:  # at most a unit, an event and a cgroup, or any damaged row would pass for one
             field = rf"(?:/[^/]{{0,256}}/|(?!{sep}).){{0,256}}+"
@@ -64,7 +64,8 @@ class CsvForm:
         return f"{value} {name}" if self._separator != " " else text
 
     def resembles_row(self, line: str) -> bool:
-        starts = _ROW_START.match(line) and line.count(self._separator) >= 3 - self.old
+        least_separators = 2 if self.old else 3
+        starts = _ROW_START.match(line) and line.count(self._separator) >= least_separators
         return bool(starts or self._named_times(line))
 
     def is_whole(self, line: str) -> bool:
@@ -73,38 +74,38 @@ class CsvForm:
     def labels(self, texts: Sequence[str]) -> dict[str, Label]:
         fields = {text: self._fields.split(text) for text in texts}
         # The unit got its column in perf 3.14.
-        if self.old and all(
-            is_event_like(self._event_and_rest(each)[0]) for each in fields.values()
-        ):
+        first_words = (self._event_and_rest(each)[0] for each in fields.values())
+        if self.old and all(map(is_event_like, first_words)):
             fields = {text: ["", *each] for text, each in fields.items()}
         split = {text: self._event_and_rest(each[1:]) for text, each in fields.items()}
-        cgroups = all(rest for _, rest in split.values())  # if one row has the column, all do
-        join = self._separator.join
-        return {
-            text: Label(fields[text][0], event, join(rest))
-            if cgroups
-            else Label(fields[text][0], join([event, *rest]), "")
-            for text, (event, rest) in split.items()
-        }
+        has_cgroups = all(rest for _, rest in split.values())  # if one row has the column, all do
+        join, labels = self._separator.join, {}
+        for text, (event, rest) in split.items():
+            unit = fields[text][0]
+            if has_cgroups:
+                labels[text] = Label(unit, event, join(rest))
+            else:
+                labels[text] = Label(unit, join([event, *rest]), "")
+        return labels
 
     def _event_and_rest(self, fields: list[str]) -> tuple[str, list[str]]:
         """`pmu/a=1,b=2/`, `name [pmu]` and `name:u` may each spill over a separator."""
         event, *rest = fields or [""]
-        while rest and (
-            event.count("/") == 1
-            or rest[0].startswith("[")
-            or (self._separator == ":" and not rest[0].strip("ukhpPDGHIW") and rest[0])
-        ):
+        while rest and self._continues(event, rest[0]):
             event += self._separator + rest.pop(0)
         return event, rest
+
+    def _continues(self, event: str, field: str) -> bool:
+        is_modifiers = self._separator == ":" and bool(field) and not field.strip("ukhpPDGHIW")
+        return event.count("/") == 1 or field.startswith("[") or is_modifiers
 
 
 _form = lru_cache(maxsize=64)(CsvForm)
 
 
 def csv_forms(line: str, old: bool) -> Iterator[CsvForm]:
-    """Those in which this line could be a row."""
+    """The forms in which this line could be a row."""
     separators = (_OLD_SEPARATOR if old else _BEFORE_PERCENT).findall(line)
     for separator in [*dict.fromkeys(reversed(separators))][:4]:
-        yield _form(separator, False, old)
-        yield _form(separator, True, old)
+        yield _form(separator, threads=False, old=old)
+        yield _form(separator, threads=True, old=old)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Bools, zeros
 from pmutop.base.text import clean
+from pmutop.base.units import CACHE_LINE_BYTES
 from pmutop.chips import load_chip
 from pmutop.chips.describe import Fate, describe_event
 from pmutop.chips.pmus import MIB
@@ -27,7 +28,6 @@ from pmutop.readings.topology import Scope, Topology
 FINE = 10**6  # counts to a unit, where perf prints fractions
 
 _CLOCKS = ("cpu-clock", "task-clock")
-_LINE_BYTES = 64
 _KINDS = {
     CPU: Scope.CPU,
     r"N\d+": Scope.NODE,
@@ -72,10 +72,8 @@ class Described(NamedTuple):
 
 
 def describe(seen: Sequence[Seen], given: Chip | None, printed_pmus: Sequence[str]) -> Described:
-    names, values = (
-        _with_one_core([take_apart(each.name) for each in seen]),
-        [e.value for e in seen],
-    )
+    names = _with_one_core([take_apart(each.name) for each in seen])
+    values = [each.value for each in seen]
 
     def events_by(tables: CandidateChips) -> tuple[EventInfo, ...]:
         rows = zip(seen, names, _groups(seen, names), strict=True)
@@ -92,7 +90,8 @@ def describe(seen: Sequence[Seen], given: Chip | None, printed_pmus: Sequence[st
     if chip and not given:
         used = any(e.signal and not name.is_generic for e, name in zip(events, names, strict=True))
         widths = {core.width for core in chip.cores}
-        chip = chip if used and all(core.width in widths for core in cores) else None
+        if not (used and all(core.width in widths for core in cores)):
+            chip = None
     notes = () if given else tuple(_chip_notes(chip, names, events, cores))
     return Described(events, cores, chip, notes)
 
@@ -143,18 +142,28 @@ def _with_one_core(names: list[SpelledEvent]) -> list[SpelledEvent]:
 
 def _topology(columns: Sequence[tuple[str, str]]) -> Topology:
     """From each column's scope and cgroup."""
-    places = [_place(scope) for scope, _ in columns]
-    named = {}
-    if first := max(scope for scope, _ in columns):
-        known = _KINDS.items() if re.fullmatch(f"{CPU}|{PLACE}", first) else ()
-        kind = next((kind for form, kind in known if re.fullmatch(form, first)), Scope.THREAD)
-        named[Scope.CPU if places[0].startswith("CPU") and known else kind] = tuple(places)
-        for scope, pattern in _WITHIN.items() if known else ():
-            if len(wider := [m[0] for m in map(pattern.match, places) if m]) == len(places):
-                named[scope] = tuple(wider)
+    named = _names_by_scope([scope for scope, _ in columns])
     if any(cgroup for _, cgroup in columns):
         named[Scope.CGROUP] = tuple(clean(cgroup) or "(no cgroup)" for _, cgroup in columns)
     return Topology(zeros(len(columns)), zeros(len(columns)), named=named)
+
+
+def _names_by_scope(scopes: Sequence[str]) -> dict[Scope, tuple[str, ...]]:
+    """Each column's name in the file's own scope, and in the wider ones that it also tells."""
+    if not (example := max(scopes)):
+        return {}
+    places = tuple(map(_place, scopes))
+    if not re.fullmatch(f"{CPU}|{PLACE}", example):
+        return {Scope.THREAD: places}
+    kind = next(
+        (each for form, each in _KINDS.items() if re.fullmatch(form, example)), Scope.THREAD
+    )
+    named = {Scope.CPU if places[0].startswith("CPU") else kind: places}
+    for scope, pattern in _WITHIN.items():
+        wider = tuple(match[0] for match in map(pattern.match, places) if match)
+        if len(wider) == len(places):
+            named[scope] = wider
+    return named
 
 
 @lru_cache(maxsize=4096)
@@ -202,7 +211,7 @@ def _event(seen: Seen, name: SpelledEvent, group: int, meaning: NamedEvent | Non
         return event
     # Traffic that perf printed with no unit is in the counter's own steps.
     known_step = meaning.scale * MIB if meaning and meaning.unit == "MiB" else 0
-    step = known_step or _LINE_BYTES * signal.startswith("dram")
+    step = known_step or (CACHE_LINE_BYTES if signal.startswith("dram") else 0)
     return replace(event, bytes_per_count=step * scale)
 
 
@@ -218,12 +227,11 @@ def _chip_notes(
         )
         yield Note("chip-inferred", text)
         return
+    is_atom_unknown = any(core.name == "cpu_atom" and not core.topdown for core in cores)
     for name, event in zip(names, events, strict=True):
-        small_core = event.signal == "slots.retiring" and any(
-            c.name == event.pmu and not c.topdown for c in cores
-        )
-        code = is_code(name) and (name.is_core or "imc" in name.pmu)
-        if code or event.signal in _NEED_A_CHIP or (small_core and event.pmu == "cpu_atom"):
+        is_raw_code = is_code(name) and (name.is_core or "imc" in name.pmu)
+        needs_width = (event.pmu, event.signal) == ("cpu_atom", "slots.retiring")
+        if is_raw_code or event.signal in _NEED_A_CHIP or (needs_width and is_atom_unknown):
             text = f"What {event.name} means for the formulas depends on the chip; give --chip."
             yield Note("chip-unknown", text)
             return

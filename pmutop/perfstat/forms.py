@@ -23,12 +23,17 @@ def readings_of(line: str) -> Iterator[Parsed]:
     """Each way to read a line as a row, best first."""
     if not _HAS_NUMBER.search(line):
         return
-    sure: list[Dialect] = [JsonForm()] if '"counter-value"' in line else [*csv_forms(line, False)]
-    for dialect in (*sure, *TEXT_FORMS, *csv_forms(line, True)):
-        if (row := dialect.row(line)) and (label := dialect.labels([row[LABEL]])[row[LABEL]]).event:
-            timed = bool(TIMESTAMP.fullmatch(row[TIME]))
-            if dialect in sure or timed or is_event_like(label.event):
-                yield Parsed(dialect, row, dialect in sure or (timed and dialect in TEXT_FORMS))
+    is_json = '"counter-value"' in line
+    # No program's own output is likely to fit one of these by chance.
+    strict: list[Dialect] = [JsonForm()] if is_json else [*csv_forms(line, old=False)]
+    for dialect in (*strict, *TEXT_FORMS, *csv_forms(line, old=True)):
+        if not (row := dialect.row(line)):
+            continue
+        event = dialect.labels([row[LABEL]])[row[LABEL]].event
+        is_timed = bool(TIMESTAMP.fullmatch(row[TIME]))
+        is_sure = dialect in strict or (is_timed and dialect in TEXT_FORMS)
+        if event and (is_sure or is_timed or is_event_like(event)):
+            yield Parsed(dialect, row, is_sure)
 
 
 def is_surely_a_row(line: str) -> bool:

@@ -24,6 +24,7 @@ from pmutop.perfstat.rows import (
     VARIANCE,
     Block,
     Label,
+    decimal,
 )
 from pmutop.perfstat.tables import Table
 from pmutop.readings.printed import Repetition
@@ -36,19 +37,25 @@ MAX_EVENTS = 4096
 MAX_CELLS = 1 << 21  # events times CPUs, threads or cgroups
 MOST_ENDED_THREADS = 512
 
-_CHANGES_TO_END = 10  # of the rows, without one of a thread's
+_CHANGES_TO_END = 10  # a thread has ended if the rows changed so often without one for it
 _ENDED = "(ended threads)", ""
 _NOT_COUNTED, _NOT_SUPPORTED = -1, -2
 _SUMMARY_TOLERANCE = 0.1  # perf scales a whole run otherwise than it scales each interval
 _TOO_LARGE = 2.0**62
 _FRACTIONAL_UNITS = ("msec", "MiB", "Joules")
-# Every row weighs the same in a running share, but for one that was never even enabled.
+# perf prints running shares, not times. Each row is taken to have been enabled for _WEIGHT, so
+# that all weigh the same in a mean share. One whose task slept weighs next to nothing.
 _WEIGHT, _ASLEEP = 10**10, 1
 _LEAST_PERCENT = 1e-4  # CSV prints 0.00 for anything under 1%
+_COUNTS, _ENABLED, _RUNNING = range(3)  # the tables of the totals
 
 
 class Ledger:
-    """Of runs with the same events. It grows when a thread, a CPU or an event is new."""
+    """The totals of runs with the same events, in tables of events by columns.
+
+    A column is a CPU, a thread or another scope, in one cgroup. The tables grow when a column or an
+    event is new. Most blocks have the same lines as the last, so each line's cell is remembered.
+    """
 
     def __init__(
         self, chip: Chip | None, start_ns: int, warn: Callable[[Note], None], command: str
@@ -60,15 +67,18 @@ class Ledger:
         self._warn = warn
         self._seen: dict[tuple[str, int], Seen] = {}  # by name, and which of its repetitions
         self._columns: dict[tuple[str, str], int] = {}  # by scope and cgroup
-        self._totals = zeros(3, 0, 0)  # counts, enabled, running
+        self._totals = zeros(3, 0, 0)  # [table, event, column]
         self._present = np.zeros((0, 0), bool)
         self._changes = 0  # of the rows that the intervals have
         self._last_seen: dict[tuple[str, str], int] = {}  # each column, at which change
-        self._shape: object = None
-        self._cells = zeros(0), zeros(0)
-        self._factors, self._unsupported = np.zeros(0), np.zeros(0, bool)  # by line, like the cells
-        self._is_integer, self._flat_cells = np.zeros(0, bool), zeros(0)
-        self._missing_cells = zeros(0)  # that have no line
+        self._shape: object = None  # the scope and the label of each line
+        # These go by line.
+        self._cells = zeros(0), zeros(0)  # its event and its column
+        self._flat_cells = zeros(0)  # the same, as a place in a flattened table
+        self._factors = np.zeros(0)  # from its printed value to a count
+        self._is_integer = np.zeros(0, bool)
+        self._unsupported = np.zeros(0, bool)
+        self._missing_cells = zeros(0)  # flat, of those that have no line
         self._described: Described | None = None
         self._setup: Setup | None = None
 
@@ -79,13 +89,14 @@ class Ledger:
     def add(self, block: Block, start_ns: int, end_ns: int, timed: bool) -> Reading:
         """If the setup has changed, the reading has a `start`."""
         fields = list(zip(*block.rows, strict=True))
-        if (fields[SCOPE], fields[LABEL]) != self._shape:
+        shape = fields[SCOPE], fields[LABEL]
+        has_new_shape, self._shape = shape != self._shape, shape
+        if has_new_shape:
             self.learn_labels(block)
-        values = _numbers(fields[VALUE])
-        old, notes, found = self._setup, [], figures_in(block, self.labels)
-        if (fields[SCOPE], fields[LABEL]) != self._shape or self._needs_new_setup(values, timed):
-            self._shape = fields[SCOPE], fields[LABEL]
-            self._take_stock(block, values, timed, found)
+        values, figures = _numbers(fields[VALUE]), figures_in(block, self.labels)
+        old_setup, notes = self._setup, []
+        if has_new_shape or self._needs_new_setup(values, timed):
+            self._take_stock(block, values, timed, figures)
         assert self._setup
         counts = np.rint(values * self._factors)
         if some(absurd := counts >= _TOO_LARGE):
@@ -96,19 +107,19 @@ class Ledger:
             counts[absurd] = _NOT_COUNTED
         gains = self._gains(counts, fields[PERCENT])
         if lacking := len(self._missing_cells):
-            gains[1].put(self._missing_cells, _ASLEEP)
+            gains[_ENABLED].put(self._missing_cells, _ASLEEP)
             text = f"the interval at {end_ns / 1e9:.3f} s lacks {plural(lacking, 'row')}."
             notes.append(Note("missing-rows", text))
         for note in notes:
             self._warn(note)
-        start = None if self._setup is old else self._reading(start_ns)
+        start = None if self._setup is old_setup else self._reading(start_ns)
         self._totals = self._totals + gains
         pmus = [pmu.name for pmu in self._setup.core_pmus]
         return replace(
             self._reading(end_ns),
             start=start,
             notes=(*block.notes, *notes),
-            printed=as_arrays(found, self._columns, pmus),
+            printed=as_arrays(figures, self._columns, pmus),
             repetition=self._repetition(block, fields[VARIANCE]),
         )
 
@@ -118,23 +129,23 @@ class Ledger:
         `since` is what the counts were when the run began; None if that was not read.
         """
         labels = block.dialect.labels([row[LABEL] for row in block.rows])
-        rows = {name: row for row, (name, _) in reversed([*enumerate(self._seen)])}
-        if any(each.event not in rows for each in labels.values()):
+        names = [name for name, _ in self._seen]
+        if any(each.event not in names for each in labels.values()):
             return False
         counted = [row for row in block.rows if not row[VALUE].startswith("<")]
         if since is None or not counted or not self._setup:
             return True
         event = labels[counted[0][LABEL]].event
-        own = [row[VALUE] for row in counted if labels[row[LABEL]].event == event]
-        copies = [row for row, (name, _) in enumerate(self._seen) if name == event]
-        total = self.sums[copies].sum() - since[[row for row in copies if row < len(since)]].sum()
-        total *= self._setup.events[rows[event]].scale
-        return bool(abs(_numbers(own).sum() - total) <= _SUMMARY_TOLERANCE * total + 1)
+        printed = _numbers([row[VALUE] for row in counted if labels[row[LABEL]].event == event])
+        copies = [row for row, name in enumerate(names) if name == event]
+        at_start = since[[row for row in copies if row < len(since)]].sum()
+        total = (self.sums[copies].sum() - at_start) * self._setup.events[copies[0]].scale
+        return bool(abs(printed.sum() - total) <= _SUMMARY_TOLERANCE * total + 1)
 
     @property
     def sums(self) -> Ints:
-        """By event."""
-        sums: Ints = self._totals[0].sum(1)
+        """Each event's count so far."""
+        sums: Ints = self._totals[_COUNTS].sum(1)
         return sums
 
     def _repetition(self, block: Block, variances: Sequence[str]) -> Repetition | None:
@@ -156,14 +167,18 @@ class Ledger:
     def _reading(self, time_ns: int) -> Reading:
         assert self._setup
         totals = self._totals
-        return Reading(self._setup, time_ns, totals[0], totals[1], totals[2], NO_SAMPLES)
+        counts, enabled, running = totals[_COUNTS], totals[_ENABLED], totals[_RUNNING]
+        return Reading(self._setup, time_ns, counts, enabled, running, NO_SAMPLES)
 
     def _gains(self, counts: Floats, percents: tuple[str, ...]) -> Ints:
-        counted, (running, was_waiting) = counts >= 0, _running_weights(percents)
+        """What a block's lines add to the totals."""
+        counted = counts >= 0
+        running, was_waiting = _running_weights(percents)
         gains = zeros(3, self._present.size)
         if every(counted):
-            gains[0][self._flat_cells] = counts
-            gains[1][self._flat_cells], gains[2][self._flat_cells] = _WEIGHT, running
+            gains[_COUNTS][self._flat_cells] = counts
+            gains[_ENABLED][self._flat_cells] = _WEIGHT
+            gains[_RUNNING][self._flat_cells] = running
         else:
             enabled = np.where(counted | was_waiting, _WEIGHT, _ASLEEP)
             gains[:, self._flat_cells] = counts * counted, enabled, running * counted
@@ -177,32 +192,20 @@ class Ledger:
         return timed != self._setup.timed or turned_fractional or opened
 
     def _take_stock(
-        self, block: Block, values: Floats, timed: bool, found: Sequence[Found]
+        self, block: Block, values: Floats, timed: bool, figures: Sequence[Found]
     ) -> None:
-        before = [(each.supported, each.fractional) for each in self._seen.values()]
+        """Makes room for a block with other lines than the last, and a new setup if need be."""
+        old_traits, old_present = self._traits(), self._present
         keys, columns = self._note_events(block, values)
-        changed = before != [(each.supported, each.fractional) for each in self._seen.values()]
-        old_present = self._present
         self._fold_ended_threads(columns, block)
-        self._grow(columns, [fractional for _, fractional in before])
-        row_of = {key: row for row, key in enumerate(self._seen)}
-        self._cells = ints([row_of[key] for key in keys]), ints([self._columns[c] for c in columns])
-        seen = list(self._seen.values())
-        self._factors = np.array([FINE if each.fractional else 1.0 for each in seen])[
-            self._cells[0]
-        ]
-        # On a hybrid chip, an event is "not supported" on the other kind of core.
-        supported = np.array([each.supported for each in seen])
-        self._present[self._cells] |= (values != _NOT_SUPPORTED) | ~supported[self._cells[0]]
-        self._unsupported = ~(self._present[self._cells] & supported[self._cells[0]])
-        if changed or not self._described:
-            self._described = describe(seen, self._chip, list(pmus_with_nodes(found)))
-        if (
-            changed
-            or not self._setup
-            or timed != self._setup.timed
-            or not np.array_equal(old_present, self._present)
-        ):
+        self._grow(columns, [fractional for _, fractional in old_traits])
+        self._place_lines(keys, columns, values)
+        events_changed = old_traits != self._traits()
+        if events_changed or not self._described:
+            pmus = list(pmus_with_nodes(figures))
+            self._described = describe(list(self._seen.values()), self._chip, pmus)
+        is_same = not events_changed and np.array_equal(old_present, self._present)
+        if not (self._setup and is_same and timed == self._setup.timed):
             setup = setup_of(
                 self._described,
                 list(self._columns),
@@ -212,18 +215,33 @@ class Ledger:
                 tells_running=bool(block.rows[0][PERCENT]),
             )
             self._setup = replace(setup, command=self._command)
-        self._is_integer = self._factors == 1
-        self._flat_cells = self._cells[0] * len(self._columns) + self._cells[1]
         is_missing = self._present & ~self._setup.valueless[:, None]
         is_missing[self._cells] = False
-        # Of threads, perf leaves out the rows that are 0.
-        self._missing_cells = np.flatnonzero(
-            is_missing & (Scope.THREAD not in self._setup.topology.scopes)
-        )
+        leaves_out_zeros = Scope.THREAD in self._setup.topology.scopes
+        self._missing_cells = zeros(0) if leaves_out_zeros else np.flatnonzero(is_missing)
+
+    def _traits(self) -> list[tuple[bool, bool]]:
+        return [(each.supported, each.fractional) for each in self._seen.values()]
+
+    def _place_lines(
+        self, keys: Sequence[tuple[str, int]], columns: Sequence[tuple[str, str]], values: Floats
+    ) -> None:
+        row_of = {key: row for row, key in enumerate(self._seen)}
+        rows = ints([row_of[key] for key in keys])
+        places = ints([self._columns[each] for each in columns])
+        self._cells = rows, places
+        self._flat_cells = rows * len(self._columns) + places
+        supported, fractional = np.array(self._traits())[rows].T
+        self._is_integer = ~fractional
+        self._factors = np.where(fractional, FINE, 1.0)
+        # On a hybrid chip, an event is "not supported" on the other kind of core.
+        self._present[self._cells] |= (values != _NOT_SUPPORTED) | ~supported
+        self._unsupported = ~(self._present[self._cells] & supported)
 
     def _note_events(
         self, block: Block, values: Floats
     ) -> tuple[list[tuple[str, int]], list[tuple[str, str]]]:
+        """Updates what is known of each event, and returns each line's event and column."""
         repeats: Counter[tuple[str, str, str]] = Counter()
         keys, columns = [], []
         for row, value in zip(block.rows, values.tolist(), strict=True):
@@ -247,7 +265,10 @@ class Ledger:
         return keys, columns
 
     def _fold_ended_threads(self, columns: Sequence[tuple[str, str]], block: Block) -> None:
-        """Or a file with ever new threads would make each interval dearer than the last."""
+        """Adds the threads that have ended up in one column.
+
+        Otherwise a file with ever new threads would make each interval dearer than the last.
+        """
         self._changes += 1
         self._last_seen.update(dict.fromkeys(columns, self._changes))
         if len(self._columns) < MOST_ENDED_THREADS or not self._setup:
@@ -283,21 +304,21 @@ class Ledger:
         totals[:, : len(were_fractional), moved] = self._totals
         present[: len(were_fractional), moved] = self._present
         for row, (was, seen) in enumerate(zip(were_fractional, self._seen.values(), strict=False)):
-            totals[0, row] *= FINE if seen.fractional and not was else 1
+            if seen.fractional and not was:
+                totals[_COUNTS, row] *= FINE
         self._totals, self._present = totals, present
 
 
 def _numbers(texts: Sequence[str]) -> Floats:
     text = " ".join(texts).replace(",", ".")
-    text = text.replace("<not counted>", str(_NOT_COUNTED)).replace(
-        "<not supported>", str(_NOT_SUPPORTED)
-    )
+    text = text.replace("<not counted>", str(_NOT_COUNTED))
+    text = text.replace("<not supported>", str(_NOT_SUPPORTED))
     return np.fromstring(text, sep=" ")
 
 
 @lru_cache(maxsize=4)
 def _running_weights(texts: tuple[str, ...]) -> tuple[Floats, Bools]:
-    """From the rows' running shares. Also whether each is under 100%."""
+    """Each row's part of _WEIGHT, from its running share, and whether that is under 100%."""
     percents = _numbers(texts) if texts[0] else np.full(len(texts), 100.0)
     in_range = np.minimum(np.maximum(percents, _LEAST_PERCENT), 100)
     return np.rint(in_range * (_WEIGHT // 100)), percents < 100
@@ -305,12 +326,12 @@ def _running_weights(texts: tuple[str, ...]) -> tuple[Floats, Bools]:
 
 def _percent(text: str) -> float:
     try:
-        return float(text.replace(",", "."))
+        return decimal(text)
     except ValueError:
         return np.nan
 
 
 @lru_cache(maxsize=4096)
 def _natural(column: tuple[str, str]) -> str:
-    """So that CPU2 comes before CPU10."""
+    """A key that sorts CPU2 before CPU10."""
     return re.sub(r"\d+", lambda number: number[0].zfill(10), "\n".join(column))

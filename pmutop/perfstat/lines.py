@@ -11,6 +11,7 @@ from pmutop.base.waiting import readable
 
 MAX_LINE = 1 << 20
 CHUNK = 1 << 16
+PIECE = 1 << 13  # that is enough to find a time in
 
 # perf colours its text on a terminal, and so do scripts around it.
 _ESCAPES = re.compile(
@@ -43,7 +44,8 @@ class Lines:
         """`start` is what has been read from a pipe already. A followed file is like a pipe."""
         self.name = name
         is_regular = stat.S_ISREG(os.fstat(descriptor).st_mode)
-        self.is_file, self.is_followed = is_regular and not follow, is_regular and follow
+        self.is_file = is_regular and not follow
+        self.is_followed = is_regular and follow
         self.ended = False
         self.bytes_read = 0
         self._descriptor = descriptor
@@ -72,9 +74,8 @@ class Lines:
                 self.go_to(0)
             time.sleep(patience_s)
             return None
-        for magic, problem in _NOT_TEXT.items() if not self.bytes_read else ():
-            if chunk.startswith(magic):
-                raise InputError(f"{self.name} {problem}.")
+        if not self.bytes_read:
+            self._check_is_text(chunk)
         self.bytes_read += len(chunk)
         self.ended = not chunk
         data = self._rest + chunk
@@ -90,10 +91,10 @@ class Lines:
 
     def around(self, offset: int) -> list[str]:
         """The whole lines in a small piece of a file."""
-        return _decode(os.pread(self._descriptor, CHUNK // 8, offset))[1:-1]
+        return _decode(os.pread(self._descriptor, PIECE, offset))[1:-1]
 
     def go_to(self, offset: int) -> None:
-        """To the first line that starts there or later."""
+        """Goes to the first line that starts at the offset or later."""
         if offset:
             offset += os.pread(self._descriptor, CHUNK, offset - 1).find(b"\n")
         self.bytes_read = os.lseek(self._descriptor, offset, os.SEEK_SET)
@@ -102,9 +103,19 @@ class Lines:
     def close(self) -> None:
         os.close(self._descriptor)
 
+    def _check_is_text(self, start: bytes) -> None:
+        for magic, problem in _NOT_TEXT.items():
+            if start.startswith(magic):
+                raise InputError(f"{self.name} {problem}.")
+
 
 def _decode(data: bytes) -> list[str]:
-    data = _ESCAPES.sub(b"", data) if b"\x1b" in data else data
+    if b"\x1b" in data:
+        data = _ESCAPES.sub(b"", data)
+    if not data:
+        return []
     text = b"\n".join(data.splitlines()).decode("utf-8-sig", "replace")
-    text = html.unescape(text) if "&lt;" in text or "&quot;" in text else text
-    return text.replace("\u00a0", " ").split("\n") if data else []  # as pasted from a web page
+    # Entities and no-break spaces come with what is pasted from a web page.
+    if "&lt;" in text or "&quot;" in text:
+        text = html.unescape(text)
+    return text.replace("\u00a0", " ").split("\n")

@@ -42,11 +42,14 @@ class CandidateChips(Struct, frozen=True):
 
     def meaning(self, name: SpelledEvent) -> NamedEvent | None:
         """A name means the same on every chip that knows it; a code does not."""
-        one_vendor = len({chip.vendor for chip in self.chips}) == 1
-        by_vendor = one_vendor and name.alias in ("cache-references", "cache-misses")
-        if not self.chips or not (self.chip or by_vendor or not (is_code(name) or name.is_generic)):
+        if not self.chips:
             return None
-        return _meaning(self.chips[0], name)
+        one_vendor = len({chip.vendor for chip in self.chips}) == 1
+        is_same_for_vendor = one_vendor and name.alias in ("cache-references", "cache-misses")
+        is_vendors_name = not (is_code(name) or name.is_generic)
+        if self.chip or is_vendors_name or is_same_for_vendor:
+            return _meaning(self.chips[0], name)
+        return None
 
 
 def is_code(name: SpelledEvent) -> bool:
@@ -89,7 +92,9 @@ def _names_arm(names: Sequence[SpelledEvent]) -> bool:
 def signal_of(name: SpelledEvent, meaning: NamedEvent | None) -> str:
     if name.alias in CACHE_NAMES:  # the kernel picks their codes, and ours only resemble them
         return ""
-    return (meaning.signal if meaning else "") or SIGNALS.get(name.alias, "") * name.is_core
+    if meaning and meaning.signal:
+        return meaning.signal
+    return SIGNALS.get(name.alias, "") if name.is_core else ""
 
 
 def core_pmus(
@@ -99,7 +104,7 @@ def core_pmus(
     tables: CandidateChips,
     given: bool,
 ) -> Iterator[CorePmuInfo]:
-    """Each with the TopDown method that its events allow."""
+    """The file's core PMUs, each with the TopDown method that its events allow."""
     for pmu in pmus:
         own = [
             (e, value)
@@ -112,7 +117,7 @@ def core_pmus(
         by_cycles = method in ("gracemont", "skymont") and "cycles" in signals
         if pmu == "cpu_atom" and not given:
             width = _width(own, _LEVEL1) or width
-            method = "" if not width else "skymont" if width >= 6 else "gracemont"
+            method = _atom_method(width)
         elif "total_slots" in signals:
             width, method = width or 4, "bubbles"
         elif signals >= _LEVEL1 and method not in ("metrics", "icelake") and not by_cycles:
@@ -120,6 +125,12 @@ def core_pmus(
             is_ice_lake = signals >= _ICE_LAKES_CORRECTIONS and not given
             width, method = (5, "icelake") if is_ice_lake else (width, "metrics")
         yield CorePmuInfo(pmu, width, core.ghz if core else 0, method)
+
+
+def _atom_method(width: int) -> str:
+    if not width:
+        return ""
+    return "skymont" if width >= 6 else "gracemont"
 
 
 def _width(counted: Sequence[tuple[EventInfo, float]], parts: set[str]) -> int:
@@ -135,7 +146,9 @@ def _width(counted: Sequence[tuple[EventInfo, float]], parts: set[str]) -> int:
         for e, value in counted
         if e.signal in parts
     }
-    total = sum(per_cycle.values()) * (len(per_cycle) == len(parts))
+    if len(per_cycle) < len(parts):
+        return 0
+    total = sum(per_cycle.values())
     return next((width for width in (5, 6, 8, 9) if abs(total / width - 1) < _WIDTH_TOLERANCE), 0)
 
 

@@ -14,6 +14,8 @@ _LONGEST_PREFIX = 160
 _MOST_WORDS = 8
 _OPENINGS = re.compile(r"# started on | ?Performance counter stats for |# +time +\w")
 _HINTS = re.compile(rf'{TIMESTAMP.pattern}|\d\D\d{{1,3}}[.,]\d\d(?!\d)|"counter-value"')
+_LINE_NUMBER = re.compile(r"\s*\d+\t +\d")  # as `cat -n` writes it
+# The parts of a prefix that differ from line to line: dates, times, process ids and line numbers.
 _CHANGING = re.compile(r"\b[A-Z][a-z]{2} +\d+\b|\d[\d:.,/TZ+-]{4,}|\[\d+\]|^\s*\d+\s*$")
 
 
@@ -38,8 +40,11 @@ class Prefixes:
         self._sender = " ".join(_CHANGING.sub("", match[0]).split())
         return line[match.end() :]
 
-    def has_new_sender(self) -> bool:
-        """Asked at each of perf's lines. Raises InputError if two machines' lines are mixed."""
+    def note_sender(self) -> bool:
+        """Called at each of perf's lines. Returns whether it is from another host than the last.
+
+        Raises InputError if two hosts' lines are mixed.
+        """
         if self._senders[-1:] == [self._sender]:
             return False
         if self._sender in self._senders:
@@ -58,23 +63,32 @@ def _prefix_of(line: str) -> str:
         # Without a mark or a digit in it, it is the end of the program's own output.
         is_prefix = re.search(r"(?:[|:\]>]|\d\w?)\s*$", before) and before.strip(" \t>")
         return before.rstrip() if is_prefix else ""
-    if not _HINTS.search(line) or (is_surely_a_row(line) and not re.match(r"\s*\d+\t +\d", line)):
+    if not _HINTS.search(line) or (is_surely_a_row(line) and not _LINE_NUMBER.match(line)):
         return ""
-    ends = [each.end() for each in re.finditer(r"\S+(?=\s)", line[:_LONGEST_PREFIX])]
-    return next((line[:end] for end in ends[:_MOST_WORDS] if is_surely_a_row(line[end + 1 :])), "")
+    word_ends = [each.end() for each in re.finditer(r"\S+(?=\s)", line[:_LONGEST_PREFIX])]
+    for end in word_ends[:_MOST_WORDS]:
+        if is_surely_a_row(line[end + 1 :]):
+            return line[:end]
+    return ""
 
 
 def _pattern_like(prefix: str) -> re.Pattern[str]:
-    """As many words, each of the same kind and with the same closing mark."""
+    """A pattern for as many words, each of the same kind and with the same closing mark."""
+    words = r"\s+".join(map(_word_like, prefix.split()))
+    return re.compile(rf"\s*{words}(?:\s|$)")
 
-    def like(word: str) -> str:
-        if word.isdigit():
-            return r"\d+"
-        if not any(map(str.isalnum, word)):
-            return re.escape(word)
-        first = (
-            r"\d" if word[0].isdigit() else r"[^\W\d]" if word[0].isalpha() else re.escape(word[0])
-        )
-        return first + r"\S*" + re.escape(word[-1]) * (not word[-1].isalnum() or word[-1] == "Z")
 
-    return re.compile(r"\s*" + r"\s+".join(map(like, prefix.split())) + r"(?:\s|$)")
+def _word_like(word: str) -> str:
+    if word.isdigit():
+        return r"\d+"
+    if not any(map(str.isalnum, word)):
+        return re.escape(word)
+    first, last = word[0], word[-1]
+    if first.isdigit():
+        opening = r"\d"
+    elif first.isalpha():
+        opening = r"[^\W\d]"
+    else:
+        opening = re.escape(first)
+    has_closing_mark = not last.isalnum() or last == "Z"
+    return opening + r"\S*" + (re.escape(last) if has_closing_mark else "")

@@ -22,6 +22,7 @@ from pmutop.perfstat.rows import (
     Dialect,
     Label,
     Remark,
+    decimal,
 )
 from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Note
@@ -39,10 +40,12 @@ _MOST_FIGURES = 4096
 class Naming(NamedTuple):
     name: str
     unit: str
-    path: tuple[str, ...]
+    path: tuple[str, ...]  # from level 1 down, if it is a TopDown node
 
 
 class Found(NamedTuple):
+    """One number that perf printed."""
+
     naming: Naming
     pmu: str
     column: tuple[str, str]  # scope and cgroup
@@ -80,14 +83,16 @@ def figures_in(block: Block, labels: Mapping[str, Label]) -> list[Found]:
 
 def _in_comments(block: Block, labels: Mapping[str, Label]) -> list[Found]:
     """The short way for most blocks, which have one kind of core and no remarks."""
-    found, dialect = list[Found](), block.dialect
+    found: list[Found] = []
+    dialect, pmu = block.dialect, "cpu"
     for row in block.rows:
         if row[COMMENT]:
             _, event, cgroup = labels[row[LABEL]]
             if figure := _figure_in(dialect, row[COMMENT], event):
-                name = take_apart(event)
-                pmu = name.pmu if name.is_core else found[-1].pmu if found else "cpu"
-                found.append(Found(figure[0], pmu, (row[SCOPE], cgroup), figure[1]))
+                if (name := take_apart(event)).is_core:
+                    pmu = name.pmu
+                naming, value = figure
+                found.append(Found(naming, pmu, (row[SCOPE], cgroup), value))
     return found
 
 
@@ -117,7 +122,7 @@ def _figure_in(dialect: Dialect, text: str, event: str) -> tuple[Naming, float] 
 
 @lru_cache(maxsize=8192)
 def _naming_around(dialect: Dialect, before: str, after: str, event: str) -> Naming | None:
-    """If the number between these texts is the figure's value."""
+    """The figure's name and unit, if the number between these texts is its value."""
     figure = _read_figure(dialect, f"{before}{_STAND_IN}{after}", event)
     return figure[0] if figure and figure[1] == _STAND_IN else None
 
@@ -125,7 +130,7 @@ def _naming_around(dialect: Dialect, before: str, after: str, event: str) -> Nam
 def _read_figure(dialect: Dialect, text: str, event: str) -> tuple[Naming, float] | None:
     match = _FIGURE.match(dialect.figure(text))
     if match and (naming := _naming(match[2], event)):
-        return naming, float(match[1].replace(",", "."))
+        return naming, decimal(match[1])
     return None
 
 
@@ -154,9 +159,8 @@ def _told_apart(
         )
         block.notes.append(Note("unlabelled-topdown", text))
         for place in nodes:
-            found[place] = found[place]._replace(
-                naming=found[place].naming._replace(path=()), pmu=""
-            )
+            naming = found[place].naming._replace(path=())
+            found[place] = found[place]._replace(naming=naming, pmu="")
     return found
 
 
@@ -185,24 +189,23 @@ def as_arrays(
 ) -> tuple[PrintedFigure, ...]:
     """A name that perf printed twice for one row is kept twice."""
     usual_pmu = pmus[0] if pmus else "cpu"
-    if (
-        len(columns) == 1
-        and len({each.naming.name for each in found}) == len(found) < _MOST_FIGURES
-    ):
+    names = {each.naming.name for each in found}
+    if len(columns) == 1 and len(names) == len(found) < _MOST_FIGURES:  # the short way
         table = np.array([each.value for each in found])[:, None]
         return tuple(
             PrintedFigure(name, unit, pmu if pmu in pmus else usual_pmu, table[row], path)
             for row, ((name, unit, path), pmu, _, _) in enumerate(found)
         )
-    values_of: dict[tuple[Naming, str, int], dict[int, float]] = {}  # by column
-    for naming, pmu, column, value in found:
-        key, place = (naming, pmu if pmu in pmus else usual_pmu, 0), columns.get(column, 0)
-        while (values := values_of.get(key)) and place in values:
-            key = naming, key[1], key[2] + 1
+    values_of: dict[tuple[Naming, str, int], dict[int, float]] = {}  # each by column
+    for naming, named_pmu, column, value in found:
+        pmu = named_pmu if named_pmu in pmus else usual_pmu
+        place, copy = columns.get(column, 0), 0
+        while (values := values_of.get((naming, pmu, copy))) and place in values:
+            copy += 1
         if values:
             values[place] = value
         elif len(values_of) < _MOST_FIGURES:
-            values_of[key] = {place: value}
+            values_of[naming, pmu, copy] = {place: value}
     table, figures = np.full((len(values_of), len(columns)), np.nan), []
     for row, ((naming, pmu, copy), values) in zip(table, values_of.items(), strict=True):
         for place, value in values.items():
@@ -223,15 +226,14 @@ def elapsed_ns(block: Block, labels: Mapping[str, Label]) -> tuple[int | None, b
     estimate = None
     for row in block.rows:
         label = labels[row[LABEL]]
-        if (
-            row[VALUE].startswith("<")
-            or not 1e-3 <= (value := float(row[VALUE].replace(",", "."))) < 1e17
-        ):
+        value = 0 if row[VALUE].startswith("<") else decimal(row[VALUE])
+        if not 1e-3 <= value < 1e17:
             continue
         if take_apart(label.event).alias == "duration_time" and value >= 1:
             return round(value), False
         if not estimate and (match := _CPUS_UTILIZED.search(block.dialect.figure(row[COMMENT]))):
-            cpus = float(match[1].replace(",", "."))
-            in_ms = label.unit == "msec" or value % 1
-            estimate = round(value * (MS if in_ms else 1) / cpus) if cpus >= _ENOUGH_CPUS else None
+            cpus = decimal(match[1])
+            is_in_ms = label.unit == "msec" or value % 1 > 0
+            cpu_time_ns = value * MS if is_in_ms else value
+            estimate = round(cpu_time_ns / cpus) if cpus >= _ENOUGH_CPUS else None
     return (estimate, True) if estimate and estimate < 10**9 * SECOND else (None, False)

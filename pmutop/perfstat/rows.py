@@ -67,13 +67,22 @@ class Dialect(Protocol):
         """A row's comment or a remark's text, as `value unit name`."""
 
     def is_whole(self, line: str) -> bool:
-        """A row that no newline follows has surely lost nothing that matters."""
+        """Whether a row that no newline follows has surely lost nothing that matters."""
 
     def labels(self, texts: Sequence[str]) -> dict[str, Label]: ...
 
 
+def with_field(row: Row, field: int, text: str) -> Row:
+    return (*row[:field], text, *row[field + 1 :])
+
+
+def decimal(text: str) -> float:
+    """A number that may have a decimal comma."""
+    return float(text.replace(",", "."))
+
+
 def group_pmu(heading: str) -> str:
-    """Of `TopdownL1 (cpu_core)`."""
+    """The PMU that a heading such as `TopdownL1 (cpu_core)` names, if any."""
     match = re.search(r"\((cpu\w*)\)", heading)
     return match[1] if match else ""
 

@@ -9,7 +9,7 @@ from pmutop.readings.setup import Note
 
 
 def runs_in(block: Block) -> list[Block]:
-    """Of a block without times. Where perf's own header sets it apart, it is one run."""
+    """Splits a block without times into runs. One that perf's header sets apart is one run."""
     if block.time_ns is not None or block.is_set_apart or not block.rows:
         return [block]
     ends: list[int] = []
@@ -41,9 +41,8 @@ def _period_of(rows: list[Row]) -> int:
         if len(rows) % period or names[period:] != names[:-period]:
             continue
         # An event that one run counts twice has the same running time twice, or takes turns.
-        same_times = all(
-            a[RUNTIME] == b[RUNTIME] for a, b in zip(rows, rows[period:], strict=False)
-        )
+        runtimes = [row[RUNTIME] for row in rows]
+        same_times = runtimes[period:] == runtimes[:-period]
         take_turns = period == 1 and not rows[0][PERCENT].startswith("100")
         if not (same_times or take_turns):
             return period

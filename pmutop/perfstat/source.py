@@ -14,7 +14,7 @@ from pmutop.frames.scopes import scopes_of
 from pmutop.perfstat.blocks import Blocks
 from pmutop.perfstat.forms import readings_of
 from pmutop.perfstat.ledger import Ledger
-from pmutop.perfstat.lines import CHUNK, Lines
+from pmutop.perfstat.lines import CHUNK, PIECE, Lines
 from pmutop.perfstat.printed import elapsed_ns
 from pmutop.perfstat.rows import (
     LABEL,
@@ -35,6 +35,8 @@ _NAMED_IN_THE_STORY = frozenset({Scope.CGROUP, Scope.THREAD})
 _POLL_S = 0.05
 _SILENCE_S = 0.75  # after which an interval of unknown size is taken to be whole
 _SMALL_FILE = 1 << 18  # is read again from its start for a jump, which keeps its totals
+_PIECES_AT_END = 64  # that are searched for the last time, which a long summary may follow
+_MOST_SKIPPED = 10_000  # unreadable lines that are counted
 
 
 class PerfStat:
@@ -49,7 +51,7 @@ class PerfStat:
         self._warn_user = warn
         self._skipped: set[Note] = set()
         self._many_runs = False
-        self._end = 0, 0  # the size of the file, and its last time
+        self._known_size = self._last_ns = 0  # the file's size, and its last time at that size
         self._first: Reading | None = None
         try:
             self._baseline = self._begin(0)
@@ -61,11 +63,10 @@ class PerfStat:
     def end_ns(self) -> int | None:
         if not self._lines.is_file:
             return None
-        if (size := self._lines.size) != self._end[0]:
-            offsets = (max(size - n * CHUNK // 8, 0) for n in range(1, 65))  # back past a summary
-            self._end = size, next((max(t) for at in offsets if (t := self._times_at(at))), 0)
-        self._end = size, max(self._end[1], self._now_ns)
-        return self._end[1]
+        if (size := self._lines.size) != self._known_size:
+            self._known_size, self._last_ns = size, self._last_time_before(size)
+        self._last_ns = max(self._last_ns, self._now_ns)
+        return self._last_ns
 
     def baseline(self) -> Reading:
         return self._baseline
@@ -82,30 +83,44 @@ class PerfStat:
             return first
         while self._wait(1, keep_going):
             block = self._blocks.ready.popleft()
-            if not (
-                block.may_be_summary
-                and self._ledger
-                and self._ledger.is_repeated_by(block, self._sums_at_start)
-            ):
+            if not self._only_repeats_totals(block):
                 return self._reading(block)
         return None
 
     def seek(self, position_ns: int) -> Reading:
         """A large file is bisected by its times, and its totals start again there."""
         low, high = 0, self._lines.size
-        while self._lines.size > _SMALL_FILE and not self._many_runs and high - low > CHUNK // 8:
+        if high <= _SMALL_FILE or self._many_runs:
+            return self._begin(0)
+        while high - low > PIECE:
             middle = (low + high) // 2
             times = self._times_at(middle)
-            low, high = (middle, high) if times and times[0] < position_ns else (low, middle)
+            if times and times[0] < position_ns:
+                low = middle
+            else:
+                high = middle
         return self._begin(low)
 
+    def _only_repeats_totals(self, block: Block) -> bool:
+        if not (block.may_be_summary and self._ledger):
+            return False
+        return self._ledger.is_repeated_by(block, self._sums_at_start)
+
+    def _last_time_before(self, size: int) -> int:
+        for pieces in range(1, _PIECES_AT_END + 1):
+            if times := self._times_at(max(size - pieces * PIECE, 0)):
+                return max(times)
+        return 0
+
     def _times_at(self, offset: int) -> list[int]:
+        """The times of the first and the last rows in a piece of the file."""
         lines = [line for line in self._lines.around(offset) if len(line) < LONGEST_ROW]
         timed = [line for line in lines if TIMESTAMP.search(line)]
         rows = (row for line in timed[:3] + timed[-20:] for _, row, _ in readings_of(line))
         return [nanoseconds(row[TIME]) for row in rows if TIMESTAMP.fullmatch(row[TIME])]
 
     def _begin(self, offset: int) -> Reading:
+        """Reads from an offset up to the first whole interval, and returns that one's start."""
         if self._lines.is_file:
             self._lines.go_to(offset)
         self._blocks = Blocks(self._lines.name, self._warn, from_start=not offset)
@@ -118,8 +133,9 @@ class PerfStat:
         self._runs_before = self._runtime_before = 0
         self._heard_at = time.monotonic()
         if offset:
-            if not self._wait(2):
-                return self._begin(max(offset - 2 * (self._lines.bytes_read - offset) - CHUNK, 0))
+            if not self._wait(2):  # the end is too near
+                bytes_to_end = self._lines.bytes_read - offset
+                return self._begin(max(offset - 2 * bytes_to_end - CHUNK, 0))
             # The first interval has lost its first rows, and tells only when the next began.
             self._now_ns = self._blocks.ready.popleft().time_ns or 0
         elif self._wait(1):
@@ -140,11 +156,13 @@ class PerfStat:
         return first - gap if first > 1.5 * gap > 0 and self._wait(3) else 0
 
     def _wait(self, blocks: int, keep_going: Callable[[], bool] = lambda: True) -> bool:
+        """Reads until so many blocks are ready, and returns whether they are."""
         while len(self._blocks.ready) < blocks:
             if self._lines.ended or not keep_going():
                 return False
             if (lines := self._lines.take(_POLL_S)) is None:
-                self._close_if_whole()
+                if self._is_open_block_whole():
+                    self._blocks.close_block()
                 continue
             self._heard_at = time.monotonic()
             self._blocks.feed(lines)
@@ -152,27 +170,19 @@ class PerfStat:
                 self._blocks.finish(self._lines.unfinished)
         return True
 
-    def _close_if_whole(self) -> None:
-        """In a silent pipe, so that an interval is shown before the next one begins."""
+    def _is_open_block_whole(self) -> bool:
+        """Asked in a silent pipe, so that an interval is shown before the next one begins."""
         block, latest = self._blocks.open, self._latest
         if not block or TIMESTAMP.search(self._lines.unfinished):
-            return
+            return False
+        is_long_silent = time.monotonic() - self._heard_at > _SILENCE_S
         if block.time_ns is None:  # the program may still be printing, unless a footer has come
-            whole = (
-                bool(block.elapsed_ns or self._lines.is_followed)
-                and time.monotonic() - self._heard_at > _SILENCE_S
-            )
-        elif (
-            block.rows
-            and latest
-            and Scope.THREAD not in latest.setup.topology.scopes
-            and not block.starts_run
-        ):
-            whole = len(block.rows) >= self._rows_before
-        else:
-            whole = time.monotonic() - self._heard_at > _SILENCE_S
-        if whole:
-            self._blocks.close_block()
+            return is_long_silent and bool(block.elapsed_ns or self._lines.is_followed)
+        if not (block.rows and latest) or block.starts_run:
+            return is_long_silent
+        if Scope.THREAD in latest.setup.topology.scopes:  # their number of rows varies
+            return is_long_silent
+        return len(block.rows) >= self._rows_before
 
     def _reading(self, block: Block) -> Reading:
         latest = self._latest
@@ -183,65 +193,65 @@ class PerfStat:
         if not block.rows:
             block.rows = self._rows_of_time(block)
         if block.starts_run or not self._ledger:
-            shape = (
-                {(row[LABEL].strip(), row[SCOPE][:1]) for row in block.rows},
-                type(block.dialect),
-                block.title,
-            )
-            if shape != self._run_shape or not self._ledger:
-                self._ledger, self._run_shape = (
-                    Ledger(self._chip, self._now_ns, self._warn, block.title),
-                    shape,
-                )
-            self._sums_at_start = self._ledger.sums if latest else self._sums_at_start
-        start_ns, timed, end_ns = self._now_ns, True, self._run_start_ns + (block.time_ns or 0)
-        if block.time_ns is None:
-            self._ledger.learn_labels(block)
-            elapsed, estimated = elapsed_ns(block, self._ledger.labels)
-            timed, end_ns = bool(elapsed), start_ns + (elapsed or SECOND)
-            if estimated:
-                text = "The length of the run is worked out from perf's CPUs utilized."
-                block.notes.append(Note("estimated-duration", text))
-        elif end_ns <= start_ns:  # the rest of an interval that was taken to be whole
-            start_ns = min(self._previous_ns, end_ns - 1)
-        else:
-            self.interval_ns = end_ns - start_ns
-        reading = self._ledger.add(block, start_ns, end_ns, timed)
+            self._ledger = self._ledger_for_run(block)
+            if latest:
+                self._sums_at_start = self._ledger.sums
+        start_ns, end_ns, is_timed = self._times_of(block, self._ledger)
+        reading = self._ledger.add(block, start_ns, end_ns, is_timed)
         start = reading.start
         if latest and not start and start_ns != latest.time_ns:
             start = replace(latest, time_ns=start_ns, start=None)
         if start and latest and start.setup.warnings == latest.setup.warnings:
             start = replace(start, number=1)  # they have been said
-        self._latest = replace(
-            reading,
-            start=start,
-            number=1,
-            story=self._story(block, reading.setup),
-            run=self._runs_before,
-        )
-        self._rows_before, self._previous_ns, self._now_ns = len(block.rows), start_ns, end_ns
+        story = self._story(block, reading.setup)
+        self._latest = replace(reading, start=start, number=1, story=story, run=self._runs_before)
+        self._rows_before = len(block.rows)
+        self._previous_ns, self._now_ns = start_ns, end_ns
         return self._latest
 
+    def _ledger_for_run(self, block: Block) -> Ledger:
+        """That of the run before, if this one measured the same command in the same way."""
+        kinds_of_row = {(row[LABEL].strip(), row[SCOPE][:1]) for row in block.rows}
+        shape = kinds_of_row, type(block.dialect), block.title
+        if self._ledger and shape == self._run_shape:
+            return self._ledger
+        self._run_shape = shape
+        return Ledger(self._chip, self._now_ns, self._warn, block.title)
+
+    def _times_of(self, block: Block, ledger: Ledger) -> tuple[int, int, bool]:
+        """When a block starts and ends, and whether the file tells that."""
+        start_ns = self._now_ns
+        if block.time_ns is None:
+            ledger.learn_labels(block)
+            elapsed, is_estimate = elapsed_ns(block, ledger.labels)
+            if is_estimate:
+                text = "The length of the run is worked out from perf's CPUs utilized."
+                block.notes.append(Note("estimated-duration", text))
+            return start_ns, start_ns + (elapsed or SECOND), bool(elapsed)
+        end_ns = self._run_start_ns + block.time_ns
+        if end_ns <= start_ns:  # the rest of an interval that was taken to be whole
+            return min(self._previous_ns, end_ns - 1), end_ns, True
+        self.interval_ns = end_ns - start_ns
+        return start_ns, end_ns, True
+
     def _has_started_anew(self, block: Block) -> bool:
-        """An appended run may begin later than the last one ended. Its running time shows that."""
-        runtime = int(text) if block.rows and (text := block.rows[0][RUNTIME]).isdigit() else 0
-        before, self._runtime_before = self._runtime_before, runtime
-        if not (block.time_ns and runtime and before and self._latest) or block.starts_run:
+        """Whether a block begins an appended run, although its time is later than the last one's.
+
+        Its first row has then run for all of that time, and not just since the last block.
+        """
+        runtime_text = block.rows[0][RUNTIME] if block.rows else ""
+        runtime_ns = int(runtime_text) if runtime_text.isdigit() else 0
+        before_ns, self._runtime_before = self._runtime_before, runtime_ns
+        if not (block.time_ns and runtime_ns and before_ns and self._latest) or block.starts_run:
             return False
-        cpus = before / self.interval_ns
+        cpus = before_ns / self.interval_ns
         gap_ns = self._run_start_ns + block.time_ns - self._now_ns
-        if (
-            cpus < 0.98
-            or abs(cpus - round(cpus)) > 0.02 * cpus
-            or abs(gap_ns / self.interval_ns - 1) < 0.5
-        ):
+        is_of_whole_cpus = cpus >= 0.98 and abs(cpus - round(cpus)) <= 0.02 * cpus
+        is_usual_gap = abs(gap_ns / self.interval_ns - 1) < 0.5
+        if is_usual_gap or not is_of_whole_cpus:
             return False
-        return (
-            abs(runtime / block.time_ns / cpus - 1)
-            < 0.02
-            < 0.1
-            < runtime / max(gap_ns, 1) / cpus - 1
-        )
+        ran_ns = runtime_ns / cpus
+        return abs(ran_ns / block.time_ns - 1) < 0.02 and ran_ns > 1.1 * max(gap_ns, 1)
 
     def _rows_of_time(self, block: Block) -> list[Row]:
         """A run with no counts still has its length, which stands in the first of its scopes."""
@@ -249,26 +259,27 @@ class PerfStat:
         if block.time_ns is not None:
             length_ns = max(self._run_start_ns + block.time_ns - self._now_ns, 0)
         scopes = [*dict.fromkeys(each.scope for _, each in block.remarks if each.scope)] or [""]
-        values = (
-            [str(length_ns)] + ["0"] * len(scopes) if length_ns else ["<not counted>"] * len(scopes)
-        )
+        values = dict.fromkeys(scopes, "0" if length_ns else "<not counted>")
+        if length_ns:
+            values[scopes[0]] = str(length_ns)
         return [
             ("", scope, value, "duration_time", "", "", "100", "")
-            for scope, value in zip(scopes, values, strict=False)
+            for scope, value in values.items()
         ]
 
     def _story(self, block: Block, setup: Setup) -> str:
-        story = "perf stat" + f" for {block.title}," * bool(block.title)
+        story = f"perf stat for {block.title}," if block.title else "perf stat"
         story += f" from {self._file_name}"
-        story += f", the mean of {block.runs:,} runs" if block.runs else ""
+        if block.runs:
+            story += f", the mean of {block.runs:,} runs"
         for scope in _NAMED_IN_THE_STORY.intersection(setup.topology.scopes):
             names = scopes_of(setup.topology, scope).names
-            story += f", {plural(len(names), scope)}" if names[1:] else f", {scope} {names[0]}"
+            story += f", {plural(len(names), scope)}" if len(names) > 1 else f", {scope} {names[0]}"
         if self._skipped:
             story += f". {plural(len(self._skipped), 'line')} could not be read"
         return story + "."
 
     def _warn(self, note: Note) -> None:
-        if note.code.endswith("-line") and len(self._skipped) < 10_000:
+        if note.code.endswith("-line") and len(self._skipped) < _MOST_SKIPPED:
             self._skipped.add(note)
         self._warn_user(note)

@@ -41,22 +41,20 @@ class Table:
         scope = cells.pop(0)[0] if cells and _SCOPE.match(cells[0][0]) else ""
         if scope and not scope.startswith("CPU"):
             cells = cells[1:]  # the number of its CPUs
-        if not any(text for text, _ in cells) or not all(
-            re.fullmatch(f"({_NUMBER})?", text) for text, _ in cells
-        ):
+        texts = [text for text, _ in cells]
+        if not any(texts) or not all(re.fullmatch(_NUMBER, text) for text in texts if text):
+            return None
+        if any(texts[len(self._names) :]):
             return None
         if self._separator or len(cells) == len(self._names):
-            if any(text for text, _ in cells[len(self._names) :]):
-                return None
             names = [name for name, _ in self._names]
         else:  # perf leaves a blank for a figure that it has not, so columns decide
-            names = [min(self._names, key=lambda name: abs(name[1] - end))[0] for _, end in cells]
-            if len(cells) > len(self._names):
-                return None
-        named = zip(cells, names, strict=False)
-        return TableLine(
-            time, [Remark(scope, f"{text} {name}") for (text, _), name in named if text]
-        )
+            names = [self._name_ending_near(end) for _, end in cells]
+        named = zip(texts, names, strict=False)
+        return TableLine(time, [Remark(scope, f"{text} {name}") for text, name in named if text])
+
+    def _name_ending_near(self, column: int) -> str:
+        return min(self._names, key=lambda name: abs(name[1] - column))[0]
 
     def row(self, line: str) -> Row | None:
         return None
@@ -85,9 +83,8 @@ def table_headed_by(line: str) -> Table | None:
     if not _KNOWN_NAME.search(line) or re.search(r"(?<![\w.-])\d+[.,]\d|#.*\d|[{}]", line):
         return None
     if separator := next((each for each in ";,\t|" if line.count(each)), ""):
-        return Table(
-            [(each.strip(), 0) for each in line.split(separator) if each.strip()], separator
-        )
+        names = [(each.strip(), 0) for each in line.split(separator) if each.strip()]
+        return Table(names, separator)
     return Table([(each[0], each.end()) for each in _NAME.finditer(line.replace("#", " "))], "")
 
 
@@ -99,9 +96,8 @@ def _unquoted(line: str) -> str:
 def _json_values(line: str) -> TableLine | None:
     pairs = dict(_PAIR.findall(line)) if line.lstrip().startswith("{") else {}
     time, cpu = pairs.pop("interval", ""), pairs.pop("cpu", "")
-    scope = (
-        f"CPU{cpu}" if cpu else next((pairs.pop(key) for key in _LEADING_NAMES if key in pairs), "")
-    )
+    other_scopes = (pairs.pop(key) for key in _LEADING_NAMES if key in pairs)
+    scope = f"CPU{cpu}" if cpu else next(other_scopes, "")
     figures = [
         Remark(scope, f"{value} {name}")
         for name, value in pairs.items()

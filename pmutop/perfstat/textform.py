@@ -59,9 +59,12 @@ class TextForm:
 
     def remark(self, line: str) -> Remark | None:
         rest, _, percent = _ending(line)
-        if not (match := self._remark(rest)) or not (match[4] or percent):
+        if not (match := self._remark(rest)):
             return None
-        return Remark(match[2] or "", match[4], percent, bool(match[3]), group_pmu(match[3] or ""))
+        _, scope, heading, comment = match.groups("")
+        if not (comment or percent):
+            return None
+        return Remark(scope, comment, percent, bool(heading), group_pmu(heading))
 
     def figure(self, text: str) -> str:
         return text.lstrip("#")
@@ -80,7 +83,7 @@ TEXT_FORMS = TextForm(threads=False), TextForm(threads=True)
 
 
 def _ending(line: str) -> tuple[str, str, str]:
-    """The line without them, the variance over runs, and the running share."""
+    """Splits a line into its start, the variance over runs, and the running share."""
     line, variance, percent = _POINTER.sub("", line).rstrip(), "", ""
     if ")" in line or "]" in line:
         if match := _PERCENT.search(line):

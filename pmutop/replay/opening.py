@@ -38,7 +38,7 @@ class ReplayOptions(Struct, frozen=True):
 
 
 class ReplayedFile:
-    """`file` may be `-`."""
+    """A file of any kind that `replay` opens, as a source with metrics. `-` is stdin."""
 
     def __init__(self, file: str, options: ReplayOptions, warn: Callable[[Note], None]) -> None:
         self.name = "stdin" if file == "-" else clean(file)
@@ -53,7 +53,7 @@ class ReplayedFile:
         return self.source.machine(self.source.baseline().setup).entries()
 
     def pick_metrics(self, words: tuple[str, ...]) -> Launch:
-        if not (self._file != "-" and Path(self._file).is_file()):
+        if self._file == "-" or not Path(self._file).is_file():
             raise InputError("a pipe cannot be read again. Give the metrics with -M.")
         options = self._options
         self.source = source = WithMetrics(self._open(), words, options.chip, options.catalog)
@@ -109,7 +109,8 @@ class ReplayedFile:
         with tempfile.TemporaryFile() as spool:
             chunk = start
             while chunk:
-                if spool.write(chunk) and spool.tell() > MAX_SPOOLED_BYTES:
+                spool.write(chunk)
+                if spool.tell() > MAX_SPOOLED_BYTES:
                     raise InputError(f"{self.name} is longer than the limit of 16 GiB for a pipe.")
                 self._options.data.progress(0)
                 chunk = pipe.read(1 << 20)

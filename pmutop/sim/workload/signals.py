@@ -6,6 +6,7 @@ with the vendors' TopDown formulas.
 
 from msgspec import structs
 
+from pmutop.base.units import CACHE_LINE_BYTES
 from pmutop.chips.spec import Core
 from pmutop.metrics.tree import NODES, children_of
 from pmutop.readings.samples import MEMORY_LEVELS
@@ -17,7 +18,6 @@ Rates = dict[str, float]
 # The shares of misses in the L1 code cache that L2, L3 and DRAM serve.
 CODE_MISS_LEVELS = {"L2": 0.8, "L3": 0.17, "DRAM": 0.03}
 
-_LINE_BYTES = 64
 _FLUSH_CYCLES = 14
 _CODE_MISS_CYCLES = 25
 _WALK_CYCLES = 40
@@ -31,7 +31,7 @@ _EXPOSED_L1_LATENCY = 0.1  # other work hides the rest of it
 def rates_of(code: Code, core: Core) -> Rates:
     code = _on_a_small_core(code, core.pace) if core.pace < 1 else code
     rates = _unlimited(code, core)
-    gbps = (rates["dram_read"] + rates["dram_write"]) * _LINE_BYTES * core.ghz
+    gbps = (rates["dram_read"] + rates["dram_write"]) * CACHE_LINE_BYTES * core.ghz
     return (
         _unlimited(_slowed(code, core.dram_gbps / gbps), core) if gbps > core.dram_gbps else rates
     )

@@ -6,13 +6,13 @@ from functools import reduce
 import numpy as np
 
 from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.base.units import CACHE_LINE_BYTES
 from pmutop.chips.spec import Uncore, UncoreEvent
 from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.program import Phase, Program
 from pmutop.sim.workload.slices import Slices
 from pmutop.sim.workload.tally import Tally
 
-_LINE_BYTES = 64
 # Whether each is a part of the data towards the host or away from it, and how large a part.
 # Most of a card's traffic stays in L3. Requests are counted by who asks, not by where data goes,
 # and a request is not its completion, so they add up to a few percent beside the data. Intel
@@ -79,7 +79,7 @@ class Traffic:
             self._totals = dict(zip(self._columns, device_bytes, strict=True))
             if dram := [each for each in self._columns if each.startswith("dram_")]:
                 for each, lines in zip(dram, self._cpu_lines(dram), strict=True):
-                    self._totals[each] = self._totals[each] // _LINE_BYTES + lines
+                    self._totals[each] = self._totals[each] // CACHE_LINE_BYTES + lines
         return self._totals[signal]
 
     def _cpu_lines(self, signals: list[str]) -> Ints:
