@@ -17,6 +17,10 @@ class Box(NamedTuple):
     period: float
     is_kernel: bool
 
+    @property
+    def name(self) -> str:
+        return self.path[-1] if self.path else "all"
+
 
 class FlameGraph:
     """It goes by names, so that a path means the same in the next interval."""

@@ -147,6 +147,13 @@ class MetricValues:
         value: float = self.values.item(scope)
         return None if math.isnan(value) else value
 
+    def text_at(self, scope: int) -> str:
+        """The value with its unit, after a `~` if its inputs need not agree."""
+        if (value := self.at(scope)) is None:
+            return "–"
+        text = self.metric.format(value)
+        return f"~{text}" if self.mixes_groups(scope) else text
+
     def truth_at(self, scope: int) -> float | None:
         if not self._evaluation.true or self.truth is None:
             return None
@@ -169,7 +176,9 @@ class MetricValues:
     def mark(self, scope: int) -> str:
         """`!` if it is flagged, and `?` if only an uncounted metric could say that it is not."""
         flagged = self.flagged(scope)
-        return "!" if flagged else "?" if flagged is None and self.is_over_limit(scope) else ""
+        if flagged is None:
+            return "?" if self.is_over_limit(scope) else ""
+        return "!" if flagged else ""
 
     def is_estimate(self, scope: int) -> bool:
         return not self._counts.estimated_rows(scope).isdisjoint(self.formula.rows)

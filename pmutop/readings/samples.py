@@ -14,6 +14,7 @@ MEMORY_LEVELS = ("L1", "LFB", "L2", "L3", "DRAM", "remote")
 # Real machines have more: L2's fill buffers, a cache beside the memory, and so on.
 ALL_LEVELS = (*MEMORY_LEVELS, "L2-MHB", "L4", "MSC", "CXL", "PMEM", "I/O", "uncached")
 NO_LEVEL = -1
+INSTRUCTION_BYTES = 4  # of each instruction of a simulated program
 
 # Half-octave buckets: bucket n holds latencies from edge n, in cycles, up to the next.
 LATENCY_EDGES = np.round(4 * 2 ** (np.arange(18) / 2)).astype(np.int64)

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from pmutop.base.arrays import Ints, joined, zeros
 from pmutop.readings.sample_names import KERNEL, Symbol, Thread
 from pmutop.readings.sample_store import Batch, SampleStore
-from pmutop.readings.samples import Samples
+from pmutop.readings.samples import INSTRUCTION_BYTES, Samples
 from pmutop.sim.driver.sampling import Decode, Delivery, Details
-from pmutop.sim.workload.symbols import INSTRUCTION_BYTES, Symbols
+from pmutop.sim.workload.symbols import Symbols
 
 _MOST_PENDING = 1 << 16
 _DECODED_AT_ONCE = 1 << 13  # so that the arrays stay in the cache

@@ -64,10 +64,9 @@ class PmutopApp(App[None]):
         self.failure: Exception | None = None
         self._workbench = workbench
         self._ink = PaneStyles(palette, ascii_only, colour=not self.no_color)
-        self._plain: list[LineFilter] = [
-            *[AsciiFilter()] * ascii_only,
-            *[NoColor()] * self.no_color,
-        ]
+        self._plain: list[LineFilter] = [AsciiFilter()] if ascii_only else []
+        if self.no_color:
+            self._plain.append(NoColor())
         self._slot: deque[Update] = deque(maxlen=1)
         self._worker = PacingWorker(monitor, self._publish, frame_limit)
         self.dashboard = Dashboard(self._ink, monitor.view())
@@ -110,10 +109,10 @@ class PmutopApp(App[None]):
             elif group:
                 self.notify(f"A file has what perf counted. Run it with -M {group}.", markup=False)
             elif sample:
-                more = f" `{INSTALL}` adds the levels below." * tree.bound.own.tables_would_help
-                self.notify(
-                    f"To see where, sample it: perf record -e {sample}.{more}", markup=False
-                )
+                advice = f"To see where, sample it: perf record -e {sample}."
+                if tree.bound.own.tables_would_help:
+                    advice += f" `{INSTALL}` adds the levels below."
+                self.notify(advice, markup=False)
         except InputError as error:
             self.notify(str(error), severity="warning", markup=False)
 
@@ -241,9 +240,8 @@ class PmutopApp(App[None]):
         self.push_screen(asking.scenario_picker(self._machines, self._switch_scenario))
 
     def action_pick_chip(self) -> None:
-        self.push_screen(
-            asking.chip_picker(self._machines, lambda: self.dashboard.view, self._launch)
-        )
+        picker = asking.chip_picker(self._machines, lambda: self.dashboard.view, self._launch)
+        self.push_screen(picker)
 
     def action_edit_events(self) -> None:
         from pmutop.ui.screens.events import EventEditor
@@ -254,9 +252,8 @@ class PmutopApp(App[None]):
         def accept(text: str) -> None:
             self._launch(bench.edit_events(text))
 
-        self.push_screen(
-            EventEditor(bench.event_list, bench.event_names(), bench.check_events, accept)
-        )
+        editor = EventEditor(bench.event_list, bench.event_names(), bench.check_events, accept)
+        self.push_screen(editor)
 
     def action_pick_metrics(self) -> None:
         if self._workbench:

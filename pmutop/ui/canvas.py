@@ -6,7 +6,8 @@ from textual.widget import Widget
 
 from pmutop.monitor.view import View
 from pmutop.ui.line import Line
-from pmutop.ui.strip import FinishedStrip
+from pmutop.ui.pieces import padded
+from pmutop.ui.strip import FinishedStrip, cropped
 from pmutop.ui.styles import PaneStyles
 
 
@@ -46,11 +47,10 @@ class Canvas(Widget):
         return self._strips
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        return [each.crop(crop.x, crop.right) for each in self.strips()[crop.y : crop.bottom]]
+        return cropped(self.strips(), crop)
 
     def _draw_strips(self) -> list[FinishedStrip]:
         width, height = self.outer_size
-        lines = self.draw(width, height)[:height]
-        lines += [Line() for _ in range(height - len(lines))]
+        lines = padded(self.draw(width, height)[:height], height)
         style, ascii_only = self.ink.text, self.ink.ascii_only
         return [line.resize(width, style).strip(ascii_only) for line in lines]

@@ -67,15 +67,8 @@ class TooSmall(Canvas):
 class Dashboard(Screen[None]):
     DEFAULT_CSS = "Dashboard { overflow: hidden; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            Binding(
-                str(number),
-                f"focus_pane({number})",
-                "Focus a pane" * (number == 1),
-                key_display="1-6",
-            )
-            for number in range(1, 7)
-        ),
+        Binding("1", "focus_pane(1)", "Focus a pane", key_display="1-6"),
+        *(Binding(str(number), f"focus_pane({number})") for number in range(2, 7)),
         Binding("tab", "shift_focus(1)", "The next pane"),
         Binding("shift+tab", "shift_focus(-1)"),
         Binding("f", "zoom", "Fill the screen with the pane"),
@@ -153,7 +146,7 @@ class Dashboard(Screen[None]):
         self._repaint()
 
     def set_lesson(self, steps: tuple[LessonStep, ...], place: int | None) -> None:
-        """The mechanism is left to the app, which has it worked out."""
+        """Shows a step and its view. The mechanism is left to the app, which has it worked out."""
         self.lesson.steps, self.lesson.place = steps, place
         self._footer.has_lesson = bool(steps)
         view = "lab" if place is None else steps[place].view
@@ -177,12 +170,9 @@ class Dashboard(Screen[None]):
         self._arrange()
 
     def on_descendant_focus(self) -> None:
-        if (
-            self.focused in self.panes
-            and isinstance(self.focused, Pane)
-            and not self._footer.zoomed
-        ):
-            self._current = self.focused
+        focused = self.focused
+        if isinstance(focused, Pane) and focused in self.panes and not self._footer.zoomed:
+            self._current = focused
 
     def action_focus_pane(self, number: int) -> None:
         if self.panes[number - 1].is_offered():
@@ -200,7 +190,8 @@ class Dashboard(Screen[None]):
 
     def action_back(self) -> None:
         if self._overlay:
-            self._overlay = self._overlay if self._overlay.go_back() else None
+            if not self._overlay.go_back():
+                self._overlay = None
             self._repaint()
         elif self._shows_knobs:
             self.toggle_knobs()
@@ -272,7 +263,8 @@ class Dashboard(Screen[None]):
         width, height = self.app.size
         if width < MIN_WIDTH or height < MIN_HEIGHT:
             return {self._too_small: Region(0, 0, width, height)}
-        top = 2 + bool(self.view.history and self.view.history[-1].system)
+        has_system_line = self.view.history and self.view.history[-1].system
+        top = 3 if has_system_line else 2
         body = Region(0, top, width, height - top - 1)
         regions: dict[Canvas, Region] = {
             self._header: Region(0, 0, width, top),
@@ -282,9 +274,8 @@ class Dashboard(Screen[None]):
             body, regions[self._scrubber] = body.split_horizontal(-1)
         elif not self.view.playback and (self.view.paused or self.view.behind):
             # Beside the keys, so that no pane moves.
-            regions[self._footer], regions[self._scrubber] = regions[self._footer].split_vertical(
-                width * 11 // 20
-            )
+            keys, scrub_bar = regions[self._footer].split_vertical(width * 11 // 20)
+            regions[self._footer], regions[self._scrubber] = keys, scrub_bar
         if lines := self.lesson.height_for(width):
             regions[self.lesson], body = body.split_horizontal(lines)
         if self._overlay:

@@ -1,8 +1,8 @@
 """The screen of `pmutop diff`: a bar for each row's interval, and the two TopDown stacks."""
 
-import textwrap
 from typing import ClassVar
 
+from rich.style import Style
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Region
@@ -14,17 +14,18 @@ from pmutop.diffing.difference import ChangeVerdict, Difference, Row
 from pmutop.metrics.tree import NODES
 from pmutop.ui import graphs
 from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.pieces import key_hints, padded, wrapped
 from pmutop.ui.scrolling import SCROLL_BINDINGS
+from pmutop.ui.strip import cropped
 from pmutop.ui.styles import PaneStyles
 
 _FIGURE, _CHANGE, _INTERVAL, _VERDICT = 12, 8, 20, 12
 _WIDEST_SCALE = 1.0
+_REAL = ChangeVerdict.HIGHER, ChangeVerdict.LOWER
 
 
 class DiffTable(Widget, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        *SCROLL_BINDINGS,
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*SCROLL_BINDINGS]
 
     def __init__(self, difference: Difference, ink: PaneStyles) -> None:
         super().__init__()
@@ -45,7 +46,12 @@ class DiffTable(Widget, can_focus=True):
         self.action_move(-3)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        (width, height), ink, difference = self.outer_size, self._ink, self._difference
+        (width, height), ink = self.outer_size, self._ink
+        lines = self._draw(width, height)
+        return cropped([each.resize(width, ink.text).strip(ink.ascii_only) for each in lines], crop)
+
+    def _draw(self, width: int, height: int) -> list[Line]:
+        ink, difference = self._ink, self._difference
         title = Line().add(" pmutop ", ink.title).add(" DIFF ", ink.badge)
         sides = difference.before, difference.after
         names = (fit_ends(each.name, max(width - 19, 2) // 2).rstrip() for each in sides)
@@ -53,78 +59,54 @@ class DiffTable(Widget, can_focus=True):
         top = [title, *self._stacks(width), self._line(HEADINGS, None, width)]
         body = [self._line(cells_of(row), row, width) for row in difference.rows]
         for note in difference.notes:
-            body += [
-                Line().text(f" {each}", ink.warning)
-                for each in textwrap.wrap(note.text, max(width - 2, 8))
-            ]
-        bottom = [
-            Line().text(f" {each}", ink.strong)
-            for each in textwrap.wrap(difference.sentence, max(width - 2, 8))
-        ]
+            body += _indented(note.text, width, ink.warning)
+        bottom = _indented(difference.sentence, width, ink.strong)
         room = max(height - len(top) - len(bottom) - 1, 0)
         self._first = max(min(self._first, len(body) - room), 0)
         shown = body[self._first : self._first + room]
-        keys = Line().add(" q", ink.title).add(" quit ", ink.muted)
+        keys = [(" q", "quit")]
         if len(shown) < len(body):
-            below = f"{self._first + len(shown)}/{len(body)}" + ", notes at the end" * bool(
-                difference.notes
-            )
-            keys.add(" ↑↓", ink.title).add(f" scroll ({below})", ink.muted)
-        lines = [*top, *shown, *(Line() for _ in range(room - len(shown))), *bottom, keys]
-        strips = (
-            each.resize(width, ink.text).strip(ink.ascii_only)
-            for each in lines[crop.y : crop.bottom]
-        )
-        return [each.crop(crop.x, crop.right) for each in strips]
+            notes = ", notes at the end" if difference.notes else ""
+            keys.append(("↑↓", f"scroll ({self._first + len(shown)}/{len(body)}{notes})"))
+        return [*top, *padded(shown, room), *bottom, key_hints(keys, ink)]
 
     def _stacks(self, width: int) -> list[Line]:
         ink, difference, lines = self._ink, self._difference, []
-        sides = {
-            "before": difference.stack(difference.before),
-            "after": difference.stack(difference.after),
-        }
-        for name, shares in sides.items():
+        before, after = difference.stack(difference.before), difference.stack(difference.after)
+        for name, shares in (("before", before), ("after", after)):
             if shares:
-                lines.append(
-                    Line()
-                    .cell(f" {name}", 8, ink.muted)
-                    .extend(graphs.stacked_bar(shares, width - 9, ink))
-                )
+                bar = graphs.stacked_bar(shares, width - 9, ink)
+                lines.append(Line().cell(f" {name}", 8, ink.muted).extend(bar))
         legend = Line().add(" " * 8, ink.text)
-        for node in sides["before"] | sides["after"]:
-            legend.add(f"{ink.fill[node]} ", ink.node[node]).add(
-                f"{NODES[node].label}  ", ink.muted
-            )
+        for node in before | after:
+            legend.add(f"{ink.fill[node]} ", ink.node[node])
+            legend.add(f"{NODES[node].label}  ", ink.muted)
         return [*lines, legend] if lines else []
 
     def _line(self, cells: Cells, row: Row | None, width: int) -> Line:
+        """One row of the table, or with None its head."""
         ink = self._ink
-        interval_width = _INTERVAL * (width >= 120)
+        interval_width = _INTERVAL if width >= 120 else 0
         free = width - 2 * _FIGURE - _CHANGE - interval_width - _VERDICT - 3
         name_width = min(max(free // 2, 12), 44)
         half = max((free - name_width - 1) // 2, 1)
-        text = ink.text if row else ink.muted
-        is_real = row and row.verdict in (ChangeVerdict.HIGHER, ChangeVerdict.LOWER)
-        line = Line().add(" ", text).cell(fit_ends(cells.figure, name_width), name_width, text)
-        line.cell(cells.before, _FIGURE, text, right=True).cell(
-            cells.after, _FIGURE, text, right=True
-        )
-        line.cell(cells.change, _CHANGE, ink.strong if is_real else ink.muted, right=True)
-        line.cell(cells.interval, interval_width, ink.muted, right=True).add(" ", text)
+        style = ink.text if row else ink.muted
+        is_real = row and row.verdict in _REAL
+        line = Line().add(" ", style).cell(fit_ends(cells.figure, name_width), name_width, style)
+        line.right(cells.before, _FIGURE, style).right(cells.after, _FIGURE, style)
+        line.right(cells.change, _CHANGE, ink.strong if is_real else ink.muted)
+        line.right(cells.interval, interval_width, ink.muted).add(" ", style)
         if row:
             line.extend(self._bar(row, half))
         else:
-            line.cell(f"-{self._scale:.0%}", half, text).add("0", text).cell(
-                f"+{self._scale:.0%}", half, text, right=True
-            )
+            line.cell(f"-{self._scale:.0%}", half, style).add("0", style)
+            line.right(f"+{self._scale:.0%}", half, style)
         return line.cell(f" {cells.verdict}", _VERDICT, ink.alert if is_real else ink.muted)
 
     def _bar(self, row: Row, half: int) -> Line:
         """The interval, around the change, on an axis whose middle is no change."""
         ink, line = self._ink, Line()
-        style = (
-            ink.alert if row.verdict in (ChangeVerdict.HIGHER, ChangeVerdict.LOWER) else ink.muted
-        )
+        style = ink.alert if row.verdict in _REAL else ink.muted
         change, margin = row.change or 0, row.margin or 0
         low, middle, high = (
             round(min(max(each / self._scale, -1), 1) * half)
@@ -136,6 +118,10 @@ class DiffTable(Widget, can_focus=True):
             else:
                 line.add(" " if cell else "│", ink.border)
         return line
+
+
+def _indented(text: str, width: int, style: Style) -> list[Line]:
+    return [Line().text(f" {each}", style) for each in wrapped(text, width - 2)]
 
 
 class DiffApp(App[None]):

@@ -3,11 +3,11 @@
 from rich.text import Text
 
 from pmutop.base.units import si, span
-from pmutop.frames.bandwidth import Flow
+from pmutop.frames.bandwidth import Bandwidth, Flow
 from pmutop.frames.counts import CounterRow
 from pmutop.frames.frame import Frame
 from pmutop.frames.samples import Sampled
-from pmutop.readings.setup import Status
+from pmutop.readings.setup import EventInfo, Status
 from pmutop.ui.prose import Prose
 
 Explanation = tuple[str, Text]
@@ -24,6 +24,11 @@ _REMEDIES = {
 _FILE_REMEDIES = dict.fromkeys(
     (Status.SCALED, Status.NOT_COUNTED, Status.NOT_SUPPORTED),
     "`pmutop explain --chip CHIP -e EVENTS` tells whether a list fits, and what to record instead.",
+)
+_RINGS = {"uk": "", "u": " User mode only.", "k": " Kernel mode only."}
+_FREE_RUNNING = (
+    "A free-running counter cannot be stopped, written or made to interrupt: the driver notes"
+    " its value at the start and adds differences."
 )
 _MODES = {
     "large": "The counter reloads itself, and records gather in a 64 KiB buffer until its"
@@ -48,28 +53,21 @@ def _figure(value: float | None, unit: str = "") -> str:
 def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
     row = frame.counts.row(event, scope)
     info = row.event
-    encoding = "no encoding" if info.config is None else f"config {info.config:#x}"
-    encoding += f", config1 {info.config1:#x}" * bool(info.config1)
-    rings = {"uk": "", "u": " User mode only.", "k": " Kernel mode only."}.get(
-        info.rings, " Neither mode."
-    )
+    rings = _RINGS.get(info.rings, " Neither mode.")
     figures = (*frame.metrics, *(node for each in frame.topdown for node in each.nodes.values()))
     used_by = dict.fromkeys(each.metric.title for each in figures if event in each.rows)
     prose = Prose().section("Meaning", f"{info.description or 'Not in the built-in table'}.{rings}")
-    encoding = f"{info.pmu}, {encoding}" + f"; name from: {info.origin}" * (info.origin != "raw")
     prose.section(
         "Encoding",
-        encoding if frame.setup.can.tell_encodings else None,
+        _encoding(info) if frame.setup.can.tell_encodings else None,
         f"May use {' '.join(info.counters)}" if info.counters else None,
     )
-    prose.section(
-        f"Status: {row.status}" + f" ({info.errno})" * bool(info.errno),
-        _why(row),
-        _why_off(frame, event, row),
-    )
+    status = f"{row.status} ({info.errno})" if info.errno else row.status
+    prose.section(f"Status: {status}", _why(row), _why_off(frame, event, row))
+    extent = f"{frame.interval_s:g} s, {row.scope}" if frame.setup.timed else row.scope
     if row.value is not None:
         prose.section(
-            f"This interval ({f'{frame.interval_s:g} s, ' * frame.setup.timed}{row.scope})",
+            f"This interval ({extent})",
             f"value  {_figure(row.value, info.unit)} = count x time enabled / time running",
             None if row.running is None else f"ran    {row.running:.2%} of the time",
             None if row.truth is None else f"truth  {_figure(row.truth, info.unit)} (simulated)",
@@ -78,6 +76,13 @@ def explain_counter(frame: Frame, event: int, scope: int) -> Explanation:
     prose.section("Feeds", ", ".join(used_by))
     remedies = _FILE_REMEDIES if frame.setup.source == "replay" else _REMEDIES
     return info.name, prose.section("Next", remedies.get(row.status)).text
+
+
+def _encoding(info: EventInfo) -> str:
+    text = f"{info.pmu}, " + ("no encoding" if info.config is None else f"config {info.config:#x}")
+    if info.config1:
+        text += f", config1 {info.config1:#x}"
+    return text if info.origin == "raw" else f"{text}; name from: {info.origin}"
 
 
 def _why(row: CounterRow) -> str:
@@ -106,7 +111,7 @@ def _why(row: CounterRow) -> str:
 
 
 def _why_off(frame: Frame, event: int, row: CounterRow) -> str:
-    """Only causes that this interval bears out."""
+    """Why a count is off its truth. It names only causes that this interval bears out."""
     setup, error = frame.setup, row.error
     if times := sum(each.throttled for each in frame.samples if each.sampler.row == event):
         return f"It was throttled {times:,} times, and counted nothing until each next tick."
@@ -120,7 +125,16 @@ def _why_off(frame: Frame, event: int, row: CounterRow) -> str:
     if abs(error) > _LARGE_ERROR:
         return f"It is off by {error:+.0%}. Press m to see how."
     is_core = any(each.name == row.event.pmu for each in setup.core_pmus)
-    return "It misses the moments in which the driver stops the PMU." * (error < 0 and is_core)
+    if is_core and error < 0:
+        return "It misses the moments in which the driver stops the PMU."
+    return ""
+
+
+def wrap_text(counted: Bandwidth, socket: int) -> str:
+    """When a register wraps. Empty if that is not known."""
+    if (seconds := counted.seconds_to_wrap(socket)) is not None:
+        return f"wraps in {span(seconds)}"
+    return "" if counted.raw is None or counted.truth is None else "stands still"
 
 
 def explain_flow(frame: Frame, flow: Flow) -> Explanation:
@@ -128,67 +142,55 @@ def explain_flow(frame: Frame, flow: Flow) -> Explanation:
     for each in flow.events:
         lines.append(each.event.name)
         for socket, moved in enumerate(each.bytes[:8].tolist()):
-            seconds = each.seconds_to_wrap(socket)
             raw = "" if each.raw is None else f"raw {each.raw_at(socket):#x}"
-            is_still = bool(raw) and each.truth is not None
-            wrap = "stands still" * is_still if seconds is None else f"wraps in {span(seconds)}"
             rate = si(moved / frame.interval_s, "B/s" if frame.setup.timed else "B")
-            lines.append(f"  {each.sockets[socket]} {rate:>10}  {raw}  {wrap}")
-    free_running = (
-        "A free-running counter cannot be stopped, written or made to interrupt: the driver notes"
-        " its value at the start and adds differences."
-    )
+            lines.append(f"  {each.sockets[socket]} {rate:>10}  {raw}  {wrap_text(each, socket)}")
     prose = Prose().section(
         "Meaning",
         f"{first.event.description or flow.kind}.",
-        free_running * ("free_running" in first.event.pmu),
+        _FREE_RUNNING if "free_running" in first.event.pmu else None,
     )
-    formula = [
-        f"bytes = ((now - previous) mod 2^{first.bits or 'width'})"
-        f" x {first.event.bytes_per_count:g}",
-        "A whole wrap between two reads would be invisible, so a timer should read it in between.",
-    ]
-    if not frame.setup.can.tell_encodings:
-        formula = ["bytes = perf's count, in its unit or else in lines of 64 bytes"]
-    prose.section("Formula", *formula)
+    if frame.setup.can.tell_encodings:
+        bits, step = first.bits or "width", first.event.bytes_per_count
+        prose.section(
+            "Formula",
+            f"bytes = ((now - previous) mod 2^{bits}) x {step:g}",
+            "A whole wrap between two reads would be invisible, so a timer should read it in"
+            " between.",
+        )
+    else:
+        prose.section("Formula", "bytes = perf's count, in its unit or else in lines of 64 bytes")
     prose.section("Inputs", *lines)
-    prose.section(
-        "Next", "Compare with memory bound in TopDown: stalls with little traffic mean latency."
-    )
-    return flow.kind, prose.text
+    advice = "Compare with memory bound in TopDown: stalls with little traffic mean latency."
+    return flow.kind, prose.section("Next", advice).text
 
 
 def explain_samples(frame: Frame, each: Sampled) -> Explanation:
     sampler = each.sampler
-    asked = (
-        f"{sampler.freq:,} samples a second"
-        if sampler.freq
-        else f"one in {sampler.period:,} events"
-    )
+    asked = f"one in {sampler.period:,} events"
+    if sampler.freq:
+        asked = f"{sampler.freq:,} samples a second"
     prose = Prose().section("Meaning", f"{each.event.description}: {asked}, on each CPU.")
-    prose.section(
-        f"{sampler.method}, {sampler.mode}",
-        _MODES.get(sampler.mode, "That is the level that the kernel granted."),
-        "The overflow only arms PEBS and the next event is recorded, so a sample costs period + 1."
-        if sampler.method == "PEBS"
-        else None,
-        "Precise level 1 reports the instruction after the event."
-        if sampler.precise == 1
-        else None,
-    )
-    prose.section(
-        f"This interval ({frame.interval_s:g} s)",
+    how = [_MODES.get(sampler.mode, "That is the level that the kernel granted.")]
+    if sampler.method == "PEBS":
+        how.append(
+            "The overflow only arms PEBS and the next event is recorded, so a sample costs"
+            " period + 1."
+        )
+    if sampler.precise == 1:
+        how.append("Precise level 1 reports the instruction after the event.")
+    prose.section(f"{sampler.method}, {sampler.mode}", *how)
+    figures = [
         f"delivered         {each.count:,}",
         f"lost              {each.lost:,}",
         f"throttled         {each.throttled:,} times",
-        *(
+    ]
+    if each.true_events is not None:
+        figures += [
             f"expected          {_figure(each.expected)} = true events / period (simulated)",
             f"effective period  {_figure(each.effective_period)} = true events / delivered",
-        )
-        * (each.true_events is not None),
-    )
+        ]
+    prose.section(f"This interval ({frame.interval_s:g} s)", *figures)
     prose.section("Hot symbols", *(f"{hot.samples:>9,}  {hot.name}" for hot in each.top))
-    prose.section(
-        "Next", "Press p for the whole profile, or e to change the period or the precise level."
-    )
-    return each.event.name, prose.text
+    advice = "Press p for the whole profile, or e to change the period or the precise level."
+    return each.event.name, prose.section("Next", advice).text

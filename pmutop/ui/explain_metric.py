@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from pmutop.frames.bottleneck import next_step
+from pmutop.frames.counts import CounterRow
 from pmutop.frames.doubts import likely_cause
 from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import MetricValues
@@ -23,49 +24,42 @@ _MIXED = "~ Its inputs are in several groups that took turns, so they need not a
 def explain_metric(
     frame: Frame, figure: MetricValues, scope: int, tree: TopDown | None = None
 ) -> tuple[str, Text]:
-    metric, formula = figure.metric, figure.formula
+    metric = figure.metric
     is_deep = bool(metric.node) and metric.node not in LEVEL1 + LEVEL2
-    prose = Prose().section("Meaning", metric.description, _NOT_SLOTS * is_deep)
+    prose = Prose().section("Meaning", metric.description, _NOT_SLOTS if is_deep else None)
     if figure.is_printed:
         prose.section("Formula", "perf worked it out, from counts that are not all in the file.")
     else:
-        prose.section(
-            "Formula" + f" (from the {metric.origin})" * (metric.origin != BUILT_IN),
-            *(
-                f"{each.node or each.name} = {_plain(each.expression)}"
-                for each in (metric, *formula.helpers)
-            ),
-        )
-    counted = (frame.counts.row(row, scope) for row in figure.rows)
-    prose.section(
-        "Inputs",
-        *(
-            f"{'no value' if row.value is None else f'{row.value:,.0f}':>19}  {row.event.name}"
-            + (f", ran {row.running:.0%}" if row.running and row.running < 1 else "")
-            for row in counted
-        ),
-        _MIXED * figure.mixes_groups(scope),
-    )
-    prose.section(
-        f"This interval ({frame.counts.scopes.names[scope]})",
-        *_interval(frame, figure, scope, tree),
-    )
-    borrowed = tree and tree.bound.method.borrows_thresholds
-    prose.section(
-        "Threshold",
-        metric.threshold and f"Flagged when {metric.threshold}",
-        "This vendor publishes none; it is Intel's." if borrowed and metric.threshold else None,
-    )
+        heading = "Formula" if metric.origin == BUILT_IN else f"Formula (from the {metric.origin})"
+        parts = metric, *figure.formula.helpers
+        prose.section(heading, *(f"{e.node or e.name} = {_plain(e.expression)}" for e in parts))
+    inputs = (_input(frame.counts.row(row, scope)) for row in figure.rows)
+    prose.section("Inputs", *inputs, _MIXED if figure.mixes_groups(scope) else None)
+    scope_name = frame.counts.scopes.names[scope]
+    prose.section(f"This interval ({scope_name})", *_interval(frame, figure, scope, tree))
+    if metric.threshold:
+        is_borrowed = tree and tree.bound.method.borrows_thresholds
+        remark = "This vendor publishes none; it is Intel's." if is_borrowed else None
+        prose.section("Threshold", f"Flagged when {metric.threshold}", remark)
     if tree:
-        group, sample = next_step(tree, metric.node)
-        how = f"-M {group} counts its children" + ", as does D" * (frame.setup.source != "replay")
-        prose.section(
-            "Next",
-            NODES[metric.node].look_at if metric.node in NODES else None,
-            f"{how}." if group else f"perf record -e {sample} shows where." if sample else None,
-        )
-    name = f" ({metric.name})" * (metric.title != metric.name)
-    return frame.setup.tag(figure.pmu) + metric.title + name, prose.text
+        look_at = NODES[metric.node].look_at if metric.node in NODES else None
+        prose.section("Next", look_at, _next_command(frame, tree, metric.node))
+    title = metric.title if metric.title == metric.name else f"{metric.title} ({metric.name})"
+    return frame.setup.tag(figure.pmu) + title, prose.text
+
+
+def _input(row: CounterRow) -> str:
+    value = "no value" if row.value is None else f"{row.value:,.0f}"
+    share = f", ran {row.running:.0%}" if row.running and row.running < 1 else ""
+    return f"{value:>19}  {row.event.name}{share}"
+
+
+def _next_command(frame: Frame, tree: TopDown, node: str) -> str:
+    group, sample = next_step(tree, node)
+    if group:
+        by_key = "" if frame.setup.source == "replay" else ", as does D"
+        return f"-M {group} counts its children{by_key}."
+    return f"perf record -e {sample} shows where." if sample else ""
 
 
 def _plain(expression: str) -> str:

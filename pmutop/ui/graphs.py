@@ -26,11 +26,8 @@ _RIGHT_DOTS = np.array([0, 0x80, 0xA0, 0xB0, 0xB8])
 def gauge(fraction: float, width: int, style: Style, ink: PaneStyles) -> Line:
     """A bar on a track that shows its full length."""
     full = max(min(math.ceil(fraction * width - 0.25), width), 0)
-    return (
-        Line()
-        .add("■" * full, style)
-        .add(("·" if ink.patterns else "■") * (width - full), ink.border)
-    )
+    track = "·" if ink.patterns else "■"
+    return Line().add("■" * full, style).add(track * (width - full), ink.border)
 
 
 def round_up(value: float) -> float:
@@ -43,7 +40,7 @@ def round_up(value: float) -> float:
 
 def stretch_of(frames: int, points: int) -> int:
     """Points a frame. A short history is drawn wider, so that a new run does not look empty."""
-    return max(-(-points // max(frames, _FEWEST_FRAMES)), 1)
+    return max(math.ceil(points / max(frames, _FEWEST_FRAMES)), 1)
 
 
 def time_shown(frames: Sequence[Frame], points: int) -> str:
@@ -66,18 +63,19 @@ def changes(frames: Sequence[Frame], points: int, title: str, ink: PaneStyles) -
     shown, line = frames[-points:], Line()
     stretch = stretch_of(len(shown), points)
     starts = range(points - stretch * len(shown), points, stretch)
-    marks = [
-        (at, each.change) for at, each in zip(starts, shown, strict=True) if each.change and at >= 0
-    ]
+    placed = zip(starts, shown, strict=True)
+    marks = [(at, frame.change) for at, frame in placed if frame.change and at >= 0]
     line.add(title, ink.muted)
     for at, change in marks:
-        is_last = at == marks[-1][0]
-        has_room = at + len(change) + 2 <= points
-        before = f"{change} " * (is_last and not has_room and at > len(change))
-        if at - len(before) <= len(title) and at == marks[0][0]:
+        start, text = at, "▼"
+        is_last = at == marks[-1][0]  # which alone is named, on the side that has room
+        if is_last and at + len(change) + 2 <= points:
+            text = f"▼ {change}"
+        elif is_last and at > len(change):
+            start, text = at - len(change) - 1, f"{change} ▼"
+        if at == marks[0][0] and start <= len(title):
             line = Line()
-        line.resize(at - len(before), ink.muted).text(f"{before}▼", ink.alert)
-        line.text(f" {change}" * (is_last and has_room), ink.alert)
+        line.resize(start, ink.muted).text(text, ink.alert)
     return line.resize(points, ink.muted)
 
 
@@ -87,13 +85,14 @@ def signed(values: Floats, top: float, height: int) -> list[str]:
     is_level = ~np.isnan(values) & (abs(fractions) < _LEVEL)
     if height == 1:
         glyphs = np.where(fractions > 0, ord("▀"), ord("▄"))
-        return _text(
-            np.where(np.isnan(values), ord(" "), np.where(is_level, ord("─"), glyphs))[None]
-        )
+        glyphs[is_level] = ord("─")
+        glyphs[np.isnan(values)] = ord(" ")
+        return _text(glyphs[None])
     half = height // 2
-    above = _RISING_CODES[_split(_heights(fractions, 8 * half) * (fractions >= _LEVEL), half, 8)]
+    heights = np.where(fractions >= _LEVEL, _heights(fractions, 8 * half), 0)
+    above = _RISING_CODES[_split(heights, half, 8)]
     above[-1, is_level] = ord("_")
-    depths = _heights(-fractions, 2 * half) * (fractions <= -_LEVEL)
+    depths = np.where(fractions <= -_LEVEL, _heights(-fractions, 2 * half), 0)
     return _text(np.concatenate([above, _HANGING_CODES[_split(depths, half, 2)[::-1]]]))
 
 
@@ -119,7 +118,7 @@ def sparklines(rows: Floats, top: Floats | float | None = None) -> list[str]:
 
 def columns(values: Ints, top: float, height: int) -> list[str]:
     """A bar chart, top row first. Zero draws nothing."""
-    eighths = _heights(values / top, 8 * height) * (values > 0)
+    eighths = np.where(values > 0, _heights(values / top, 8 * height), 0)
     return _text(_RISING_CODES[_split(eighths, height, 8)])
 
 
@@ -138,10 +137,11 @@ def braille(values: Floats, top: float, height: int) -> list[str]:
 def stacked_bar(shares: Mapping[str, float], width: int, ink: PaneStyles) -> Line:
     """Slots that no node accounts for stay empty."""
     shares = {name: max(shares[name], 0) for name in LEVEL1 if name in shares}
-    line, total = Line(), max(sum(shares.values()), 1.0 if len(shares) < 4 else 0.0)
-    reached = 0.0
-    for name in filter(shares.__contains__, LEVEL1 if total else ()):
-        reached += shares[name] / total
+    total = sum(shares.values())
+    whole = max(total, 1.0) if len(shares) < 4 or not total else total
+    line, reached = Line(), 0.0
+    for name, share in shares.items():
+        reached += share / whole
         line.add(ink.fill[name] * (round(reached * width) - line.width), ink.node[name])
     return line.resize(width, ink.text)
 
@@ -197,6 +197,7 @@ def _heights(fractions: Floats, steps: int) -> Ints:
 
 
 def _split(heights: Ints, rows: int, steps: int) -> Ints:
+    """[row, column]: how many steps of each column lie in each row, top row first."""
     above_foot: Ints = heights - steps * np.arange(rows)[::-1, None]
     return np.minimum(np.maximum(above_foot, 0), steps)
 
@@ -204,7 +205,6 @@ def _split(heights: Ints, rows: int, steps: int) -> Ints:
 def _text(codes: Ints) -> list[str]:
     if not codes.size:
         return [""] * len(codes)
-    lines: list[str] = (
-        codes.astype(np.uint32, order="C").view(f"U{codes.shape[1]}").ravel().tolist()
-    )
+    as_strings = codes.astype(np.uint32, order="C").view(f"U{codes.shape[1]}")
+    lines: list[str] = as_strings.ravel().tolist()
     return lines

@@ -30,7 +30,7 @@ class ScreenOptions(NamedTuple):
 
 
 def run_screen(monitor: Monitor, workbench: PicksMetrics | None, options: ScreenOptions) -> int:
-    """Returns the exit status. A failure of the worker is raised once the terminal is restored."""
+    """Returns the exit status. A failure of the worker is raised once the terminal is back."""
     deadline = time.monotonic() + _FIRST_FRAME_PATIENCE_S
     monitor.advance(lambda: time.monotonic() < deadline)
     with _terminal_on_stdin_and_stderr():

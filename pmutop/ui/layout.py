@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from textual.geometry import Region
 
+# The fifth pane is the lab in a simulation, and the processes otherwise.
 COUNTERS, TOPDOWN, BANDWIDTH, SAMPLES, FIFTH, METRICS = range(6)
 MIN_WIDTH, MIN_HEIGHT = 60, 20
 
@@ -33,7 +34,8 @@ def arrange(area: Region, needs: Needs) -> Mapping[int, Region]:
         if needs.has_picture:
             if needs.fifth_in_focus and area.height < _ROOM_FOR_A_PICTURE + 8:
                 return {FIFTH: area}
-            height = max(height, min(area.height - 8, _ROOM_FOR_A_PICTURE + 5 * (area.height > 45)))
+            wanted = _ROOM_FOR_A_PICTURE + (5 if area.height > 45 else 0)
+            height = max(height, min(area.height - 8, wanted))
         left_over = area.height - height
         is_small = left_over < 16 or (area.width < _TWO_COLUMNS and left_over < 21)
         if is_small and needs.fifth_can_shrink and area.height >= 18:
@@ -54,12 +56,13 @@ def arrange(area: Region, needs: Needs) -> Mapping[int, Region]:
 def _three_rows(area: Region, needs: Needs) -> dict[int, Region]:
     """The processes, the counters, and the chosen pane or else the most telling of the others."""
     third = needs.chosen
-    if third == COUNTERS:
-        third = METRICS if needs.wants_metrics else SAMPLES if needs.empty[TOPDOWN] else TOPDOWN
+    if third == COUNTERS and needs.wants_metrics:
+        third = METRICS
+    elif third == COUNTERS:
+        third = SAMPLES if needs.empty[TOPDOWN] else TOPDOWN
     processes, rest = area.split_horizontal(area.height * 3 // 8)
-    counters, rest = rest.split_horizontal(
-        rest.height - max(rest.height // 2 - 1, 6 if third == TOPDOWN else 5)
-    )
+    third_height = max(rest.height // 2 - 1, 6 if third == TOPDOWN else 5)
+    counters, rest = rest.split_horizontal(rest.height - third_height)
     return {FIFTH: processes, COUNTERS: counters, third: rest}
 
 
@@ -72,9 +75,8 @@ def _first_four(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
             regions = _stack(area, {COUNTERS: 0.52, BANDWIDTH: 0, SAMPLES: 0.48}, empty)
             regions[COUNTERS], regions[TOPDOWN] = regions[COUNTERS].split_vertical(left.width)
             return regions
-        return _stack(left, {COUNTERS: 0.7, BANDWIDTH: 0.3}, empty) | _stack(
-            right, {TOPDOWN: 0.55, SAMPLES: 0.45}, empty
-        )
+        regions = _stack(left, {COUNTERS: 0.7, BANDWIDTH: 0.3}, empty)
+        return regions | _stack(right, {TOPDOWN: 0.55, SAMPLES: 0.45}, empty)
     if empty[TOPDOWN] or empty[BANDWIDTH]:
         return _stack(area, {COUNTERS: 0.36, TOPDOWN: 0.4, BANDWIDTH: 0.25, SAMPLES: 0.28}, empty)
     regions = _stack(area, {COUNTERS: 0.39, TOPDOWN: 0.33, SAMPLES: 0.28}, empty)
@@ -83,18 +85,21 @@ def _first_four(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
 
 
 def _sentences_in_a_row(area: Region, empty: Sequence[bool]) -> dict[int, Region]:
+    """The empty panes share the bottom, and the others get the whole width."""
     rest, row = area.split_horizontal(-4)
     idle = [pane for pane in (TOPDOWN, BANDWIDTH, SAMPLES) if empty[pane]]
-    regions = _stack(
-        rest, {COUNTERS: 1} if empty[BANDWIDTH] else {COUNTERS: 0.55, BANDWIDTH: 0.45}, empty
-    )
+    weights = {COUNTERS: 1.0} if empty[BANDWIDTH] else {COUNTERS: 0.55, BANDWIDTH: 0.45}
+    regions = _stack(rest, weights, empty)
     for place, pane in enumerate(idle):
         regions[pane], row = row.split_vertical(row.width // (len(idle) - place))
     return regions
 
 
 def _stack(area: Region, weights: dict[int, float], empty: Sequence[bool]) -> dict[int, Region]:
-    sentence = 1 if area.height < 24 else 3 if area.width >= _TWO_COLUMNS else 4
+    """Panes one above the other. An empty one gets only the height of its sentence."""
+    sentence = 3 if area.width >= _TWO_COLUMNS else 4
+    if area.height < 24:
+        sentence = 1
     free = area.height - sentence * sum(empty[pane] for pane in weights)
     weight = sum(share for pane, share in weights.items() if not empty[pane])
     regions, y = {}, area.y

@@ -30,6 +30,8 @@ def fit_ends(text: str, width: int) -> str:
 
 
 class Line:
+    """Its methods add to it and return it, so that calls can be chained."""
+
     __slots__ = ("parts", "width")
 
     def __init__(self) -> None:
@@ -48,25 +50,25 @@ class Line:
         self.width += cell_len(text)
         return self
 
-    def cell(self, text: str, width: int, style: Style, right: bool = False) -> "Line":
+    def cell(self, text: str, width: int, style: Style) -> "Line":
+        """Any text, padded or cut to a width. A column that is left out has a width of 0."""
         if width > 0:
-            self.parts.append((fit(text, width, right), style))
+            self.parts.append((fit(text, width), style))
             self.width += width
         return self
 
-    def figure(self, text: str, width: int, style: Style) -> "Line":
-        """The program's own text, at the right of a cell."""
-        self.parts.append((text.rjust(width) if len(text) <= width else fit(text, width), style))
-        self.width += width
+    def right(self, text: str, width: int, style: Style) -> "Line":
+        """As `cell`, with the text at the right."""
+        if width > 0:
+            self.parts.append((fit(text, width, right=True), style))
+            self.width += width
         return self
 
     def between(self, left: Part, right: Part) -> "Line":
         """A copy, with two pieces of the program's own text around it."""
         line = Line()
-        line.parts, line.width = (
-            [left, *self.parts, right],
-            len(left[0]) + self.width + len(right[0]),
-        )
+        line.parts = [left, *self.parts, right]
+        line.width = len(left[0]) + self.width + len(right[0])
         return line
 
     def extend(self, other: "Line") -> "Line":
@@ -75,7 +77,7 @@ class Line:
         return self
 
     def resize(self, width: int, style: Style, fill: str = " ") -> "Line":
-        """Pad or crop."""
+        """Pads or crops the line."""
         if self.width < width:
             return self.add(fill * (width - self.width), style)
         while self.width > max(width, 0):
@@ -94,7 +96,6 @@ class Line:
         return self
 
     def strip(self, ascii_only: bool) -> FinishedStrip:
-        parts = (
-            [(to_ascii(text), style) for text, style in self.parts] if ascii_only else self.parts
-        )
-        return FinishedStrip(parts, self.width)
+        if not ascii_only:
+            return FinishedStrip(self.parts, self.width)
+        return FinishedStrip([(to_ascii(text), style) for text, style in self.parts], self.width)

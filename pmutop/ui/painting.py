@@ -25,15 +25,11 @@ class _ChangedLines(CompositorUpdate):
 
 def repaint(screen: Screen[None], placed: Mapping[Canvas, Region], moved: bool) -> None:
     app = screen.app
-    plain = screen.is_active and not (
-        moved or app.is_headless or app._notifications or app._batch_count
-    )
-    if (
-        plain
-        and app._running
-        and not screen._layout_required
-        and all(canvas.is_drawn_in(region) for canvas, region in placed.items())
-    ):
+    is_uncovered = screen.is_active and not app._notifications
+    is_settled = not (moved or app._batch_count or screen._layout_required)
+    has_terminal = app._running and not app.is_headless
+    all_drawn = all(canvas.is_drawn_in(region) for canvas, region in placed.items())
+    if is_uncovered and is_settled and has_terminal and all_drawn:
         app._display(screen, _ChangedLines(placed))  # type: ignore[arg-type]
     else:
         for canvas in placed:
@@ -43,9 +39,8 @@ def repaint(screen: Screen[None], placed: Mapping[Canvas, Region], moved: bool) 
 def backdrop(screen: Screen[object], size: Size) -> list[FinishedStrip] | None:
     """The canvases of a screen as whole lines; None if a resize has left them unfit."""
     rows: list[list[FinishedStrip]] = [[] for _ in range(size.height)]
-    for canvas in sorted(
-        (each for each in screen.query(Canvas) if each.display), key=lambda each: each.region.x
-    ):
+    shown = (each for each in screen.query(Canvas) if each.display)
+    for canvas in sorted(shown, key=lambda each: each.region.x):
         for row, strip in zip(rows[canvas.region.y :], canvas.strips(), strict=False):
             row.append(strip)
     lines = [FinishedStrip.side_by_side(row) for row in rows]

@@ -1,6 +1,5 @@
 """A bordered pane with rows that can be selected and explained."""
 
-import textwrap
 from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
@@ -13,6 +12,7 @@ from pmutop.frames.frame import Frame
 from pmutop.monitor.view import View
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.line import Line, fit
+from pmutop.ui.pieces import padded, paragraph
 from pmutop.ui.screens.page import Page
 from pmutop.ui.styles import PaneStyles
 
@@ -75,43 +75,26 @@ class Pane(Canvas, can_focus=True):
         return ""
 
     def footnote(self, width: int) -> Line:
-        """For the bottom border."""
+        """What stands in the bottom border."""
         return Line()
 
     def draw(self, width: int, height: int) -> list[Line]:
-        ink, inner = self.ink, width - 4
         self._row_at_line, self.inner_height = {}, height - 2
+        inner_width, placeholder = width - 4, self._placeholder()
         if height < 3:  # a small screen has no more for a pane that is empty
-            line = Line().add("──", ink.accent if self.has_focus else ink.border)
-            line.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
-            words = fit(f"· {self._placeholder()} ", width - line.width).rstrip()
-            return [line.text(f"{words} ", ink.muted).resize(width, ink.border, "─")] * height
-        if placeholder := self._placeholder():
-            lines = [
-                Line().text(each, ink.muted)
-                for each in textwrap.wrap(
-                    placeholder, max(inner, 2), max_lines=max(height - 2, 1), placeholder="…"
-                )
-            ]
-            subtitle, footnote = "", Line()
-        else:
-            self.find_selection()
-            lines = self.body(inner, height - 2)
-            subtitle, footnote = self.subtitle(), self.footnote(width - 6)
-        lines = lines[: height - 2] + [Line() for _ in range(height - 2 - len(lines))]
-        edge = ink.accent if self.has_focus else ink.border
-        top = Line().add("╭─" if not self.has_focus or ink.colour else "╭▶", edge)
-        top.add(f" {self.number or self.KEY} ", ink.title).add(f"{self.TITLE} ", ink.strong)
-        if subtitle:
-            top.text(f"· {subtitle} ", ink.muted)
-        bottom, sides = Line().add("╰─", edge), (("│ ", edge), (" │", edge))
-        if footnote.width:
-            bottom.add(" ", edge).extend(footnote).add(" ", edge)
-        return [
-            top.resize(width - 1, edge, "─").add("╮", edge),
-            *[line.resize(inner, edge).between(*sides) for line in lines],
-            bottom.resize(width - 1, edge, "─").add("╯", edge),
-        ]
+            return [self._title_alone(placeholder, width)] * height
+        if placeholder:
+            lines = paragraph(placeholder, inner_width, self.ink.muted, self.inner_height)
+            return self._boxed(lines, "", Line(), width)
+        self.find_selection()
+        lines = self.body(inner_width, self.inner_height)
+        return self._boxed(lines, self.subtitle(), self.footnote(width - 6), width)
+
+    def place_and_filter(self) -> list[str]:
+        """The parts of a subtitle that tell the selected row, and the filter if there is one."""
+        count = self.row_count()
+        place = f"{self.selected + 1}/{count}" if count else "no match"
+        return [place, f"filter '{self.filter}'"] if self.filter else [place]
 
     def go_back(self) -> bool:
         """One step out of whatever it has opened. False if there is none left."""
@@ -146,13 +129,10 @@ class Pane(Canvas, can_focus=True):
         self.sort_key = keys[(keys.index(self.sort_key) + columns) % len(keys)]
 
     def heading(self, title: str, width: int) -> tuple[str, int, Style]:
-        """Of a column, marked if the rows are sorted by it."""
-        arrow = ("↑" if self.reverse else "↓") * (title == self.sort_key)
-        return title + arrow, width, self.ink.title if arrow else self.ink.muted
-
-    def rule(self, title: str, width: int) -> Line:
-        line = Line().add("─ ", self.ink.border).text(f"{title} ", self.ink.muted)
-        return line.resize(width, self.ink.border, "─")
+        """The text, width and style of a column's head, marked if the rows are sorted by it."""
+        if title != self.sort_key:
+            return title, width, self.ink.muted
+        return title + ("↑" if self.reverse else "↓"), width, self.ink.title
 
     def action_move(self, rows: int) -> None:
         if not self._placeholder():
@@ -181,6 +161,35 @@ class Pane(Canvas, can_focus=True):
     def watch_has_focus(self, _has_focus: bool) -> None:
         # In place of Textual's own, which would apply the whole stylesheet again.
         self.redraw()
+
+    @property
+    def _edge(self) -> Style:
+        return self.ink.accent if self.has_focus else self.ink.border
+
+    def _title_alone(self, words: str, width: int) -> Line:
+        ink = self.ink
+        line = Line().add("──", self._edge)
+        line.add(f" {self.number} ", ink.title).add(f"{self.TITLE} ", ink.strong)
+        words = fit(f"· {words} ", width - line.width).rstrip()
+        return line.text(f"{words} ", ink.muted).resize(width, ink.border, "─")
+
+    def _boxed(self, lines: list[Line], subtitle: str, footnote: Line, width: int) -> list[Line]:
+        ink, edge = self.ink, self._edge
+        needs_focus_mark = self.has_focus and not ink.colour
+        top = Line().add("╭▶" if needs_focus_mark else "╭─", edge)
+        top.add(f" {self.number or self.KEY} ", ink.title).add(f"{self.TITLE} ", ink.strong)
+        if subtitle:
+            top.text(f"· {subtitle} ", ink.muted)
+        bottom = Line().add("╰─", edge)
+        if footnote.width:
+            bottom.add(" ", edge).extend(footnote).add(" ", edge)
+        left, right = ("│ ", edge), (" │", edge)
+        inner = padded(lines[: self.inner_height], self.inner_height)
+        return [
+            top.resize(width - 1, edge, "─").add("╮", edge),
+            *[line.resize(width - 4, edge).between(left, right) for line in inner],
+            bottom.resize(width - 1, edge, "─").add("╯", edge),
+        ]
 
     def _placeholder(self) -> str:
         return self.why_empty() if self.view.history else "Waiting for the first interval…"

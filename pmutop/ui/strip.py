@@ -7,6 +7,7 @@ from itertools import pairwise
 from rich.console import COLOR_SYSTEMS, Console
 from rich.segment import Segment
 from rich.style import Style
+from textual.geometry import Region
 from textual.strip import Strip
 
 Part = tuple[str, Style]
@@ -36,10 +37,8 @@ class FinishedStrip(Strip):
 
     @classmethod
     def side_by_side(cls, strips: Sequence["FinishedStrip"]) -> "FinishedStrip":
-        return cls(
-            [part for strip in strips for part in strip._parts],
-            sum(strip._width for strip in strips),
-        )
+        parts = [part for strip in strips for part in strip._parts]
+        return cls(parts, sum(strip._width for strip in strips))
 
     def looks_like(self, other: "FinishedStrip") -> bool:
         return self._parts == other._parts
@@ -54,13 +53,14 @@ class FinishedStrip(Strip):
         return self.between(start, self._width if end is None else min(end, self._width))
 
     def between(self, start: int, end: int) -> "FinishedStrip":
-        if end <= start or end - start == self._width:
-            return self if end > start else FinishedStrip([], 0)
+        if end <= start:
+            return FinishedStrip([], 0)
+        if end - start == self._width:
+            return self
         if sum(len(text) for text, _ in self._parts) != self._width:  # it has wide characters
             segments = super().crop(start, end)
-            return FinishedStrip(
-                [(each.text, each.style or Style()) for each in segments], end - start
-            )
+            parts = [(each.text, each.style or Style()) for each in segments]
+            return FinishedStrip(parts, end - start)
         parts, at = [], 0
         for text, style in self._parts:
             if at < end and start < at + len(text):
@@ -77,6 +77,10 @@ class FinishedStrip(Strip):
             painted += (colour if rest is previous else whole, text)
             previous = rest
         return "".join(painted) + "\x1b[0m"
+
+
+def cropped(strips: Sequence[Strip], region: Region) -> list[Strip]:
+    return [each.crop(region.x, region.right) for each in strips[region.y : region.bottom]]
 
 
 def _codes(style: Style, console: Console) -> _Codes:

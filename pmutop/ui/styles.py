@@ -12,7 +12,7 @@ _HEAT_STEPS = 8
 
 
 class PaneStyles:
-    """Without colour, as NO_COLOR asks, only bold and reverse are left."""
+    """A theme's styles, called `ink` where they are used. NO_COLOR leaves bold and reverse."""
 
     def __init__(self, palette: Palette, ascii_only: bool = False, colour: bool = True) -> None:
         self.palette = palette
@@ -37,10 +37,9 @@ class PaneStyles:
         gradient = Gradient.from_colors(*palette.heat)
         shades = (gradient.get_color(step / (_HEAT_STEPS - 1)) for step in range(_HEAT_STEPS))
         self.heat = [self._style(shade.hex) for shade in shades]
-        self.flames = [
-            self._block(gradient.get_color(step / 8).hex, False) for step in (4, 5, 6, 7)
-        ]
-        self.kernel_flame = self._block(palette.series[0], False)
+        warm_shades = (gradient.get_color(step / 8) for step in (4, 5, 6, 7))
+        self.flames = [self._block(shade.hex, bold=False) for shade in warm_shades]
+        self.kernel_flame = self._block(palette.series[0], bold=False)
         self.found = self._block(palette.good)
         self.chosen = self._block(palette.text)
         colours = {name: getattr(palette, name) for name in LEVEL1}
@@ -51,6 +50,10 @@ class PaneStyles:
             for lower in LEVEL1
             for upper in LEVEL1
         }
+
+    def series_of(self, number: int) -> Style:
+        """The colour of one of several things, such as groups or variants."""
+        return self.series[number % len(self.series)]
 
     def heat_of(self, fraction: float) -> Style:
         return self.heat[min(max(int(fraction * _HEAT_STEPS), 0), _HEAT_STEPS - 1)]
@@ -76,9 +79,8 @@ class PaneStyles:
     def _style(self, colour: str, background: str = "", bold: bool = False) -> Style:
         if not self.colour:
             return Style(bold=bold)
-        return Style(
-            color=_hex(colour), bgcolor=_hex(background or self.palette.background), bold=bold
-        )
+        background = background or self.palette.background
+        return Style(color=_hex(colour), bgcolor=_hex(background), bold=bold)
 
     def _block(self, colour: str, bold: bool = True) -> Style:
         if not self.colour:

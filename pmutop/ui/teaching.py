@@ -37,9 +37,8 @@ class Teaching:
         steps = self._bench.lesson
         self._dashboard.set_lesson(steps, None)
         if steps and opened and launch and not steps[0].knobs:  # its head start is of use
-            self._show_step(
-                0, replace(launch, stop_at_ns=steps[0].time_ns, variant=steps[0].variant)
-            )
+            to_first_step = replace(launch, stop_at_ns=steps[0].time_ns, variant=steps[0].variant)
+            self._show_step(0, to_first_step)
             return
         if launch:
             self._worker.launch(launch)
@@ -69,9 +68,8 @@ class Teaching:
     def ask_for(self, knob: KnobState) -> None:
         hint = f"{knob.description}: {knob.stops[0]} to {knob.stops[-1]}."
         present = knob.stops[knob.place]
-        self._app.push_screen(
-            Prompt(knob.name, hint, present, lambda text: self.turn(knob.name, text))
-        )
+        prompt = Prompt(knob.name, hint, present, lambda text: self.turn(knob.name, text))
+        self._app.push_screen(prompt)
 
     def turn(self, name: str, value: str) -> None:
         self._worker.launch(self._bench.turn_knob(name, value))
@@ -97,11 +95,8 @@ class Teaching:
         self._dashboard.toggle_mechanism()
 
         def is_wanted() -> bool:
-            return (
-                request == self._requests
-                and self._dashboard.shows_mechanism
-                and self._app.is_running
-            )
+            is_latest = request == self._requests
+            return is_latest and self._dashboard.shows_mechanism and self._app.is_running
 
         def work() -> None:
             try:

@@ -17,6 +17,7 @@ Command = Callable[[Monitor], object]
 _FASTEST_REPAINT_S = 1 / 15
 _FIRST_LOOK_S = 0.25  # a new live source's first interval
 _ENDING_POLL_S = 1.0
+_LONGEST_WAIT_S = 3600.0
 _REPAINT_S = 0.03  # for which idle work holds back
 _PATIENCE_S = 1.5  # a frame that is this late gets a notice before it is done
 
@@ -81,9 +82,8 @@ class PacingWorker:
     def run(self) -> None:
         monitor = self._monitor
         while not self._stopped:
-            if (monitor.ended and monitor.source.real_time) or (
-                self._limit is not None and monitor.frames_read >= self._limit
-            ):
+            is_at_limit = self._limit is not None and monitor.frames_read >= self._limit
+            if is_at_limit or (monitor.ended and monitor.source.real_time):
                 self._post(finished=True)
                 return
             command = self._next_command()
@@ -93,9 +93,7 @@ class PacingWorker:
                 self._obey(command)
             elif self._wait_s() == 0:
                 self._advance()
-            elif self._idle_work and self._idle_work(
-                lambda: self._commands.empty() and self._wait_s() > 0
-            ):
+            elif self._idle_work and self._idle_work(self._has_nothing_to_do):
                 self._idle_work = None
             # Latest wins: while frames come faster than the eye, most are never drawn.
             overdue = time.monotonic() - self._published_at >= _FASTEST_REPAINT_S
@@ -103,13 +101,15 @@ class PacingWorker:
             if self._unpublished and (overdue or (idle and self._wait_s() > _FASTEST_REPAINT_S)):
                 self._post()
 
+    def _has_nothing_to_do(self) -> bool:
+        return self._commands.empty() and self._wait_s() > 0
+
     def _next_command(self) -> Command | None:
-        # A command or a process may end at any time.
-        longest = (
-            _ENDING_POLL_S if self._monitor.source.real_time and not self._monitor.paused else 3600
-        )
+        longest = _LONGEST_WAIT_S
         if self._idle_work:
             longest = _REPAINT_S
+        elif self._monitor.source.real_time and not self._monitor.paused:
+            longest = _ENDING_POLL_S  # a command or a process may end at any time
         with suppress(Empty):
             return self._commands.get(timeout=min(self._wait_s(), longest))
         return None
@@ -120,7 +120,8 @@ class PacingWorker:
         command(monitor)
         if monitor.source is not source:
             self._work_s = self._usual_work_s = 0
-            time.sleep(_FIRST_LOOK_S * monitor.source.real_time)
+            if monitor.source.real_time:
+                time.sleep(_FIRST_LOOK_S)
         if monitor.source is not source or (paused and not monitor.paused):
             self._last_frame_at = time.monotonic()
         # A new source is shown with its first frame, and an owed frame gets a moment to come.
@@ -147,21 +148,22 @@ class PacingWorker:
             self._work_s += now - started
         self._unpublished |= done or monitor.at_end or self._work_s >= _PATIENCE_S
         if done:
-            self._usual_work_s += (self._work_s - self._usual_work_s) * (
-                0.3 if self._usual_work_s else 1
-            )
+            weight = 0.3 if self._usual_work_s else 1  # of this frame, in a moving average
+            self._usual_work_s += weight * (self._work_s - self._usual_work_s)
             self._work_s = 0
             # Time that was lost is not made up for: under overload, simulated time slows.
             due = min(self._last_frame_at + monitor.seconds_a_frame, now)
             self._last_frame_at = max(due, now - monitor.seconds_a_frame)
 
     def _post(self, finished: bool = False) -> None:
-        monitor, achieved = self._monitor, None
-        if monitor.source.real_time:
-            achieved = None
-        elif not monitor.paused and self._usual_work_s > 1.1 * monitor.seconds_a_frame:
-            achieved = monitor.speed * monitor.seconds_a_frame / self._usual_work_s
-        elif self._work_s > max(monitor.seconds_a_frame, _PATIENCE_S):
-            achieved = 0.0
-        self._publish(Update(monitor.view(), achieved, finished))
+        self._publish(Update(self._monitor.view(), self._achieved_speed(), finished))
         self._unpublished, self._published_at = False, time.monotonic()
+
+    def _achieved_speed(self) -> float | None:
+        monitor = self._monitor
+        if monitor.source.real_time:
+            return None
+        if not monitor.paused and self._usual_work_s > 1.1 * monitor.seconds_a_frame:
+            return monitor.speed * monitor.seconds_a_frame / self._usual_work_s
+        is_late = self._work_s > max(monitor.seconds_a_frame, _PATIENCE_S)
+        return 0.0 if is_late else None

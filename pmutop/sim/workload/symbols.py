@@ -5,13 +5,13 @@ import zlib
 import numpy as np
 
 from pmutop.base.arrays import Floats, Ints, ints
+from pmutop.readings.samples import INSTRUCTION_BYTES
 from pmutop.sim.workload.program import Program
 
 _USER_BASE = 0x401000
 _KERNEL_BASE = 0xFFFFFFFF81000000 - (1 << 64)
 _SPACING_BITS = 10
 _SITES = 72  # more than the longest loop has
-INSTRUCTION_BYTES = 4
 HOT_SITE_SHARE = 0.7  # of a function's events; the rest fall anywhere in its loop
 
 

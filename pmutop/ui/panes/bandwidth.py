@@ -3,14 +3,14 @@
 import numpy as np
 from rich.text import Text
 
-from pmutop.base.units import si, span
+from pmutop.base.units import si
 from pmutop.frames.bandwidth import Flow
 from pmutop.frames.baseline import change_text, flow_change
 from pmutop.ui import graphs
-from pmutop.ui.explain import explain_flow
+from pmutop.ui.explain import explain_flow, wrap_text
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
-from pmutop.ui.panes.counters import error_cell
+from pmutop.ui.pieces import error_cell, padded, scale_mark
 
 _FACTS = 37
 _SCALE = 10
@@ -37,17 +37,16 @@ class BandwidthPane(Pane):
     def subtitle(self) -> str:
         share = self.frame.flows[0].events[0].enabled_s / self.frame.interval_s
         is_partly_off = self.view.setup.simulated and share < 0.995
-        return f"enabled for {share:.0%} of this interval" * is_partly_off
+        return f"enabled for {share:.0%} of this interval" if is_partly_off else ""
 
     def footnote(self, width: int) -> Line:
         flow, ink = self.frame.flows[self.selected], self.ink
         if self._rows_each(self.inner_height) >= 3:
             points = 2 * (width + 2 - _FACTS - _SCALE)
+            if points <= 8 or self.view.is_one_frame:
+                return Line()
             shown = graphs.time_shown(self.view.history, points)
-            return Line().add(
-                f"graphs over {shown}" * (points > 8 and not self.view.is_one_frame),
-                ink.muted,
-            )
+            return Line().add(f"graphs over {shown}", ink.muted)
         if self._has_room_below(self.inner_height) and flow.events[0].raw is not None:
             return Line().add(f"the register is that of {flow.kind}", ink.muted)
         raw, wrap = self._register(flow)
@@ -59,7 +58,8 @@ class BandwidthPane(Pane):
     def body(self, width: int, height: int) -> list[Line]:
         rows_each, lines = self._rows_each(height), list[Line]()
         for place in self.rows_in_view(len(self.frame.flows), height // rows_each):
-            rows = rows_each + (rows_each > 1 and place < height % len(self.frame.flows))
+            gets_spare_line = rows_each > 1 and place < height % len(self.frame.flows)
+            rows = rows_each + 1 if gets_spare_line else rows_each
             facts = self._facts(self.frame.flows[place], place, rows, width)
             left = _FACTS if rows_each > 1 and width >= _FACTS else facts[0].width + 1
             for line, graph in zip(facts, self._graph(place, width - left, rows), strict=True):
@@ -75,67 +75,63 @@ class BandwidthPane(Pane):
         return max(height // len(self.frame.flows), 1)
 
     def _has_room_below(self, height: int) -> bool:
-        """Under one-line rows, for the selected one's register."""
+        """Whether the selected row's register fits under rows of one line each."""
         return self._rows_each(height) == 1 and height - len(self.frame.flows) >= 2
 
     def _facts(self, flow: Flow, place: int, rows: int, width: int) -> list[Line]:
-        ink, seconds = self.ink, self.frame.known_interval_s
-        colour = ink.series[place % len(ink.series)]
+        """The lines at the left of a flow's graph: its rate, and as many details as fit."""
+        ink, colour = self.ink, self.ink.series_of(place)
         first = Line().cell(flow.kind, 11, colour)
-        first.cell(flow.rate(seconds), 11, ink.strong, right=True)
+        first.right(flow.rate(self.frame.known_interval_s), 11, ink.strong)
         if baseline := self.view.baseline:
-            first.cell(
-                change_text(flow_change(baseline, self.frame, flow.kind)), 9, ink.accent, right=True
-            )
+            first.right(change_text(flow_change(baseline, self.frame, flow.kind)), 9, ink.accent)
         elif self.view.setup.simulated and (width >= 60 or (rows > 1 and width >= _FACTS)):
-            first.add("  err", ink.muted).cell(*error_cell(flow.error, ink), right=True)
-        sockets = [f"{name} {flow.rate(seconds, n)}" for n, name in enumerate(flow.sockets[:2])]
-        if len(flow.bytes) > 2:
-            sockets = [
-                f"{len(flow.bytes)} sockets, busiest {flow.rate(seconds, int(flow.bytes.argmax()))}"
-            ]
-        raw, wrap = self._register(flow)
+            first.add("  err", ink.muted).right(*error_cell(flow.error, ink))
+        if rows == 1:
+            return [first]
+        details = [self._sockets(flow)]
         event, socket = flow.first_to_wrap
-        fill = (event.raw_at(socket) or 0) / (1 << event.bits)
-        others = [
-            Line().text("  " + "   ".join(sockets), ink.text),
-            Line().add(f"  {raw}", ink.muted),
-            Line()
-            .add("  ", ink.muted)
-            .extend(graphs.gauge(fill, 10 if width >= _FACTS else 3, colour, ink))
-            .add(f" {wrap}", ink.muted),
-        ]
-        if event.raw is None:  # only a simulation can show its registers
-            others = [Line(), Line(), others[0]] if rows < 4 else [others[0], Line(), Line()]
-        return [first, *others[-(rows - 1) :][: rows - 1], *(Line() for _ in range(rows - 4))]
+        if (value := event.raw_at(socket)) is not None:  # only a simulation shows its registers
+            raw, wrap = self._register(flow)
+            gauge = graphs.gauge(
+                value / (1 << event.bits), 10 if width >= _FACTS else 3, colour, ink
+            )
+            details.append(Line().add(f"  {raw}", ink.muted))
+            details.append(Line().add("  ", ink.muted).extend(gauge).add(f" {wrap}", ink.muted))
+        return padded([first, *details[-(rows - 1) :]], rows)
+
+    def _sockets(self, flow: Flow) -> Line:
+        seconds = self.frame.known_interval_s
+        if len(flow.bytes) > 2:
+            busiest = flow.rate(seconds, int(flow.bytes.argmax()))
+            text = f"{len(flow.bytes)} sockets, busiest {busiest}"
+        else:
+            rates = (f"{name} {flow.rate(seconds, n)}" for n, name in enumerate(flow.sockets))
+            text = "   ".join(rates)
+        return Line().text(f"  {text}", self.ink.text)
 
     def _register(self, flow: Flow) -> tuple[str, str]:
-        """Of the counter that wraps first."""
+        """The value of the counter that wraps first, and when it does."""
         event, socket = flow.first_to_wrap
         if (value := event.raw_at(socket)) is None:
             return "", ""
-        seconds = event.seconds_to_wrap(socket)
-        raw = f"raw 0x{value:0{event.bits // 4}x}, {event.bits} bits"
-        if seconds is None:
-            return raw, "stands still" * (event.truth is not None)
-        return raw, f"wraps in {span(seconds)}"
+        return f"raw 0x{value:0{event.bits // 4}x}, {event.bits} bits", wrap_text(event, socket)
 
     def _graph(self, place: int, width: int, height: int) -> list[Line]:
-        ink, colour = self.ink, self.ink.series[place % len(self.ink.series)]
-        scale_width = _SCALE * (width >= 2 * _SCALE)
+        ink, colour = self.ink, self.ink.series_of(place)
+        scale_width = _SCALE if width >= 2 * _SCALE else 0
         if (points := 2 * (width - scale_width)) < 4 or self.view.is_one_frame:
-            return [Line() for _ in range(height)]
+            return padded([], height)
         frames = self.view.history[-points:]
         kind = self.frame.flows[place].kind
         rates = np.array([frame.flow_rates.get(kind, np.nan) for frame in frames])
         top = graphs.round_up(graphs.peak(rates))
-        # With no room beside it, the scale goes above.
-        lines = [Line().cell(si(top), width, ink.muted, right=True)] * (
-            height > 1 and not scale_width
-        )
-        for row, text in enumerate(
-            graphs.braille(graphs.window(rates, points), top, height - len(lines))
-        ):
-            scale = si(top, "B/s") if row == 0 else "0" if row == height - 1 else ""
+        lines = []
+        if height > 1 and not scale_width:  # with no room beside the graph, its scale goes above
+            lines.append(Line().right(si(top), width, ink.muted))
+        drawn = graphs.braille(graphs.window(rates, points), top, height - len(lines))
+        top_text = si(top, "B/s")
+        for row, text in enumerate(drawn):
+            scale = scale_mark(row, height, top_text)
             lines.append(Line().add(text, colour).cell(f" {scale}", scale_width, ink.muted))
         return lines

@@ -15,7 +15,7 @@ class BottleneckLine(Canvas):
         if bottleneck.metrics and bottleneck.path and not self.view.playback:
             advice += ", or D on it"
         if cell_len(finding + advice) + line.width + 2 > width:
-            advice = f"Next: {bottleneck.command}" * bool(bottleneck.command)
+            advice = f"Next: {bottleneck.command}" if bottleneck.command else ""
         if cell_len(finding + advice) + line.width + 2 > width:  # the last step says the most
             finding = finding.rpartition(" > ")[2]
         line.text(self.view.setup.tag(bottleneck.topdown.pmu), ink.muted)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from rich.style import Style
 from rich.text import Text
 
 from pmutop.base.arrays import Floats, Ints, ints
@@ -13,24 +13,45 @@ from pmutop.base.units import MS, SECOND, clock, si, three_digits
 from pmutop.frames.baseline import change_text, counter_change, metric_change
 from pmutop.frames.counts import CounterRow, ratio
 from pmutop.frames.frame import Frame
+from pmutop.frames.metrics import MetricValues
+from pmutop.monitor.view import View
 from pmutop.readings.setup import Setup, Status
 from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain import explain_counter
 from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.memo import Memo
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes import rotation
+from pmutop.ui.pieces import ERROR_WIDTH, error_cell, padded, rule, scale_mark
 from pmutop.ui.styles import PaneStyles
 
 _FIGURE = 9
 _BASE_UNITS = {"MiB": (1 << 20, "B"), "msec": (0.001, "s"), "ns": (1e-9, "s"), "Joules": (1, "J")}
-_NOTABLE_ERROR, _LARGE_ERROR = 0.01, 0.05
+_RAN = 6
+
+
+class _Widths(NamedTuple):
+    """The width of each column of the table; 0 for one that is left out."""
+
+    on: int
+    name: int
+    scope: int
+    change: int
+    spread: int
+    total: int
+    ran: int
+    error: int
+    history: int
 
 
 class CountersPane(Pane):
     TITLE = "Counters"
     SORT_KEYS = ("order", "event", "per s", "total", "ran", "error")
-    _known_rows: tuple[object, Ints] = None, ints([])
+
+    def __init__(self, number: int, ink: PaneStyles, view: View) -> None:
+        super().__init__(number, ink, view)
+        self._known_rows = Memo[Ints]()
 
     def sort_keys(self) -> Sequence[str]:
         setup = self.view.setup
@@ -41,32 +62,27 @@ class CountersPane(Pane):
         return len(self._rows())
 
     def subtitle(self) -> str:
-        parts = [f"{self.selected + 1}/{count}" if (count := self.row_count()) else "no match"]
-        parts += [f"by {self.view.scope}"] * (self.view.scope is not Scope.ALL)
-        parts += [f"filter '{self.filter}'"] * bool(self.filter)
-        since = self.view.totals_from_ns
-        parts += [f"partial totals, from {clock(since, since)}"] * (since >= SECOND)
-        if baseline := self.view.baseline:
-            parts += [f"against the run up to {clock(baseline.time_ns, baseline.time_ns)}"]
-        parts += ["reversed"] * (self.reverse and self.sort_key == "order")
+        view, parts = self.view, self.place_and_filter()
+        if view.scope is not Scope.ALL:
+            parts.insert(1, f"by {view.scope}")
+        if (since := view.totals_from_ns) >= SECOND:
+            parts.append(f"partial totals, from {clock(since, since)}")
+        if baseline := view.baseline:
+            parts.append(f"against the run up to {clock(baseline.time_ns, baseline.time_ns)}")
+        if self.reverse and self.sort_key == "order":
+            parts.append("reversed")
         return " · ".join(parts)
 
     def footnote(self, width: int) -> Line:
-        line = Line()
+        """pmutop's own ratios, as many as fit."""
+        ink, line = self.ink, Line()
         ratios = [each for each in self.frame.metrics if not each.is_asked]
         for each in sorted(ratios, key=lambda each: each.metric.name != "ipc"):
-            value = each.at(0)
-            label = f"{'  ' * bool(line.width)}{self.view.setup.tag(each.pmu)}{each.metric.label} "
-            text = "–" if value is None else "~" * each.mixes_groups(0) + each.metric.format(value)
-            truth = each.truth_at(0)
-            remark = "" if truth is None else f" (true {each.metric.format(truth)})"
-            remark = " (an input was throttled)" if self.frame.throttled_input(each) else remark
-            if self.view.baseline and (change := metric_change(self.view.baseline, each)):
-                remark = f" ({change})"
+            gap = "  " if line.width else ""
+            label = f"{gap}{self.view.setup.tag(each.pmu)}{each.metric.label} "
+            text, remark = each.text_at(0), self._remark_on(each)
             if line.width + len(label + text + remark) <= width:
-                line.add(label, self.ink.muted).add(text, self.ink.strong).add(
-                    remark, self.ink.muted
-                )
+                line.add(label, ink.muted).add(text, ink.strong).add(remark, ink.muted)
         return line
 
     def explanation(self) -> tuple[str, Text]:
@@ -88,19 +104,24 @@ class CountersPane(Pane):
             lines += self._graph(event, scope, width, spare)
         if picture:
             tick_ms = self.frame.rotations[0].tick_ns / MS
-            lines += [Line() for _ in range(height - picture - len(lines))]
-            lines.append(
-                self.rule(f"who held each counter, a block a tick of {tick_ms:g} ms", width)
-            )
+            lines = padded(lines, height - picture)
+            title = f"who held each counter, a block a tick of {tick_ms:g} ms"
+            lines.append(rule(title, width, self.ink))
             lines += rotation.picture(self.frame, tracks, width, self.ink)
         return lines
 
+    def _remark_on(self, figure: MetricValues) -> str:
+        if self.view.baseline and (change := metric_change(self.view.baseline, figure)):
+            return f" ({change})"
+        if self.frame.throttled_input(figure):
+            return " (an input was throttled)"
+        truth = figure.truth_at(0)
+        return "" if truth is None else f" (true {figure.metric.format(truth)})"
+
     def _rows(self) -> Ints:
         """[row, (event, scope)], filtered and sorted."""
-        occasion = self.view, self.filter, self.sort_key, self.reverse
-        if self._known_rows[0] != occasion:
-            self._known_rows = occasion, self._chosen_rows()
-        return self._known_rows[1]
+        inputs = self.view, self.filter, self.sort_key, self.reverse
+        return self._known_rows.get(inputs, self._chosen_rows)
 
     def _chosen_rows(self) -> Ints:
         counts = self.view.scoped[-1].counts
@@ -122,89 +143,91 @@ class CountersPane(Pane):
             rows = rows[np.argsort(keys[self.sort_key](), kind="stable")]
         return rows[::-1] if self.reverse else rows
 
-    def _table(self, rows: Ints, width: int, height: int) -> list[Line]:
-        ink, frame = self.ink, self.view.scoped[-1]
-        scope_width = (
-            0 if self.view.scope is Scope.ALL else min(frame.counts.scopes.width, width // 4) + 2
-        )
-        total_width = _FIGURE * (width >= 84 + scope_width or self.sort_key == "total")
-        total_width *= frame.setup.timed
+    def _widths(self, width: int) -> _Widths:
+        view, setup = self.view, self.view.setup
+        frame, is_split = view.scoped[-1], view.scope is not Scope.ALL
+        scope = min(frame.counts.scopes.width, width // 4) + 2 if is_split else 0
+        has_total = setup.timed and (width >= 84 + scope or self.sort_key == "total")
+        total = _FIGURE if has_total else 0
         # Only a simulation knows the counters and the truth.
-        on_width, error_width = (8, 8) if frame.setup.simulated else (0, 0)
-        baseline = self.view.baseline if self.view.scope is Scope.ALL else None
-        change_width, spread_width = 9 * bool(baseline), 9 * bool(frame.repetition)
-        free = width - on_width - scope_width - _FIGURE - total_width - 6 - error_width
-        free -= change_width + spread_width
-        longest = max(map(len, frame.setup.labels))
-        graphed = not self.view.is_one_frame
-        name_width = max(
-            min(longest + 1, free - max(free * 3 // 8, 10) * graphed), min(free, 16), 5
-        )
-        spark_width = min(free - name_width - 2, 120) * graphed
+        on, error = (8, ERROR_WIDTH) if setup.simulated else (0, 0)
+        change = _FIGURE if view.baseline and not is_split else 0
+        spread = _FIGURE if frame.repetition else 0
+        free = width - (on + scope + _FIGURE + change + spread + total + _RAN + error)
+        least_history = 0 if view.is_one_frame else max(free * 3 // 8, 10)
+        longest = max(map(len, setup.labels))
+        name = max(min(longest + 1, free - least_history), min(free, 16), 5)
+        history = 0 if view.is_one_frame else min(free - name - 2, 120)
+        ran = _RAN if setup.tells_running else 0
+        return _Widths(on, name, scope, change, spread, total, ran, error, history)
 
-        head = Line().cell("on", on_width, ink.muted)
-        columns = (
-            ("event", name_width),
-            ("scope", scope_width),
-            ("per s" if frame.setup.timed else "count", _FIGURE),
-            ("change", change_width),
-            ("spread", spread_width),
-            ("total", total_width),
-            ("ran", 6 * frame.setup.tells_running),
-            ("error", error_width),
-        )
-        for title, cells in columns:
-            head.cell(*self.heading(title, cells), right=title != "event")
-        if spark_width >= 7:
-            head.add("  ", ink.muted).extend(
-                graphs.changes(self.view.scoped, spark_width, "history", ink)
-            )
-        lines = [head]
+    def _head(self, widths: _Widths) -> Line:
+        ink = self.ink
+        head = Line().cell("on", widths.on, ink.muted).cell(*self.heading("event", widths.name))
+        columns = {
+            "scope": widths.scope,
+            "per s" if self.view.setup.timed else "count": _FIGURE,
+            "change": widths.change,
+            "spread": widths.spread,
+            "total": widths.total,
+            "ran": widths.ran,
+            "error": widths.error,
+        }
+        for title, cells in columns.items():
+            head.right(*self.heading(title, cells))
+        if widths.history >= 7:
+            changes = graphs.changes(self.view.scoped, widths.history, "history", ink)
+            head.add("  ", ink.muted).extend(changes)
+        return head
 
+    def _table(self, rows: Ints, width: int, height: int) -> list[Line]:
+        ink, frame, widths = self.ink, self.view.scoped[-1], self._widths(width)
         shown = self.rows_in_view(len(rows), height - 1)
         visible = rows[shown.start : shown.stop]
         sparks = [""] * len(visible)
-        if spark_width >= 4 and len(visible):
-            sparks = graphs.sparklines(self._rates(visible, spark_width))
-        holders, totals = _holders(frame), self.view.totals.value if total_width else None
-        widths = on_width, name_width, scope_width
+        if widths.history >= 4 and len(visible):
+            sparks = graphs.sparklines(self._rates(visible, widths.history))
+        lines, holders = [self._head(widths)], _holders(frame)
         for place, (event, scope), spark in zip(shown, visible.tolist(), sparks, strict=True):
             row = frame.counts.row(event, scope)
-            colour = ink.series[row.event.group % len(ink.series)]
             holder = holders.get(event) or _no_counter(row)
             line = Line().extend(_names(frame.setup, event, row.scope, holder, widths, ink))
-            if row.value is None and not (row.status is Status.IDLE and total_width):
-                self._add_status(line, row, width)
-                self.add_row(lines, place, line, width)
-                continue
-            if row.value is None:
-                line.figure("idle", _FIGURE, ink.muted)
+            if row.value is not None or (row.status is Status.IDLE and widths.total):
+                self._add_figures(line, row, event, scope, widths)
+                line.add(f"  {spark}", ink.series_of(row.event.group))
             else:
-                line.figure(_amount(row, row.value / frame.interval_s), _FIGURE, ink.strong)
-            if baseline:
-                change = change_text(counter_change(baseline, frame, event))
-                line.figure(change, change_width, ink.accent)
-            if spread_width:
-                spread = frame.spread_of(event, scope)
-                line.figure("–" if spread is None else f"±{spread:.2%}", spread_width, ink.muted)
-            if totals is not None:
-                line.figure(
-                    _amount(row, totals.item(event, scope) * row.event.scale), _FIGURE, ink.muted
-                )
-            if frame.setup.tells_running:
-                line.figure(
-                    _share_text(row.running), 6, ink.muted if row.running == 1 else ink.warning
-                )
-            if error_width:
-                line.figure(*error_cell(row.error, ink))
-            self.add_row(lines, place, line.add(f"  {spark}", colour), width)
+                self._add_status(line, row, width)
+            self.add_row(lines, place, line, width)
         return lines
+
+    def _add_figures(
+        self, line: Line, row: CounterRow, event: int, scope: int, widths: _Widths
+    ) -> None:
+        ink, frame = self.ink, self.view.scoped[-1]
+        if row.value is None:
+            line.right("idle", _FIGURE, ink.muted)
+        else:
+            line.right(_amount(row, row.value / frame.interval_s), _FIGURE, ink.strong)
+        if widths.change and (baseline := self.view.baseline):
+            change = counter_change(baseline, frame, event)
+            line.right(change_text(change), widths.change, ink.accent)
+        if widths.spread:
+            spread = frame.spread_of(event, scope)
+            line.right("–" if spread is None else f"±{spread:.2%}", widths.spread, ink.muted)
+        if widths.total:
+            total = self.view.totals.value.item(event, scope) * row.event.scale
+            line.right(_amount(row, total), widths.total, ink.muted)
+        style = ink.muted if row.running == 1 else ink.warning
+        line.right(_share_text(row.running), widths.ran, style)
+        if widths.error:
+            line.right(*error_cell(row.error, ink))
 
     def _add_status(self, line: Line, row: CounterRow, width: int) -> None:
         ink = self.ink
         line.add(f" {row.status}", ink.bad if row.event.errno else ink.warning)
         detail = row.event.errno or (f"ran {row.running:.0%}" if row.running else "")
-        line.cell(f" {detail}{': ' * bool(detail)}{row.reason}", width - line.width, ink.muted)
+        reason = f"{detail}: {row.reason}" if detail else row.reason
+        line.cell(f" {reason}", width - line.width, ink.muted)
 
     def _rates(self, rows: Ints, points: int) -> Floats:
         frames = self.view.scoped[-points:]
@@ -219,7 +242,7 @@ class CountersPane(Pane):
         return graphs.window(np.array(values).T / [frame.interval_s for frame in frames], points)
 
     def _graph(self, event: int, scope: int, width: int, height: int) -> list[Line]:
-        """Of the selected row, where a short table leaves room."""
+        """The selected row's rate, where a short table leaves room for that."""
         ink, frames = self.ink, self.view.scoped
         row = frames[-1].counts.row(event, scope)
         points = 2 * (width - _FIGURE)
@@ -229,40 +252,25 @@ class CountersPane(Pane):
         unit = row.event.bytes_per_count / row.event.scale or 1  # so that the top is round in bytes
         name = fit_ends(row.event.name, max(width - 28, 8)).rstrip()
         top = graphs.round_up(graphs.peak(rates) * unit) / unit
-        lines = [self.rule(f"{name} a second, over {graphs.time_shown(frames, points)}", width)]
+        lines = [rule(f"{name} a second, over {graphs.time_shown(frames, points)}", width, ink)]
         for place, text in enumerate(graphs.braille(rates, top, height - 1)):
-            scale = _amount(row, top) if place == 0 else "0" if place == height - 2 else ""
-            line = Line().cell(f"{scale} ", _FIGURE, ink.muted, right=True)
+            scale = scale_mark(place, height - 1, _amount(row, top))
+            line = Line().right(f"{scale} ", _FIGURE, ink.muted)
             lines.append(line.add(text, ink.heat_of(1 - (place + 1) / height)))
         return lines
 
 
-def error_cell(error: float | None, ink: PaneStyles) -> tuple[str, int, Style]:
-    if error is None:
-        return "–", 8, ink.muted
-    size = abs(error)
-    text = "0.00%" if size < 0.00005 else f"{error:+.2%}" if size < 0.1 else f"{error:+.0%}"
-    return (
-        text,
-        8,
-        ink.bad if size >= _LARGE_ERROR else ink.warning if size >= _NOTABLE_ERROR else ink.good,
-    )
-
-
 @lru_cache(maxsize=512)
 def _names(
-    setup: Setup, row: int, scope: str, holder: str, widths: tuple[int, int, int], ink: PaneStyles
+    setup: Setup, row: int, scope: str, holder: str, widths: _Widths, ink: PaneStyles
 ) -> Line:
     """The columns before the figures: the counter, the event's key and name, and the scope."""
-    on_width, name_width, scope_width = widths
     event = setup.events[row]
     has_key = event.counters and not event.pmu.startswith("uncore")
-    line = Line().cell(holder, on_width - 3, ink.muted)
-    line.cell(
-        key_of(row) if has_key else "", min(on_width, 3), ink.series[event.group % len(ink.series)]
-    )
-    line.cell(fit_ends(setup.labels[row], name_width - 1), name_width, ink.text)
-    return line.cell(scope, scope_width, ink.muted, right=True)
+    line = Line().cell(holder, widths.on - 3, ink.muted)
+    line.cell(key_of(row) if has_key else "", min(widths.on, 3), ink.series_of(event.group))
+    line.cell(fit_ends(setup.labels[row], widths.name - 1), widths.name, ink.text)
+    return line.right(scope, widths.scope, ink.muted)
 
 
 def _share_text(running: float | None) -> str:

@@ -2,6 +2,8 @@
 
 import zlib
 
+from rich.style import Style
+
 from pmutop.frames.flame import Box, FlameGraph, Path
 from pmutop.symbols.names import short_name
 from pmutop.ui.line import Line, fit
@@ -29,38 +31,38 @@ class FlameView:
             self.selected = self.selected[:-1]
         self.selected = self.selected or self.root
         self._first_level = max(len(self.selected) - len(self.root) + 2 - height, 0)
-        return [
-            self._level(boxes, search.lower(), ink)
-            for boxes in levels[self._first_level :][:height]
-        ]
+        in_sight = levels[self._first_level : self._first_level + height]
+        return [self._level(boxes, search.lower(), ink) for boxes in in_sight]
 
     @property
     def selected_box(self) -> Box | None:
-        return next(
-            (box for box in self._boxes_at(self.selected) if box.path == self.selected), None
-        )
+        boxes = self._boxes_at(self.selected)
+        return next((box for box in boxes if box.path == self.selected), None)
 
-    def move(self, down: int, right: int) -> None:
-        if down < 0 and len(self.selected) > len(self.root):
+    def move_down(self, levels: int) -> None:
+        """Selects the widest callee, or for a negative number the caller."""
+        if levels < 0 and len(self.selected) > len(self.root):
             self.selected = self.selected[:-1]
-        elif down > 0:
-            below = [
-                box
-                for box in self._boxes_at((*self.selected, ""))
-                if box.path[:-1] == self.selected
-            ]
-            self.selected = max(below, key=lambda box: box.period).path if below else self.selected
-        elif right and self.selected in (
-            paths := [box.path for box in self._boxes_at(self.selected)]
-        ):
-            self.selected = paths[max(min(paths.index(self.selected) + right, len(paths) - 1), 0)]
+        elif levels > 0:
+            next_level = self._boxes_at((*self.selected, ""))
+            if callees := [box for box in next_level if box.path[:-1] == self.selected]:
+                self.selected = max(callees, key=lambda box: box.period).path
+
+    def move_right(self, boxes: int) -> None:
+        paths = [box.path for box in self._boxes_at(self.selected)]
+        if self.selected in paths:
+            place = paths.index(self.selected) + boxes
+            self.selected = paths[max(min(place, len(paths) - 1), 0)]
 
     def select_at(self, x: int, y: int) -> bool:
-        for boxes in self._levels[self._first_level + y :][: int(y >= 0)]:
-            for box in boxes:
-                if x in range(*self._columns(box)):
-                    self.selected = box.path
-                    return True
+        """Selects the box at a place in the graph, and returns whether there is one."""
+        level = self._first_level + y
+        if y < 0 or level >= len(self._levels):
+            return False
+        for box in self._levels[level]:
+            if x in range(*self._columns(box)):
+                self.selected = box.path
+                return True
         return False
 
     def _boxes_at(self, path: Path) -> list[Box]:
@@ -75,23 +77,23 @@ class FlameView:
         line = Line()
         for box in boxes:
             start, end = self._columns(box)
-            name = box.path[-1] if box.path else "all"
-            is_match = bool(search) and search in name.lower()
-            style = ink.flames[zlib.crc32(name.encode()) % len(ink.flames)]
-            if box.path == self.selected:
-                style = ink.chosen
-            elif search:
-                style = (
-                    ink.found if is_match else ink.text + ink.selection if ink.colour else ink.text
-                )
-            elif box.is_kernel:
-                style = ink.kernel_flame
-            label = (
-                "▶" * (box.path == self.selected)
-                + "*" * (is_match and ink.patterns)
-                + short_name(name, end - start - 1)
-            )
             line.resize(start, ink.text)
             if end > start:
-                line.text(fit(label, end - start - 1) + "▕", style)
+                marks, style = self._look_of(box, search, ink)
+                room = end - start - 1
+                line.text(fit(marks + short_name(box.name, room), room) + "▕", style)
         return line
+
+    def _look_of(self, box: Box, search: str, ink: PaneStyles) -> tuple[str, Style]:
+        """The marks before a box's name, and its style."""
+        is_match = bool(search) and search in box.name.lower()
+        mark = "*" if is_match and ink.patterns else ""
+        if box.path == self.selected:
+            return f"▶{mark}", ink.chosen
+        if is_match:
+            return mark, ink.found
+        if search:
+            return "", ink.text + ink.selection if ink.colour else ink.text
+        if box.is_kernel:
+            return "", ink.kernel_flame
+        return "", ink.flames[zlib.crc32(box.name.encode()) % len(ink.flames)]

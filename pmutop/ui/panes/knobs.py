@@ -11,9 +11,11 @@ from pmutop.monitor.view import View
 from pmutop.readings.workbench import KnobState
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.pieces import key_hints
 from pmutop.ui.styles import PaneStyles
 
 _NAME, _VALUE, _TRACK = 17, 15, 16
+_KEYS = (("↑↓", "choose"), ("←→", "turn"), ("Enter", "type a value"), ("Esc", "close"))
 
 
 class Turn(Message):
@@ -47,39 +49,25 @@ class KnobsPane(Pane):
         return f"{self.selected + 1}/{len(self.knobs)}"
 
     def footnote(self, width: int) -> Line:
-        line = Line()
-        for key, action in (
-            ("↑↓", "choose"),
-            ("←→", "turn"),
-            ("Enter", "type a value"),
-            ("Esc", "close"),
-        ):
-            line.add(key, self.ink.title).add(f" {action}  ", self.ink.muted)
-        return line
+        return key_hints(_KEYS, self.ink)
 
     def body(self, width: int, height: int) -> list[Line]:
-        ink, lines = self.ink, list[Line]()
+        lines: list[Line] = []
         for place in self.rows_in_view(len(self.knobs), height):
-            knob = self.knobs[place]
-            line = Line().cell(knob.name, _NAME, ink.text)
-            line.cell(
-                f"{knob.stops[knob.place]} ",
-                _VALUE,
-                ink.alert if knob.is_changed else ink.strong,
-                right=True,
-            )
-            track = _TRACK if width >= 100 else _TRACK // 2
-            at = round(knob.place / (len(knob.stops) - 1) * (track - 1))
-            line.add("─" * at, ink.border).add("●", ink.accent).add(
-                "─" * (track - 1 - at), ink.border
-            )
-            self.add_row(
-                lines,
-                place,
-                line.cell(f"  {knob.description}", width - line.width, ink.muted),
-                width,
-            )
+            self.add_row(lines, place, self._line(self.knobs[place], width), width)
         return lines
+
+    def _line(self, knob: KnobState, width: int) -> Line:
+        ink = self.ink
+        line = Line().cell(knob.name, _NAME, ink.text)
+        line.right(
+            f"{knob.stops[knob.place]} ", _VALUE, ink.alert if knob.is_changed else ink.strong
+        )
+        track = (_TRACK if width >= 100 else _TRACK // 2) - 1
+        before = round(knob.place / (len(knob.stops) - 1) * track)
+        line.add("─" * before, ink.border).add("●", ink.accent)
+        line.add("─" * (track - before), ink.border)
+        return line.cell(f"  {knob.description}", width - line.width, ink.muted)
 
     def action_turn(self, direction: int) -> None:
         if not self.knobs:

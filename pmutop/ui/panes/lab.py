@@ -1,11 +1,9 @@
 """Pane 5: the truth and every driver variant side by side, a picture, and the lab's story."""
 
-import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from rich.style import Style
 from rich.text import Text
 
 from pmutop.base.arrays import Floats
@@ -15,19 +13,20 @@ from pmutop.readings.lab import Comparison, Lab
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.pieces import padded, rule, wrapped
 from pmutop.ui.prose import Prose
 
 _SIDE_BY_SIDE = 130
 _NAME, _FIGURE, _ERROR, _BAR, _SCALE = 16, 11, 9, 10, 8
 _SMALLEST_SCALE = 0.05
 _MOST_FRAMES = 120
-_ROOM_FOR_A_PICTURE = 8
+_ROOM_FOR_A_PICTURE, _ROOM_FOR_THE_STORY = 8, 6
+_HEADING = 9  # of a paragraph of the story
+_WITH_BARS = 100  # cells of the table
 _WRITTEN_FOR = "The story is of the lab as it opens. Now it has"
 
 
-@lru_cache(maxsize=16)
-def _wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width)
+_wrapped = lru_cache(maxsize=16)(wrapped)  # the story is the same in every frame
 
 
 class LabPane(Pane):
@@ -56,7 +55,8 @@ class LabPane(Pane):
         if len(self.view.variants) > 1:
             line.add(f"▶ {setup.variant}", ink.title)
             line.add(f": {setup.variant_description}  ", ink.muted)
-        return line.add("Enter: the whole story" * (line.width + 22 <= width), ink.muted)
+        hint = "Enter: the whole story"
+        return line.add(hint, ink.muted) if line.width + len(hint) <= width else line
 
     def explanation(self) -> tuple[str, Text]:
         prose = Prose()
@@ -69,22 +69,25 @@ class LabPane(Pane):
 
     def body(self, width: int, height: int) -> list[Line]:
         if width >= _SIDE_BY_SIDE and self._lab.picture:
-            left = width // 2
-            table = self._table(left, max(height // 2, min(self._least_height(), height)))
-            column = [*table, Line(), *self._story(left, height - len(table) - 1)]
-            column += [Line() for _ in range(height - len(column))]
-            for line, drawn in zip(column, self._picture(width - left - 3, height), strict=False):
-                line.resize(left + 3, self.ink.text).extend(drawn)
-            return column
-        room = _ROOM_FOR_A_PICTURE if self._lab.picture else 6
-        lines = self._table(
-            width,
-            min(self._least_height(), max(height - room, 2 + len(self.view.variants)))
-            if self._lab.picture
-            else max(height - room, min(height, self._least_height())),
-        )
+            return self._side_by_side(width, height)
+        if self._lab.picture:
+            one_comparison = 2 + len(self.view.variants)
+            room = max(height - _ROOM_FOR_A_PICTURE, one_comparison)
+            table_height = min(self._least_height(), room)
+        else:
+            table_height = max(height - _ROOM_FOR_THE_STORY, min(height, self._least_height()))
+        lines = self._table(width, table_height)
         lines += self._picture(width, height - len(lines))
         return lines + self._story(width, height - len(lines))
+
+    def _side_by_side(self, width: int, height: int) -> list[Line]:
+        """The table and the story at the left, and the picture at the right."""
+        left = width // 2
+        table = self._table(left, max(height // 2, min(self._least_height(), height)))
+        lines = padded([*table, Line(), *self._story(left, height - len(table) - 1)], height)
+        for line, drawn in zip(lines, self._picture(width - left - 3, height), strict=False):
+            line.resize(left + 3, self.ink.text).extend(drawn)
+        return lines
 
     def _picture(self, width: int, height: int) -> list[Line]:
         from pmutop.ui.pictures import picture_of  # which the first frame of the tour does without
@@ -100,49 +103,46 @@ class LabPane(Pane):
         """What to watch would give the answer away while the truth is hidden."""
         told = [each for each in self._lab.story if each[0] != "Watch" or not self.view.hides_truth]
         departures = ", ".join(self.view.setup.departures)
-        return [("Changed", f"{_WRITTEN_FOR} {departures}.")] * bool(departures and told) + told
+        if departures and told:
+            told.insert(0, ("Changed", f"{_WRITTEN_FOR} {departures}."))
+        return told
 
     def _story(self, width: int, height: int) -> list[Line]:
         """Whole paragraphs, as many as fit; what to watch is kept first."""
-        wrapped = {heading: _wrapped(text, width - 9) for heading, text in self._paragraphs()}
+        texts = {heading: _wrapped(text, width - _HEADING) for heading, text in self._paragraphs()}
         kept, room = set[str](), height
-        for heading in sorted(wrapped, key=lambda heading: heading not in ("Changed", "Watch")):
-            if len(wrapped[heading]) <= room:
+        for heading in sorted(texts, key=lambda heading: heading not in ("Changed", "Watch")):
+            if len(texts[heading]) <= room:
                 kept.add(heading)
-                room -= len(wrapped[heading])
+                room -= len(texts[heading])
         lines: list[Line] = []
-        for heading in filter(kept.__contains__, wrapped):
-            lines += [Line()] * (bool(lines) and room >= len(kept) - 1)
-            for place, text in enumerate(wrapped[heading]):
-                label = Line().cell(heading * (not place), 9, self.ink.title)
+        for heading in (each for each in texts if each in kept):
+            if lines and room >= len(kept) - 1:
+                lines.append(Line())
+            for place, text in enumerate(texts[heading]):
+                label = Line().cell("" if place else heading, _HEADING, self.ink.title)
                 lines.append(label.text(text, self.ink.text))
         return lines
 
     def _table(self, width: int, height: int) -> list[Line]:
-        ink, variants = self.ink, len(self.view.variants)
-        head = Line().cell("", _NAME, ink.muted).cell("measured", _FIGURE, ink.muted, right=True)
-        for name in ("error", "in all"):
-            head.cell(name, _ERROR, ink.muted, right=True)
-        head.cell("  true│" if width >= 100 else "", (_BAR + 3) * (width >= 100), ink.muted)
+        """For each comparison, a line of its truth and some for each variant."""
+        ink, variants, comparisons = self.ink, len(self.view.variants), self._comparisons
+        head = Line().cell("", _NAME, ink.muted).right("measured", _FIGURE, ink.muted)
+        head.right("error", _ERROR, ink.muted).right("in all", _ERROR, ink.muted)
+        if width >= _WITH_BARS:
+            head.cell("  true│", _BAR + 3, ink.muted)
         points = max(width - head.width - 2 - _SCALE, 1)
-        head.add("  ", ink.muted).extend(
-            graphs.changes(self.view.history[-_MOST_FRAMES:], points, "error over time", ink)
-        )
-        shown = self.rows_in_view(len(self._comparisons), max((height - 1) // (variants + 1), 1))
-        rows_each = (height - 1 - len(shown)) // (len(shown) * variants)
-        lines = [head]
+        changes = graphs.changes(self.view.history[-_MOST_FRAMES:], points, "error over time", ink)
+        lines = [head.add("  ", ink.muted).extend(changes)]
+        shown = self.rows_in_view(len(comparisons), max((height - 1) // (variants + 1), 1))
+        room_each = (height - 1 - len(shown)) // (len(shown) * variants)
+        graph_height = 1 if room_each < 2 else min(room_each // 2 * 2, 4)  # as high as it is deep
         for place in shown:
-            title, *block = self._block(
-                self._comparisons[place],
-                width,
-                points,
-                1 if rows_each < 2 else min(rows_each // 2 * 2, 4),
-            )
-            if len(shown) < len(self._comparisons):
-                title.resize(width - 9, ink.border).add(
-                    f" ↑↓ {place + 1}/{len(self._comparisons)}", ink.muted
-                )
-            if len(self._comparisons) > 1:
+            title, *block = self._block(comparisons[place], width, points, graph_height)
+            if len(shown) < len(comparisons):
+                title.resize(width - 9, ink.border)
+                title.add(f" ↑↓ {place + 1}/{len(comparisons)}", ink.muted)
+            if len(comparisons) > 1:
                 self.add_row(lines, place, title, width)
             else:
                 lines.append(title)
@@ -155,60 +155,46 @@ class LabPane(Pane):
             [compare(frame, comparison) for frame in history[-min(points, _MOST_FRAMES) :]]
             for history in self.view.variants
         ]
-        errors: Floats = np.array(
-            [[each.error for each in history] for history in histories], float
-        )
+        errors: Floats = np.array([[each.error for each in own] for own in histories], float)
         top = graphs.round_up(max(graphs.peak(abs(errors).ravel()), _SMALLEST_SCALE))
         latest = [history[-1] for history in histories]
         true = next((each for each in latest if each.truth is not None), latest[0])
-        title = Line().cell("truth", _NAME, ink.strong)
-        title.cell(
-            "hidden" if self.view.hides_truth else true.format(true.truth),
-            _FIGURE,
-            ink.strong,
-            right=True,
-        )
-        lines = [title.add("  ", ink.text).extend(self.rule(comparison.label, width - title.width))]
+        truth = "hidden" if self.view.hides_truth else true.format(true.truth)
+        title = Line().cell("truth", _NAME, ink.strong).right(truth, _FIGURE, ink.strong)
+        title.add("  ", ink.text)
+        lines = [title.extend(rule(comparison.label, width - title.width, ink))]
         scale = f" ±{100 * top:g}{' pt' if true.unit == '%' else '%'}"
-        for place, whole in enumerate(self.view.wholes):
-            own = self._figures(
-                whole, place, latest[place], compare(whole, comparison), rows, width
-            )
-            if latest[place].error is not None:
+        for place, (whole, now) in enumerate(zip(self.view.wholes, latest, strict=False)):
+            own = self._figures(whole, place, now, compare(whole, comparison), rows, width)
+            if now.error is not None:
                 chart = graphs.signed(graphs.window(errors[place], points), top, rows)
-                for number, (line, text) in enumerate(zip(own, chart, strict=True)):
-                    line.resize(width - points - _SCALE, ink.text).add(text, self._colour(place))
-                    line.add(scale * (not number), ink.muted)
+                for line, text in zip(own, chart, strict=True):
+                    line.resize(width - points - _SCALE, ink.text).add(text, ink.series_of(place))
+                own[0].add(scale, ink.muted)
             lines += own
         return lines
 
     def _figures(
         self, whole: Frame, place: int, now: Compared, in_all: Compared, rows: int, width: int
     ) -> Sequence[Line]:
-        """Its line lies on the middle line of its graph."""
-        ink, is_shown = self.ink, whole.setup is self.view.setup and len(self.view.variants) > 1
-        lines = [Line() for _ in range(rows)]
+        """One variant's lines. Its figures stand on the middle line of its graph."""
+        ink, colour = self.ink, self.ink.series_of(place)
+        is_shown = whole.setup is self.view.setup and len(self.view.variants) > 1
+        lines = padded([], rows)
         line, *below = lines[max(rows // 2 - 1, 0) :]
         line.add("▶ " if is_shown else "  ", ink.title)
-        line.cell(whole.setup.variant or "", _NAME - 2, self._colour(place))
+        line.cell(whole.setup.variant or "", _NAME - 2, colour)
         if now.value is None:
-            texts = textwrap.wrap(
-                now.remark, width - _NAME, max_lines=1 + len(below), placeholder="…"
-            )
+            texts = wrapped(now.remark, width - _NAME, 1 + len(below))
             for row, text in zip([line, *below], texts, strict=False):
                 row.resize(_NAME, ink.text).text(text, ink.warning)
             return lines
-        line.cell(now.format(now.value), _FIGURE, ink.text, right=True)
+        line.right(now.format(now.value), _FIGURE, ink.text)
         for each in (now, in_all):
-            style = ink.muted if each.error is None else ink.bad if each.is_wrong else ink.good
-            line.cell(each.error_text, _ERROR, style, right=True)
-        if width >= 100 and now.truth:
-            line.add(" ", ink.text).extend(
-                graphs.against(now.value, now.truth, _BAR, self._colour(place), ink)
-            )
-        for row in below[:1]:
-            row.text(f"    {now.remark}", ink.muted)
+            verdict = ink.bad if each.is_wrong else ink.good
+            line.right(each.error_text, _ERROR, ink.muted if each.error is None else verdict)
+        if width >= _WITH_BARS and now.truth:
+            line.add(" ", ink.text).extend(graphs.against(now.value, now.truth, _BAR, colour, ink))
+        if below:
+            below[0].text(f"    {now.remark}", ink.muted)
         return lines
-
-    def _colour(self, variant: int) -> Style:
-        return self.ink.series[variant % len(self.ink.series)]

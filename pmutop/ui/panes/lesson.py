@@ -1,11 +1,10 @@
 """The step of a lesson, under the header."""
 
-import textwrap
-
 from pmutop.monitor.view import View
 from pmutop.readings.lab import LessonStep
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.line import Line
+from pmutop.ui.pieces import padded, wrapped
 from pmutop.ui.styles import PaneStyles
 
 _LABEL = 7
@@ -25,23 +24,16 @@ class LessonLines(Canvas):
     def draw(self, width: int, height: int) -> list[Line]:
         if self.place is None:
             return []
-        ink, lines = self.ink, []
+        ink, texts = self.ink, self._wrapped(width)
         style = ink.alert if self.steps[self.place].is_question else ink.strong
-        for number, text in enumerate(self._wrapped(width)):
-            label = f" {self.place + 1}/{len(self.steps)} " * (not number)
-            lines.append(
-                Line()
-                .add(" ", ink.text)
-                .add(label, ink.badge)
-                .resize(_LABEL, ink.text)
-                .text(text, style)
-            )
+        number = Line().add(" ", ink.text).add(f" {self.place + 1}/{len(self.steps)} ", ink.badge)
+        lines = padded([number], len(texts))
+        for line, text in zip(lines, texts, strict=False):
+            line.resize(_LABEL, ink.text).text(text, style)
         if lines[-1].width + len(_KEYS) + 2 <= width:
             lines[-1].resize(width - len(_KEYS) - 1, ink.text).add(_KEYS, ink.muted)
         return lines
 
     def _wrapped(self, width: int) -> list[str]:
         text = "" if self.place is None else self.steps[self.place].text
-        return textwrap.wrap(
-            text, max(width - _LABEL - 1, 8), max_lines=_MOST_LINES, placeholder="…"
-        )
+        return wrapped(text, width - _LABEL - 1, _MOST_LINES)

@@ -1,6 +1,5 @@
 """The mechanism of a lab's fault: two drivers side by side, a step at a time."""
 
-import textwrap
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -11,11 +10,14 @@ from pmutop.readings.log import Action, Origin
 from pmutop.readings.trace import Pair, Side, Trace, TraceStep
 from pmutop.ui.line import Line
 from pmutop.ui.pane import Pane
+from pmutop.ui.pieces import key_hints, padded, rule, wrapped
 from pmutop.ui.scrolling import ALL_THE_WAY
 from pmutop.ui.styles import PaneStyles
 
 _GUTTER = 2
 _FIGURES = 16
+_KEYS = (("← →", "step"), ("Home End", "first, last"), ("Esc", "back"))
+_WAITING = "Running the scenario again, up to its first fault… Esc returns."
 _WITH_SENTENCES = 100  # cells of a side
 
 
@@ -45,10 +47,7 @@ class MechanismPane(Pane):
     def why_empty(self) -> str:
         if self._trace:
             return "" if self._pairs else "Nothing happened on this CPU."
-        return (
-            self._reason_for_none
-            or "Running the scenario again, up to its first fault… Esc returns."
-        )
+        return self._reason_for_none or _WAITING
 
     def row_count(self) -> int:
         return len(self._pairs)
@@ -58,10 +57,10 @@ class MechanismPane(Pane):
         return f"CPU {self._trace.cpu} · step {self.selected + 1} of {len(self._pairs)}"
 
     def footnote(self, width: int) -> Line:
-        line = Line()
-        for key, action in (("← →", "step"), ("Home End", "first, last"), ("Esc", "back")):
-            line.add(key, self.ink.title).add(f" {action}  ", self.ink.muted)
-        return line.add("▶ where the two part" * (self._parting is not None), self.ink.alert)
+        line = key_hints(_KEYS, self.ink)
+        if self._parting is not None:
+            line.add("  ▶ where the two part", self.ink.alert)
+        return line
 
     def action_explain(self) -> None:
         """The selected step is explained all the time."""
@@ -77,18 +76,21 @@ class MechanismPane(Pane):
         for place in self.rows_in_view(len(self._pairs), height - len(lines) - len(words)):
             steps = [self._step(step, cells) for step in self._pairs[place][: len(sides)]]
             self.add_row(lines, place, self._beside(steps, cells, place == self._parting), width)
-        return lines + [Line() for _ in range(height - len(lines) - len(words))] + words
+        return padded(lines, height - len(words)) + words
 
     def _beside(self, sides: list[Line], cells: int, is_parting: bool = False) -> Line:
         line = Line().add("▶ " if is_parting else "  ", self.ink.alert)
         for place, side in enumerate(sides):
-            line.add(" │ " * bool(place), self.ink.border).extend(side.resize(cells, self.ink.text))
+            if place:
+                line.add(" │ ", self.ink.border)
+            line.extend(side.resize(cells, self.ink.text))
         return line
 
     def _heading(self, side: Side, cells: int) -> Line:
         ink = self.ink
         line = Line().text(side.name, ink.bad if side.is_wrong else ink.good)
-        line.text(f": {side.description}" * (cells >= 60), ink.muted)
+        if cells >= 60:
+            line.text(f": {side.description}", ink.muted)
         return line.resize(cells - _FIGURES, ink.text).add(f"{'count':>8}{'true':>8}", ink.muted)
 
     def _step(self, step: TraceStep | None, cells: int) -> Line:
@@ -97,27 +99,27 @@ class MechanismPane(Pane):
             return line
         styles = {Origin.NMI: ink.alert, Origin.HARDWARE: ink.accent}
         style = ink.strong if step.action is Action.COUNT else styles.get(step.origin, ink.text)
-        line.add(f"{step.time_ns / SECOND:.9f} " * (cells >= 64), ink.muted)
+        if cells >= 64:
+            line.add(f"{step.time_ns / SECOND:.9f} ", ink.muted)
         line.add("│ " * step.depth, ink.border).text(step.summary, style)
         if cells >= _WITH_SENTENCES:
             line.resize(56, ink.text).text(step.text, ink.muted)
         line.resize(cells - _FIGURES, ink.text)
-        line.cell(si(step.count or 0), 8, ink.text, right=True)
+        line.right(si(step.count or 0), 8, ink.text)
         is_known = step.truth is not None and not self.view.hides_truth
-        return line.cell(si(step.truth or 0) if is_known else "–", 8, ink.muted, right=True)
+        return line.right(si(step.truth or 0) if is_known else "–", 8, ink.muted)
 
     def _words(self, sides: list[Side], width: int) -> list[Line]:
         """The selected step of each side, in as many lines each time."""
         assert self._trace
         ink, lines_each = self.ink, 2 if width < 130 else 1
-        lines = [self.rule(f"count and truth: {self._trace.watched}", width)]
+        lines = [rule(f"count and truth: {self._trace.watched}", width, ink)]
         name_width = min(max(len(side.name) for side in sides), 20) + 2
         for side, step in zip(sides, self._pairs[self.selected], strict=False):
             text = f"{step.time_ns / SECOND:.9f} s. {step.text}" if step else "It has no such step."
-            wrapped = textwrap.wrap(text, width - name_width, max_lines=lines_each, placeholder="…")
-            for place in range(lines_each):
-                name = Line().cell(
-                    side.name * (not place), name_width, ink.bad if side.is_wrong else ink.good
-                )
-                lines.append(name.text("".join(wrapped[place : place + 1]), ink.text))
+            name = Line().cell(side.name, name_width, ink.bad if side.is_wrong else ink.good)
+            own = padded([name], lines_each)
+            for line, part in zip(own, wrapped(text, width - name_width, lines_each), strict=False):
+                line.resize(name_width, ink.text).text(part, ink.text)
+            lines += own
         return lines

@@ -40,8 +40,7 @@ class MetricsPane(Pane):
         return [(each.pmu, each.metric.name, scope) for each, scope in self._rows()]
 
     def subtitle(self) -> str:
-        place = f"{self.selected + 1}/{count}" if (count := self.row_count()) else "no match"
-        return place + f" · filter '{self.filter}'" * bool(self.filter)
+        return " · ".join(self.place_and_filter())
 
     def explanation(self) -> tuple[str, Text]:
         return explain_metric(self.view.scoped[-1], *self._rows()[self.selected])
@@ -50,35 +49,33 @@ class MetricsPane(Pane):
         ink, frame, rows = self.ink, self.view.scoped[-1], self._rows()
         names = [frame.setup.short_tag(each.pmu) + each.metric.title for each, _ in rows]
         name_width = min(max(map(cell_len, names), default=8) + 1, width - _FIGURE - 12)
-        scope_width = (min(frame.counts.scopes.width, 16) + 1) * (self.view.scope is not Scope.ALL)
-        baseline = self.view.baseline if self.view.scope is Scope.ALL else None
-        truth_width = 11 * bool(baseline or (frame.counts.truth is not None and width >= 70))
-        points = width - name_width - scope_width - _FIGURE - truth_width - 3
-        points *= not self.view.is_one_frame
+        is_split = self.view.scope is not Scope.ALL
+        scope_width = min(frame.counts.scopes.width, 16) + 1 if is_split else 0
+        baseline = None if is_split else self.view.baseline
+        has_truth = frame.counts.truth is not None and width >= 70
+        other_width = 11 if baseline or has_truth else 0
+        room = width - name_width - scope_width - _FIGURE - other_width - 3
+        points = 0 if self.view.is_one_frame else room
         head = Line().cell(*self.heading("metric", name_width + scope_width))
-        head.cell(*self.heading("value", _FIGURE), right=True).add("  ", ink.muted)
-        head.cell("change" if baseline else "true", truth_width, ink.muted, right=True)
-        lines = [head.add(" history" * (points >= 7), ink.muted)]
+        head.right(*self.heading("value", _FIGURE)).add("  ", ink.muted)
+        head.right("change" if baseline else "true", other_width, ink.muted)
+        lines = [head.add(" history" if points >= 7 else "", ink.muted)]
         for place in self.rows_in_view(len(rows), height - 1):
             figure, scope = rows[place]
             line = Line().cell(fit_ends(names[place], name_width - 1), name_width, ink.text)
             line.cell(frame.counts.scopes.names[scope], scope_width, ink.muted)
-            if (value := figure.at(scope)) is None:
+            if figure.at(scope) is None:
                 line.add(f" {figure.status(scope)}", ink.warning)
                 line.cell(f" {figure.reason(scope)}", width - line.width, ink.muted)
             else:
-                text = "~" * figure.mixes_groups(scope) + figure.metric.format(value)
                 style = ink.bad if figure.impossible[scope] else ink.strong
-                line.cell(text, _FIGURE, style, right=True).add(
-                    f" {figure.mark(scope) or ' '}", ink.alert
-                )
-                truth = figure.truth_at(scope)
-                true = "–" if truth is None else figure.metric.format(truth).partition(" ")[0]
-                true = metric_change(baseline, figure) if baseline else true
-                line.cell(true, truth_width, ink.muted, right=True)
+                line.right(figure.text_at(scope), _FIGURE, style)
+                line.add(f" {figure.mark(scope) or ' '}", ink.alert)
+                other = metric_change(baseline, figure) if baseline else _truth_text(figure, scope)
+                line.right(other, other_width, ink.muted)
                 if points >= 4:
                     spark = graphs.sparklines(self._history(figure, scope, points)[None])[0]
-                    line.add(f" {spark}", ink.series[place % len(ink.series)])
+                    line.add(f" {spark}", ink.series_of(place))
             self.add_row(lines, place, line, width)
         return lines
 
@@ -88,7 +85,7 @@ class MetricsPane(Pane):
             (each, scope)
             for each in self.view.scoped[-1].metrics
             if not each.metric.node and text in f"{each.metric.name} {each.metric.title}".lower()
-            for scope in each.present.nonzero()[0].tolist()
+            for scope in each.scopes
         ]
         if self.sort_key == "metric":
             rows.sort(key=lambda row: row[0].metric.title.lower())
@@ -101,3 +98,9 @@ class MetricsPane(Pane):
         past = (frame.metrics_by_name.get(key) for frame in self.view.scoped[-points:])
         values = [each.values.item(scope) if each else np.nan for each in past]
         return graphs.window(np.array(values), points)
+
+
+def _truth_text(figure: MetricValues, scope: int) -> str:
+    """Without its unit, which stands beside it already."""
+    truth = figure.truth_at(scope)
+    return "–" if truth is None else figure.metric.format(truth).partition(" ")[0]

@@ -10,6 +10,7 @@ from pmutop.monitor.view import View
 from pmutop.readings.processes import ProcessRow
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
+from pmutop.ui.memo import Memo
 from pmutop.ui.pane import Pane
 from pmutop.ui.styles import PaneStyles
 
@@ -23,13 +24,16 @@ _KEYS: dict[str, Callable[[ProcessRow], Any]] = {
 
 
 class Follow(Message):
+    """The user wants to watch one process, or with None the whole system again."""
+
     def __init__(self, pid: int | None) -> None:
-        """None leads back."""
         super().__init__()
         self.pid = pid
 
 
 class InSight(Message):
+    """The rows on the screen, which are to get counters of their own."""
+
     def __init__(self, ids: Sequence[int], threads: bool) -> None:
         super().__init__()
         self.ids, self.threads = ids, threads
@@ -44,7 +48,7 @@ class ProcessesPane(Pane):
         self.wants_threads = False
         self._told: object = None
         self._drawn_selection: int | None = None
-        self._sorted: tuple[object, list[ProcessRow]] = None, []
+        self._known_rows = Memo[list[ProcessRow]]()
 
     def is_offered(self) -> bool:
         return self.view.setup.can.list_processes
@@ -57,13 +61,13 @@ class ProcessesPane(Pane):
 
     def subtitle(self) -> str:
         has_threads = any(row.is_thread for row in self.frame.processes[:1])
-        count = f"{self.row_count()}{' threads' * has_threads}"
-        return count + f" · filter '{self.filter}'" * bool(self.filter)
+        count = f"{self.row_count()} threads" if has_threads else str(self.row_count())
+        return f"{count} · filter '{self.filter}'" if self.filter else count
 
     def footnote(self, width: int) -> Line:
         other = "processes" if self.wants_threads else "threads"
         hint = f"Enter follows a process · Esc leads back · H {other}"
-        return Line().add(hint * (not self.view.playback), self.ink.muted)
+        return Line().add("" if self.view.playback else hint, self.ink.muted)
 
     def action_explain(self) -> None:
         if self.view.history and self._rows():
@@ -74,53 +78,18 @@ class ProcessesPane(Pane):
             self.post_message(Follow(row.pid if row.is_main else row.parent))
 
     def body(self, width: int, height: int) -> list[Line]:
-        ink, rows, has_pmu = self.ink, self._rows(), bool(self.view.setup.core_pmus)
-        gauge = 11 * (width >= 100)
-        columns = (
-            ("pid", 7),
-            ("user", 10),
-            ("S", 2),
-            ("CPU", 8),
-            ("", gauge),
-            ("memory", 9),
-            ("IPC", 6) if has_pmu else ("faults/s", 9),
-            ("command", 9),
-        )
-        lines = [Line()]
-        for title, cells in columns:
-            lines[0].cell(*self.heading(title, cells), right=True)
-        shown = self.rows_in_view(len(rows), height - 1)
+        rows, has_gauge = self._rows(), width >= 100
+        counted, counted_width = ("IPC", 6) if self.view.setup.core_pmus else ("faults/s", 9)
+        columns = {"pid": 7, "user": 10, "S": 2, "CPU": 8, "": 11 if has_gauge else 0}
+        columns |= {"memory": 9, counted: counted_width, "command": 9}
+        head = Line()
+        for title, cells in columns.items():
+            head.right(*self.heading(title, cells))
+        lines, shown = [head], self.rows_in_view(len(rows), height - 1)
         for place in shown:
-            row = rows[place]
-            line = Line().cell(str(row.pid), 7, ink.muted, right=True)
-            line.cell(f" {row.user}", 10, ink.muted, right=True)
-            line.cell(
-                row.state,
-                2,
-                {"R": ink.good, "D": ink.warning}.get(row.state, ink.muted),
-                right=True,
-            )
-            cpu = "–" if row.cpu is None else f"{row.cpu:.1%}"
-            line.cell(cpu, 8, ink.strong if row.cpu else ink.muted, right=True)
-            if gauge:
-                line.add(" ", ink.text).extend(
-                    graphs.gauge(row.cpu or 0, 10, ink.heat_of(row.cpu or 0), ink)
-                )
-            line.cell(si(row.memory, "B"), 9, ink.text, right=True)
-            counted = (
-                f"{row.ipc:.2f}"
-                if row.ipc is not None
-                else ""
-                if row.faults is None
-                else si(row.faults)
-            )
-            line.cell(counted, columns[-2][1], ink.accent, right=True)
-            name = (
-                f"{row.name} · {row.command}"
-                if row.is_thread and row.name != row.command
-                else row.command
-            )
-            self.add_row(lines, place, line.cell(f"  {name}", width - line.width, ink.text), width)
+            line = self._figures(rows[place], has_gauge, counted_width)
+            line.cell(f"  {_name_of(rows[place])}", width - line.width, self.ink.text)
+            self.add_row(lines, place, line, width)
         self._drawn_selection = rows[self.selected].pid if rows else None
         self.tell_what_is_in_sight([rows[place].pid for place in shown])
         return lines
@@ -131,13 +100,39 @@ class ProcessesPane(Pane):
             self._told = news
             self.post_message(InSight(ids, self.wants_threads))
 
+    def _figures(self, row: ProcessRow, has_gauge: bool, counted_width: int) -> Line:
+        ink = self.ink
+        line = Line().right(str(row.pid), 7, ink.muted).right(f" {row.user}", 10, ink.muted)
+        line.right(row.state, 2, {"R": ink.good, "D": ink.warning}.get(row.state, ink.muted))
+        cpu = "–" if row.cpu is None else f"{row.cpu:.1%}"
+        line.right(cpu, 8, ink.strong if row.cpu else ink.muted)
+        if has_gauge:
+            share = row.cpu or 0
+            line.add(" ", ink.text).extend(graphs.gauge(share, 10, ink.heat_of(share), ink))
+        line.right(si(row.memory, "B"), 9, ink.text)
+        return line.right(_counted(row), counted_width, ink.accent)
+
     def _rows(self) -> list[ProcessRow]:
-        occasion = self.view.setup, self.frame.time_ns, self.filter, self.sort_key, self.reverse
-        if self._sorted[0] != occasion:
-            text, rows = self.filter.lower(), self.frame.processes
-            if text:
-                rows = tuple(
-                    r for r in rows if text in f"{r.pid} {r.user} {r.name} {r.command}".lower()
-                )
-            self._sorted = occasion, sorted(rows, key=_KEYS[self.sort_key], reverse=self.reverse)
-        return self._sorted[1]
+        inputs = self.view.setup, self.frame.time_ns, self.filter, self.sort_key, self.reverse
+        return self._known_rows.get(inputs, self._chosen_rows)
+
+    def _chosen_rows(self) -> list[ProcessRow]:
+        rows = list(self.frame.processes)
+        if text := self.filter.lower():
+            rows = [row for row in rows if text in _searched_text(row)]
+        return sorted(rows, key=_KEYS[self.sort_key], reverse=self.reverse)
+
+
+def _searched_text(row: ProcessRow) -> str:
+    return f"{row.pid} {row.user} {row.name} {row.command}".lower()
+
+
+def _name_of(row: ProcessRow) -> str:
+    has_own_name = row.is_thread and row.name != row.command
+    return f"{row.name} · {row.command}" if has_own_name else row.command
+
+
+def _counted(row: ProcessRow) -> str:
+    if row.ipc is not None:
+        return f"{row.ipc:.2f}"
+    return "" if row.faults is None else si(row.faults)

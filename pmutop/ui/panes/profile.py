@@ -1,7 +1,6 @@
 """The profile, which fills the screen: a table, a symbol's callers and callees, or flames."""
 
-import textwrap
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -18,8 +17,10 @@ from pmutop.monitor.view import View
 from pmutop.symbols.names import short_name
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
+from pmutop.ui.memo import Memo
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.flame import FlameView
+from pmutop.ui.pieces import key_hints, paragraph
 from pmutop.ui.prose import Prose
 from pmutop.ui.styles import PaneStyles
 
@@ -31,6 +32,7 @@ _KEYS: dict[str, Callable[[ProfileRow], Any]] = {
     "name": lambda row: row.name.lower(),
 }
 _CALLER, _CALLEE = "called by", "calls"
+_Row = tuple[str, ProfileRow]  # after what it is to the symbol that was opened, if one was
 
 
 class ProfilePane(Pane):
@@ -53,7 +55,9 @@ class ProfilePane(Pane):
         self._event: int | None = None  # None: the first that has samples
         self._visited: list[tuple[str, str]] = []  # the symbols whose calls were opened
         self._flames: FlameView | None = None
-        self._made: dict[str, tuple[object, Any]] = {}
+        self._known_rows = Memo[list[_Row]]()
+        self._known_keys = Memo[Sequence[Hashable]]()
+        self._known_graph = Memo[FlameGraph]()
 
     def is_offered(self) -> bool:
         return False  # it has a key of its own
@@ -71,39 +75,35 @@ class ProfilePane(Pane):
 
     def row_keys(self) -> Sequence[Hashable]:
         rows = self._rows()
-        keys: list[Hashable] = self._once(
-            "keys", rows, lambda: [(kind, *r[:2]) for kind, r in rows]
-        )
-        return keys
+        return self._known_keys.get(rows, lambda: [(kind, r.name, r.detail) for kind, r in rows])
 
     def subtitle(self) -> str:
         sampled, frame = self._sampled, self._shown_frame
         time = "whole run" if self.of_whole_run else "this interval"
-        time += f", {span(frame.interval_s)}" * frame.setup.timed
+        if frame.setup.timed:
+            time += f", {span(frame.interval_s)}"
         parts = [frame.setup.label_of(sampled.event), plural(sampled.count, "sample"), time]
-        parts += [f"{sampled.lost:,} lost"] * bool(sampled.lost)
-        parts += [f"{'search' if self._flames else 'filter'} '{self.filter}'"] * bool(self.filter)
+        if sampled.lost:
+            parts.append(f"{sampled.lost:,} lost")
+        if self.filter:
+            parts.append(f"{'search' if self._flames else 'filter'} '{self.filter}'")
         return " · ".join(parts)
 
     def footnote(self, width: int) -> Line:
-        keys = [("G", "table" if self._flames else "flame graph")]
-        keys += (
-            [("Enter", "zoom"), ("/", "search")]
-            if self._flames
-            else [("Enter", "calls"), ("u", "group by"), ("/", "filter")]
-        )
+        if self._flames:
+            keys = [("G", "table"), ("Enter", "zoom"), ("/", "search")]
+        else:
+            keys = [("G", "flame graph"), ("Enter", "calls"), ("u", "group by"), ("/", "filter")]
         keys += [("i", "interval" if self.of_whole_run else "whole run"), ("Esc", "back")]
-        keys += [("E", "event")] * (len(self.view.setup.samplers) > 1)
-        line = Line()
-        for key, action in keys:
-            line.add(f"{key} ", self.ink.title).add(f"{action}  ", self.ink.muted)
-        return line.resize(min(line.width - 2, width), self.ink.muted)
+        if len(self.view.setup.samplers) > 1:
+            keys.append(("E", "event"))
+        line = key_hints(keys, self.ink)
+        return line.resize(min(line.width, width), self.ink.muted)
 
     def body(self, width: int, height: int) -> list[Line]:
         profile = self._profile
         wants_stacks = self._flames or self._visited or self._sampled.sampler.has_stacks
-        advice = textwrap.wrap(profile.stack_advice, width) if wants_stacks else []
-        lines = [Line().text(each, self.ink.warning) for each in advice]
+        lines = paragraph(profile.stack_advice, width, self.ink.warning) if wants_stacks else []
         if not profile.count:
             when = "so far" if self.of_whole_run else "in this interval"
             return [Line().add(f"No sample {when}.", self.ink.muted)]
@@ -120,7 +120,6 @@ class ProfilePane(Pane):
         return short_name(row.name), prose.section("Callers", self._profile.stack_advice).text
 
     def go_back(self) -> bool:
-        """One step out. False if there is none left."""
         if self.filter:
             self.filter = ""
         elif self._flames and self._flames.root:
@@ -138,13 +137,10 @@ class ProfilePane(Pane):
         if self._placeholder():
             return
         self.action_move(0)
+        row = self._rows()[self.selected][1] if self._rows() else None
         if self._flames:
             self._flames.root = self._flames.selected
-        elif (
-            self._profile.has_stacks
-            and self._rows()
-            and (row := self._rows()[self.selected][1]).symbol >= 0
-        ):
+        elif row and row.symbol >= 0 and self._profile.has_stacks:
             self._visited.append((row.name, row.detail))
             self.selected, self._selected_key, self.filter = 0, None, ""
         else:
@@ -153,14 +149,14 @@ class ProfilePane(Pane):
 
     def action_move(self, rows: int) -> None:
         if self._flames:
-            self._flames.move(rows, 0)
+            self._flames.move_down(rows)
             self.redraw()
         else:
             super().action_move(rows)
 
     def action_sideways(self, step: int) -> None:
         if self._flames:
-            self._flames.move(0, step)
+            self._flames.move_right(step)
             self.redraw()
 
     def action_next_grouping(self) -> None:
@@ -188,10 +184,8 @@ class ProfilePane(Pane):
         if self._flames:
             event.prevent_default()
             was_selected = self._flames.selected
-            if (
-                self._flames.select_at(event.x - 2, event.y - 2)
-                and self._flames.selected == was_selected
-            ):
+            is_on_a_box = self._flames.select_at(event.x - 2, event.y - 2)
+            if is_on_a_box and self._flames.selected == was_selected:  # a second click zooms
                 at_top = self._flames.root == was_selected
                 self._flames.root = was_selected[:-1] if at_top else was_selected
             self.redraw()
@@ -211,106 +205,97 @@ class ProfilePane(Pane):
     def _profile(self) -> Profile:
         return self._sampled.profile
 
-    def _once(self, what: str, occasion: object, make: Callable[[], Any]) -> Any:
-        """A large profile takes a while, and a key asks for it several times."""
-        if what not in self._made or self._made[what][0] != occasion:
-            self._made[what] = occasion, make()
-        return self._made[what][1]
+    def _rows(self) -> list[_Row]:
+        shown = self._profile, self._grouping, self._visited[-1:]
+        inputs = shown, self.filter, self.sort_key, self.reverse
+        return self._known_rows.get(inputs, self._chosen_rows)
 
-    def _rows(self) -> list[tuple[str, ProfileRow]]:
-        """Each with what it is to the symbol that was opened, if one was."""
-        occasion = (
-            self._profile,
-            self._grouping,
-            self._visited[-1:],
-            self.filter,
-            self.sort_key,
-            self.reverse,
-        )
-        rows: list[tuple[str, ProfileRow]] = self._once("rows", occasion, self._make_rows)
-        return rows
-
-    def _make_rows(self) -> list[tuple[str, ProfileRow]]:
+    def _chosen_rows(self) -> list[_Row]:
         rows, text = self._profile.rows(self._grouping), self.filter.lower()
-        opened = [row for row in rows if [(row.name, row.detail)] == self._visited[-1:]]
-        if not opened:
-            rows = [row for row in rows if text in f"{row.name} {row.detail}".lower()]
-            return [
-                ("", row) for row in sorted(rows, key=_KEYS[self.sort_key], reverse=self.reverse)
-            ]
-        by_symbol = {row.symbol: row for row in rows}
-        callers, callees = (
-            [
-                (kind, by_symbol[n]._replace(total=periods[n]))
-                for n in sorted(periods, key=lambda n: -periods[n])
-            ]
-            for kind, periods in zip(
-                (_CALLER, _CALLEE), self._profile.neighbours(opened[0].symbol), strict=True
-            )
-        )
-        return [
-            ("", opened[0]),
-            *(each for each in callers + callees if text in each[1].name.lower()),
-        ]
+        last_opened = self._visited[-1] if self._visited else None
+        if opened := next((row for row in rows if (row.name, row.detail) == last_opened), None):
+            calls = [(kind, row) for kind, row in self._calls(opened) if text in row.name.lower()]
+            return [("", opened), *calls]
+        rows = [row for row in rows if text in f"{row.name} {row.detail}".lower()]
+        return [("", row) for row in sorted(rows, key=_KEYS[self.sort_key], reverse=self.reverse)]
+
+    def _calls(self, opened: ProfileRow) -> Iterator[_Row]:
+        """A symbol's callers and then its callees. Their totals are those of these calls alone."""
+        by_symbol = {row.symbol: row for row in self._profile.rows(self._grouping)}
+        callers, callees = self._profile.neighbours(opened.symbol)
+        for kind, periods in ((_CALLER, callers), (_CALLEE, callees)):
+            for symbol, period in sorted(periods.items(), key=lambda each: -each[1]):
+                yield kind, by_symbol[symbol]._replace(total=period)
+
+    def _columns(self, width: int) -> dict[str, int]:
+        """The titles and widths of the figures that these samples have."""
+        sampled, grouping = self._sampled, self._grouping
+        columns = {"self": 8}
+        if self._profile.has_stacks and grouping in (Grouping.SYMBOL, Grouping.OBJECT):
+            columns["total"] = 8
+        if grouping is Grouping.SYMBOL and sampled.top[0].truth is not None:
+            columns["true"] = 8
+        if width >= 70:
+            columns["samples"] = 10
+        if sampled.weight_sum:
+            columns["latency"] = 9
+        return columns
 
     def _table(self, lines: list[Line], width: int, height: int) -> None:
-        ink, sampled, profile, rows = self.ink, self._sampled, self._profile, self._rows()
-        whole, of_symbols = profile.period or 1, self._grouping is Grouping.SYMBOL
-        columns = {
-            "self": 8,
-            "total": 8
-            * (profile.has_stacks and self._grouping in (Grouping.SYMBOL, Grouping.OBJECT)),
-            "true": 8 * (of_symbols and sampled.top[0].truth is not None),
-            "samples": 10 * (width >= 70),
-            "latency": 9 * bool(sampled.weight_sum),
-        }
-        gauge, detail = 12 * (width >= 110), min(width // 5, 26)
+        ink, rows, columns = self.ink, self._rows(), self._columns(width)
+        gauge_width = 12 if width >= 110 else 0
         head = Line()
         for title, cells in columns.items():
-            head.cell(*self.heading(title, cells), right=True)
-        title = (
-            "total: through this call"
-            if self._visited
-            else f"{self._grouping}{'↓' * (self.sort_key == 'name')}"
-        )
-        lines.append(head.add(" " * (gauge + 2) + title, ink.muted))
+            head.right(*self.heading(title, cells))
+        title = f"{self._grouping}↓" if self.sort_key == "name" else str(self._grouping)
+        head.add(" " * (gauge_width + 2), ink.muted)
+        lines.append(head.add("total: through this call" if self._visited else title, ink.muted))
         for place in self.rows_in_view(len(rows), height - len(lines)):
             kind, row = rows[place]
-            truth = sampled.true_share(row.symbol) if columns["true"] else None
-            texts = (
-                f"{row.period / whole:.2%}",
-                f"{row.total / whole:.2%}",
-                "" if truth is None else f"{truth:.2%}",
-                f"{row.samples:,}",
-                f"{row.latency:,.0f}" if row.latency else "–",
-            )
-            line = Line()
-            for text, (title, cells) in zip(texts, columns.items(), strict=True):
-                line.cell(
-                    text, cells, ink.strong if title == self.sort_key else ink.text, right=True
+            line = self._figures(row, columns)
+            if gauge_width:
+                period = row.total if kind or self.sort_key == "total" else row.period
+                share = period / (self._profile.period or 1)
+                line.add("  ", ink.text).extend(
+                    graphs.gauge(share, gauge_width - 2, ink.accent, ink)
                 )
-            if gauge:
-                share = (row.total if kind or self.sort_key == "total" else row.period) / whole
-                line.add("  ", ink.text).extend(graphs.gauge(share, gauge - 2, ink.accent, ink))
-            line.add(f"  {kind:<9} " if kind else "  ", ink.muted).add(
-                "[k] " * row.is_kernel, ink.series[0]
-            )
-            room = width - line.width - detail * bool(row.detail)
-            line.cell(
-                short_name(row.name, room - 1),
-                room,
-                ink.strong if self._visited and not kind else ink.text,
-            )
-            self.add_row(lines, place, line.cell(f" {row.detail}", detail, ink.muted), width)
+            self._add_name(line, kind, row, width)
+            self.add_row(lines, place, line, width)
+
+    def _figures(self, row: ProfileRow, columns: dict[str, int]) -> Line:
+        ink, whole = self.ink, self._profile.period or 1
+        truth = self._sampled.true_share(row.symbol) if "true" in columns else None
+        texts = {
+            "self": f"{row.period / whole:.2%}",
+            "total": f"{row.total / whole:.2%}",
+            "true": "" if truth is None else f"{truth:.2%}",
+            "samples": f"{row.samples:,}",
+            "latency": f"{row.latency:,.0f}" if row.latency else "–",
+        }
+        line = Line()
+        for title, cells in columns.items():
+            line.right(texts[title], cells, ink.strong if title == self.sort_key else ink.text)
+        return line
+
+    def _add_name(self, line: Line, kind: str, row: ProfileRow, width: int) -> None:
+        ink = self.ink
+        line.add(f"  {kind:<9} " if kind else "  ", ink.muted)
+        if row.is_kernel:
+            line.add("[k] ", ink.series[0])
+        detail_width = min(width // 5, 26) if row.detail else 0
+        room = width - line.width - detail_width
+        is_opened = self._visited and not kind
+        line.cell(short_name(row.name, room - 1), room, ink.strong if is_opened else ink.text)
+        line.cell(f" {row.detail}", detail_width, ink.muted)
 
     def _flame_lines(self, flames: FlameView, width: int, height: int) -> list[Line]:
         profile = self._profile
-        graph: FlameGraph = self._once("flames", profile, lambda: FlameGraph(profile))
+        graph = self._known_graph.get(profile, lambda: FlameGraph(profile))
         lines = flames.draw(graph, self.filter, width, height - 1, self.ink)
         status = Line()
         if box := flames.selected_box:
             status.add(f"{box.period / profile.period:.2%} ", self.ink.strong)
             if self.filter:
                 status.add(f"({graph.share_with(self.filter):.2%} match) ", self.ink.good)
-            status.cell(box.path[-1] if box.path else "all", width - status.width, self.ink.text)
+            status.cell(box.name, width - status.width, self.ink.text)
         return [status, *lines]

@@ -1,5 +1,6 @@
 """The picture of who held each counter, tick by tick."""
 
+import math
 from functools import lru_cache
 
 from pmutop.base.text import key_of
@@ -30,7 +31,7 @@ def tracks_of(frame: Frame, width: int, pmu: str = "") -> list[Track]:
 
 
 def picture_height(tracks: int, width: int) -> int:
-    return -(-tracks // 2) if width >= _TWO_COLUMNS else tracks
+    return math.ceil(tracks / 2) if width >= _TWO_COLUMNS else tracks
 
 
 def picture(frame: Frame, tracks: list[Track], width: int, ink: PaneStyles) -> list[Line]:
@@ -48,13 +49,14 @@ def picture(frame: Frame, tracks: list[Track], width: int, ink: PaneStyles) -> l
 @lru_cache(maxsize=256)
 def blocks_of(holders: tuple[int, ...], groups: tuple[int, ...], ink: PaneStyles) -> Line:
     line, previous = Line(), None
+    goes_on = "───" if ink.patterns else "   "
     for row in holders:
-        # A name is written only where its holder takes over.
-        name = "" if row == previous else "wd" if row == WATCHDOG else key_of(max(row, 0))
         if row == FREE:
             line.add(" · ", ink.border)
         else:
+            name = "wd" if row == WATCHDOG else key_of(row)
             style = ink.badge if row == WATCHDOG else ink.blocks[groups[row] % len(ink.blocks)]
-            line.add(f"{name:^3}" if name or not ink.patterns else "───", style)
+            # A name is written only where its holder takes over.
+            line.add(goes_on if row == previous else f"{name:^3}", style)
         previous = row
     return line

@@ -1,5 +1,7 @@
 """Pane 4: the sample stream, hot symbols, load latency and data sources."""
 
+import math
+
 from rich.text import Text
 
 from pmutop.base.units import SECOND, si
@@ -10,6 +12,7 @@ from pmutop.ui import graphs
 from pmutop.ui.explain import explain_samples
 from pmutop.ui.line import Line, fit_ends
 from pmutop.ui.pane import Pane
+from pmutop.ui.pieces import padded, rule
 
 _AXIS_BUCKETS = (0, 4, 8, 12, 16)
 
@@ -27,9 +30,8 @@ class SamplesPane(Pane):
         if refused := [event for event in self.view.setup.events if event.samples]:
             return f"{refused[0].errno or refused[0].status}: {refused[0].reason}."
         if self.view.playback:
-            return (
-                "No event sampled." if self.view.setup.can.sample else "perf stat takes no samples."
-            )
+            can_sample = self.view.setup.can.sample
+            return "No event sampled." if can_sample else "perf stat takes no samples."
         return "No event samples. Press e to add one, such as cycles:P."
 
     def row_count(self) -> int:
@@ -54,20 +56,20 @@ class SamplesPane(Pane):
         return explain_samples(self.frame, self._sampled)
 
     def body(self, width: int, height: int) -> list[Line]:
-        lines: list[Line] = []
+        ink, lines = self.ink, list[Line]()
         for place in self.rows_in_view(len(self.frame.samples), max(height // 3, 1)):
             self.add_row(lines, place, self._summary(self.frame.samples[place], width), width)
         room = height - len(lines)
         if not self._sampled.count:
-            lines.append(Line().cell("No sample in this interval.", width, self.ink.muted))
-            lines += [self.rule("earlier samples", width)] * (
-                len(self._sampled.latest) > 0 and room > 2
-            )
+            lines.append(Line().cell("No sample in this interval.", width, ink.muted))
+            if len(self._sampled.latest) and room > 2:
+                lines.append(rule("earlier samples", width, ink))
         elif room >= 9 and width >= 44:
             lines += self._charts(width, min(max(room // 3, 5), 10))
             if sources := self._sources(width):
-                lines += [self.rule("data source", width), *sources]
-            lines += [self.rule("latest samples", width)] * (height - len(lines) > 1)
+                lines += [rule("data source", width, ink), *sources]
+            if height - len(lines) > 1:
+                lines.append(rule("latest samples", width, ink))
         else:
             lines += self._digest(width)[: max(room - 1, 1)]
         return lines + self._stream(width, height - len(lines))
@@ -78,47 +80,43 @@ class SamplesPane(Pane):
         if each.expected is not None and width >= 50:
             figures.add(f" of {si(each.expected / seconds):>6} expected", ink.muted)
         name_width = width - figures.width
-        return (
-            Line()
-            .cell(fit_ends(self.view.setup.label_of(each.event), name_width), name_width, ink.text)
-            .extend(figures)
-        )
+        name = fit_ends(self.view.setup.label_of(each.event), name_width)
+        return Line().cell(name, name_width, ink.text).extend(figures)
 
     def _hot(self) -> list[tuple[str, float]]:
         return [(short_name(e.name), e.samples / self._sampled.count) for e in self._sampled.top]
 
     def _charts(self, width: int, height: int) -> list[Line]:
         """Hot symbols, and beside them the latencies if the samples have any."""
-        ink, buckets = self.ink, len(LATENCY_EDGES)
-        stretch = max((width - 28) // (buckets + 8) + 1, 1) * bool(self._sampled.by_latency.any())
-        left = width - (buckets * stretch + 2) * bool(stretch)
-        hot = self._hot()[:height]
-        height = height if stretch else len(hot)
+        if not self._sampled.by_latency.any():
+            return self._hot_symbols(width, height)
+        buckets = len(LATENCY_EDGES)
+        stretch = max((width - 28) // (buckets + 8) + 1, 1)  # cells a bucket
+        left = width - buckets * stretch - 2
+        lines = padded(self._hot_symbols(left, height), height + 1)
+        for line, chart in zip(lines, self._histogram(stretch, height), strict=False):
+            line.resize(left + 2, self.ink.text).extend(chart)
+        return lines
+
+    def _hot_symbols(self, width: int, most: int) -> list[Line]:
+        ink, hot = self.ink, self._hot()[:most]
         has_truth = self._sampled.top[0].truth is not None
-        name_width = min(max(len(name) for name, _ in hot) + 1, max(left - 11 - 3 * has_truth, 12))
-        lines = [self.rule("hot symbols" + ", true share" * has_truth, left)]
+        room = width - (14 if has_truth else 11)
+        name_width = min(max(len(name) for name, _ in hot) + 1, max(room, 12))
+        lines = [rule("hot symbols, true share" if has_truth else "hot symbols", width, ink)]
         for (name, share), symbol in zip(hot, self._sampled.top, strict=False):
             line = Line().cell(name, name_width, ink.text).add(f"{share:4.0%} ", ink.strong)
             if symbol.truth is not None:
                 line.add(f"{symbol.truth:4.0%} ", ink.muted)
-            lines.append(line.extend(graphs.gauge(share, left - line.width, ink.accent, ink)))
-        lines += [Line() for _ in range(height + 1 - len(lines))]
-        for line, chart in zip(
-            lines, self._histogram(stretch, height) if stretch else (), strict=False
-        ):
-            line.resize(left + 2, ink.text).extend(chart)
+            lines.append(line.extend(graphs.gauge(share, width - line.width, ink.accent, ink)))
         return lines
 
     def _histogram(self, stretch: int, height: int) -> list[Line]:
         ink, counts = self.ink, self._sampled.by_latency
         width, top = len(counts) * stretch, counts.max()
-        title = (
-            f"latency in cycles, peak {top / counts.sum():.0%}"
-            if stretch > 1
-            else "latency, cycles"
-        )
-        lines = [self.rule(title, width)]
-        third = -(-width // 3)
+        long_title = f"latency in cycles, peak {top / counts.sum():.0%}"
+        lines = [rule(long_title if stretch > 1 else "latency, cycles", width, ink)]
+        third = math.ceil(width / 3)
         for text in graphs.columns(counts.repeat(stretch), top, height - 1):
             line = Line()
             for part in range(3):
@@ -127,9 +125,8 @@ class SamplesPane(Pane):
         axis = Line()
         for bucket in _AXIS_BUCKETS:
             edge = LATENCY_EDGES[bucket]
-            axis.resize(bucket * stretch, ink.muted).add(
-                "1k" if edge >= 1000 else str(edge), ink.muted
-            )
+            axis.resize(bucket * stretch, ink.muted)
+            axis.add("1k" if edge >= 1000 else str(edge), ink.muted)
         return [*lines, axis]
 
     def _sources(self, width: int) -> list[Line]:
@@ -140,11 +137,12 @@ class SamplesPane(Pane):
         for level, (name, count) in enumerate(zip(ALL_LEVELS, counts, strict=True)):
             if count:
                 reached += count
-                style, fill = ink.series[level % len(ink.series)], "█▒░"[level % 3 * ink.patterns]
+                style, pattern = ink.series_of(level), "█▒░"[level % 3] if ink.patterns else ""
+                fill = pattern or "█"
                 stack.add(fill * (round(reached / total * width) - stack.width), style)
                 share = f"{count / total:.0%}" if count * 200 > total else "<1%"
                 if legend.width + len(name + share) + 2 <= width:
-                    legend.add(f"{fill * ink.patterns}{name} ", style).add(f"{share}  ", ink.text)
+                    legend.add(f"{pattern}{name} ", style).add(f"{share}  ", ink.text)
         return [stack, legend]
 
     def _digest(self, width: int) -> list[Line]:
@@ -164,16 +162,19 @@ class SamplesPane(Pane):
 
     def _stream(self, width: int, height: int) -> list[Line]:
         ink, lines = self.ink, []
+        source_width = 19 if self._sampled.by_level.any() else 0
         for sample, symbol in self._sampled.newest(max(height, 0)):
             time_ns, cpu, pid, _, offset, level, latency = sample
-            line = Line().add(
-                f"{time_ns / SECOND:.6f} " * (width >= 50) + f"cpu{cpu:<4}" * (cpu >= 0), ink.muted
-            )
-            line.add(f"{pid:>7} " * (not self.view.setup.simulated), ink.muted)
-            room = width - line.width - 19 * bool(self._sampled.by_level.any())
-            line.cell(f" {short_name(symbol.name)}+{offset:#x}", min(room, 48), ink.text)
+            where = f"{time_ns / SECOND:.6f} " if width >= 50 else ""
+            if cpu >= 0:
+                where += f"cpu{cpu:<4}"
+            if not self.view.setup.simulated:
+                where += f"{pid:>7} "
+            line = Line().add(where, ink.muted)
+            room = min(width - line.width - source_width, 48)
+            line.cell(f" {short_name(symbol.name)}+{offset:#x}", room, ink.text)
             if level >= 0:
-                line.add(f" {ALL_LEVELS[level]:<6}", ink.series[level % len(ink.series)])
-                line.add(f"{latency:>5} cycles" * bool(latency), ink.muted)
+                line.add(f" {ALL_LEVELS[level]:<6}", ink.series_of(level))
+                line.add(f"{latency:>5} cycles" if latency else "", ink.muted)
             lines.append(line)
         return lines

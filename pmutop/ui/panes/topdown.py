@@ -21,8 +21,10 @@ from pmutop.readings.topology import Scope
 from pmutop.ui import graphs
 from pmutop.ui.explain_metric import explain_metric
 from pmutop.ui.line import Line
+from pmutop.ui.memo import Memo
 from pmutop.ui.pane import Pane
 from pmutop.ui.panes.folding import Folding
+from pmutop.ui.pieces import rule, scale_mark
 from pmutop.ui.styles import PaneStyles
 
 _SHORT_LABELS = dict(zip(LEVEL1, ("ret", "bad", "fe", "be", "smt"), strict=True))
@@ -53,8 +55,8 @@ class TopDownPane(Pane):
     def __init__(self, number: int, ink: PaneStyles, view: View) -> None:
         super().__init__(number, ink, view)
         self._folding = Folding()
-        self._known_rows: tuple[object, list[TreeRow]] = None, []
-        self._known_labels: tuple[object, list[Line]] = None, []
+        self._known_rows = Memo[list[TreeRow]]()
+        self._known_labels = Memo[list[Line]]()
 
     @property
     def _topdown(self) -> TopDown:
@@ -66,10 +68,10 @@ class TopDownPane(Pane):
         setup = self.view.setup
         if self.frame.topdown:
             return ""
+        if self.view.playback and setup.can.tell_encodings:
+            return "No TopDown events in this file."
         if self.view.playback:
-            return "No TopDown events in this file." + " perf stat -M TopdownL1 counts them." * (
-                not setup.can.tell_encodings
-            )
+            return "No TopDown events in this file. perf stat -M TopdownL1 counts them."
         if not setup.core_pmus:
             return "No hardware PMU here: see pmutop doctor."
         if needs := method_named(setup.core_pmus[0].topdown).needs:
@@ -83,30 +85,32 @@ class TopDownPane(Pane):
         return self._rows()
 
     def subtitle(self) -> str:
-        slots = known(self._topdown.slots[0])
-        rate = "" if slots is None else si(slots / self.frame.interval_s) + " slots/s"
-        if self._topdown.is_printed or not self.view.setup.timed:
-            rate = "as perf printed it" * self._topdown.is_printed
-        rows = self.row_count()
-        place = f"{self.selected + 1}/{rows}" * (rows >= self.inner_height)
-        return " · ".join(filter(None, [self.view.setup.tag(self._topdown.pmu) + rate, place]))
+        tree, rows = self._topdown, self.row_count()
+        words = self.view.setup.tag(tree.pmu)
+        if tree.is_printed:
+            words += "as perf printed it"
+        elif self.view.setup.timed and (slots := known(tree.slots[0])) is not None:
+            words += f"{si(slots / self.frame.interval_s)} slots/s"
+        place = f"{self.selected + 1}/{rows}" if rows >= self.inner_height else ""
+        return " · ".join(filter(None, [words, place]))
 
     def footnote(self, width: int) -> Line:
+        """The bytes of PERF_METRICS on the first CPU, where the source has registers."""
         ink, line = self.ink, Line()
         for bank in self.frame.registers:
             for register, values in zip(bank.registers, bank.values, strict=True):
-                if register.name == "PERF_METRICS" and bank.pmu == self._topdown.pmu:
-                    line.add(
-                        f"CPU{bank.cpus[0]} " * (width > 22 + 3 * len(register.fields))
-                        + "PERF_METRICS",
-                        ink.muted,
-                    )
-                    for place in reversed(range(len(register.fields))):
-                        byte = (int(values[0]) >> (8 * place)) & 0xFF
-                        line.add(f" {byte:02x}", ink.node[LEVEL1[place % 4]])
-                    return line
-        borrowed = self._topdown.bound.method.borrows_thresholds
-        return line.add("thresholds borrowed from Intel" * borrowed, ink.muted)
+                if (bank.pmu, register.name) != (self._topdown.pmu, "PERF_METRICS"):
+                    continue
+                if width > 22 + 3 * len(register.fields):
+                    line.add(f"CPU{bank.cpus[0]} ", ink.muted)
+                line.add(register.name, ink.muted)
+                for place in reversed(range(len(register.fields))):
+                    byte = (int(values[0]) >> (8 * place)) & 0xFF
+                    line.add(f" {byte:02x}", ink.node[LEVEL1[place % 4]])
+                return line
+        if self._topdown.bound.method.borrows_thresholds:
+            line.add("thresholds borrowed from Intel", ink.muted)
+        return line
 
     def explanation(self) -> tuple[str, Text]:
         tree, scope, name = self._selected_node()
@@ -117,10 +121,9 @@ class TopDownPane(Pane):
             return
         tree, _, name = self._selected_node()
         if not tree.children(name) and (parent := tree.nodes[name].metric.parent):
-            keys = [
-                row.node if self.frame.topdown[row.tree] is tree else "" for row in self._rows()
-            ]
-            self.action_move(keys.index(parent) - self.selected)
+            rows = self._rows()
+            parents_row = rows.index(rows[self.selected]._replace(node=parent))
+            self.action_move(parents_row - self.selected)
             name = parent
         self._set_open(tree, name, not self._is_open(self.selected))
 
@@ -135,14 +138,16 @@ class TopDownPane(Pane):
         if self._a_line_each():
             return self._by_scope(rows, width, height)
         spare = height - len(rows) - len(topdowns)
-        bars = 2 if spare >= 8 and len(topdowns) == 1 else int(spare >= 0 or len(topdowns) > 1)
-        lines = [self._bar(each, width) for _ in range(bars) for each in topdowns]
+        lines = [self._bar(each, width) for each in topdowns if spare >= 0 or len(topdowns) > 1]
+        if spare >= 8 and len(topdowns) == 1:  # room for a bar that is twice as thick
+            lines.append(self._bar(topdowns[0], width))
         shown_labels = self._labels(rows)
         longest = max(_USUAL_LABEL, *(label.width + 1 for label in shown_labels))
         label_width = min(longest, width - 19)
         # The history, which needs three lines, comes before the column heads.
         left_over = height - len(lines) - len(rows)
-        if headed := width >= label_width + 27 and left_over not in (0, 3) and spare > 0:
+        headed = width >= label_width + 27 and left_over not in (0, 3) and spare > 0
+        if headed:
             true = f"{'true':>9}" if self.view.setup.simulated else "  "
             heads = f"{'share':>{label_width + 6}}{true}{'! above':>9}"
             lines.append(Line().add(heads, self.ink.muted))
@@ -165,7 +170,7 @@ class TopDownPane(Pane):
 
     def _set_open(self, tree: TopDown, name: str, is_open: bool) -> None:
         self._folding.set((tree.pmu, name), is_open)
-        self._known_rows = None, []
+        self._known_rows.forget()
         self.redraw()
 
     def _is_open(self, place: int) -> bool:
@@ -174,23 +179,23 @@ class TopDownPane(Pane):
         return any(each.tree == row.tree and each.node in tree.children(row.node) for each in rest)
 
     def _a_line_each(self) -> bool:
-        """For each scope, or on a small screen for each kind of core."""
+        """Whether each scope has one line, or on a small screen each kind of core."""
         kinds = len(self.frame.topdown)
         return self.view.scope is not Scope.ALL or (kinds > 1 and self.inner_height < 5 * kinds)
 
     def _rows(self) -> list[TreeRow]:
         frame = self.view.scoped[-1]
-        occasion = frame.setup, frame.time_ns, self.view.scope, self.inner_height
-        if self._known_rows[0] != occasion:
-            if self._a_line_each():
-                present = np.array([each.present for each in frame.topdown]).T
-                rows = [TreeRow(tree, scope, "") for scope, tree in np.argwhere(present).tolist()]
-            else:
-                pmus = [each.pmu for each in frame.topdown]
-                visible = self._folding.visible(frame.topdown, self.inner_height - len(pmus))
-                rows = [TreeRow(pmus.index(pmu), 0, node) for pmu, node in visible]
-            self._known_rows = occasion, rows
-        return self._known_rows[1]
+        inputs = frame.setup, frame.time_ns, self.view.scope, self.inner_height
+        return self._known_rows.get(inputs, self._rows_in_sight)
+
+    def _rows_in_sight(self) -> list[TreeRow]:
+        trees = self.view.scoped[-1].topdown
+        if self._a_line_each():
+            present = np.array([each.present for each in trees]).T
+            return [TreeRow(tree, scope, "") for scope, tree in np.argwhere(present).tolist()]
+        pmus = [each.pmu for each in trees]
+        visible = self._folding.visible(trees, self.inner_height - len(pmus))
+        return [TreeRow(pmus.index(pmu), 0, node) for pmu, node in visible]
 
     def _bar(self, topdown: TopDown, width: int) -> Line:
         line = Line().add(self.view.setup.tag(topdown.pmu), self.ink.muted)
@@ -199,9 +204,10 @@ class TopDownPane(Pane):
     def _labels(self, rows: list[TreeRow]) -> list[Line]:
         """They seldom change from one frame to the next."""
         trees = [(tree.shape, tree.flagged_path) for tree in self.frame.topdown]
-        if self._known_labels[0] != (occasion := (rows, trees, self.view.setup, self.ink)):
-            self._known_labels = occasion, [self._label(rows, place) for place in range(len(rows))]
-        return self._known_labels[1]
+        return self._known_labels.get(
+            (rows, trees, self.view.setup, self.ink),
+            lambda: [self._label(rows, place) for place in range(len(rows))],
+        )
 
     def _label(self, rows: Sequence[TreeRow], place: int) -> Line:
         """The flagged path is drawn in heavy lines. + marks a node with more below it."""
@@ -219,11 +225,13 @@ class TopDownPane(Pane):
                 line.add(" ┗▶" if is_last else " ┣▶", ink.alert)
             else:
                 line.add(" └ " if is_last else " ├ ", ink.border)
-        style = ink.alert if on_path else ink.strong if len(lineage) == 1 else ink.text
-        line.text(tree.nodes[name].metric.title, style)
-        is_folded = bool(tree.children(name)) and not self._is_open(place)
-        can_drill = not self.view.playback and on_path and has_uncounted_children(tree, name)
-        return line.add(" +" if is_folded else " D" if can_drill else "", ink.accent)
+        usual_style = ink.strong if len(lineage) == 1 else ink.text
+        line.text(tree.nodes[name].metric.title, ink.alert if on_path else usual_style)
+        if tree.children(name) and not self._is_open(place):
+            line.add(" +", ink.accent)
+        elif on_path and not self.view.playback and has_uncounted_children(tree, name):
+            line.add(" D", ink.accent)
+        return line
 
     def _add_figures(self, line: Line, tree: TopDown, name: str, width: int, headed: bool) -> None:
         ink, node = self.ink, tree.nodes[name]
@@ -232,23 +240,18 @@ class TopDownPane(Pane):
             line.cell(f"     – {status}", width - line.width, ink.muted)
             return
         share = node.shares.item(0)
-        style = (
-            ink.bad
-            if node.is_impossible_somewhere
-            else ink.text
-            if node.metric.parent
-            else ink.strong
-        )
-        line.cell(f"{'~' * node.mixes_groups(0)}{share:z.1%}", 6, style, right=True)
+        usual_style = ink.text if node.metric.parent else ink.strong
+        text = f"~{share:z.1%}" if node.mixes_groups(0) else f"{share:z.1%}"
+        line.right(text, 6, ink.bad if node.is_impossible_somewhere else usual_style)
         line.add(f" {node.mark(0) or ' '}", ink.alert)
         truth = known(tree.truth[name].item(0)) if tree.truth and name in tree.truth else None
         true = "     –" if truth is None else f"{truth:z6.1%}"
         if self.view.baseline:
-            line.cell(metric_change(self.view.baseline, node), 10, ink.accent, right=True)
+            line.right(metric_change(self.view.baseline, node), 10, ink.accent)
         elif headed:
-            limit = node.metric.limit
-            true = f" {true}" * self.view.setup.simulated
-            line.add(f"{true}{f'{limit:.0%}' if limit else '':>9}", ink.muted)
+            if self.view.setup.simulated:
+                line.add(f" {true}", ink.muted)
+            line.right(f"{node.metric.limit:.0%}" if node.metric.limit else "", 9, ink.muted)
         elif tree.truth:
             line.add(f" true{true}", ink.muted)
         if (room := width - line.width - 2) >= 4:
@@ -266,24 +269,21 @@ class TopDownPane(Pane):
                     past[place] = tree.level1
         shares = np.array(past).T[[LEVEL1.index(name) for name in names]]
         shown = graphs.time_shown(frames, points)
-        lines = [self.rule(f"{self.view.setup.tag(self._topdown.pmu)}level 1 over {shown}", width)]
-        for place, row in enumerate(
-            graphs.stacked_history(graphs.window(shares, points), names, height - 1, ink)
-        ):
-            scale = "100%" if place == 0 else "0" if place == height - 2 else ""
+        lines = [rule(f"{self.view.setup.tag(pmu)}level 1 over {shown}", width, ink)]
+        drawn = graphs.stacked_history(graphs.window(shares, points), names, height - 1, ink)
+        for place, row in enumerate(drawn):
+            scale = scale_mark(place, len(drawn), "100%")
             lines.append(Line().add(f"{scale:>4} ", ink.muted).extend(row))
         return lines
 
     def _by_scope(self, rows: list[TreeRow], width: int, height: int) -> list[Line]:
         ink, frame = self.ink, self.view.scoped[-1]
-        scopes, tags = (
-            frame.counts.scopes.names,
-            [frame.setup.short_tag(each.pmu) for each in frame.topdown],
-        )
+        scopes = frame.counts.scopes.names
+        tags = [frame.setup.short_tag(each.pmu) for each in frame.topdown]
         names = [name for name in LEVEL1 if name in frame.topdown[0].shares]
-        label_width = (
-            min(frame.counts.scopes.width, width // 3) + 1 + len(tags[0]) - 4 * (scopes == ("all",))
-        )
+        is_split = scopes != ("all",)
+        scope_width = min(frame.counts.scopes.width, width // 3) + 1 if is_split else 0
+        label_width = scope_width + len(tags[0])
         bar_width = max(width - label_width - 5 * len(names), 0)
         lines = [Line().add(" " * (label_width + bar_width), ink.text)]
         for name in names:
@@ -291,9 +291,8 @@ class TopDownPane(Pane):
         for place in self.rows_in_view(len(rows), height - 1):
             pmu, scope, _ = rows[place]
             shares = frame.topdown[pmu].at(scope)
-            line = Line().cell(
-                f"{scopes[scope]} {tags[pmu]}".removeprefix("all "), label_width, ink.muted
-            )
+            label = f"{scopes[scope]} {tags[pmu]}" if is_split else tags[pmu]
+            line = Line().cell(label, label_width, ink.muted)
             line.extend(graphs.stacked_bar(shares, bar_width, ink))
             figures = (f"{shares[name]:5.0%}" if name in shares else "    –" for name in names)
             self.add_row(lines, place, line.add("".join(figures), ink.text), width)

@@ -8,6 +8,7 @@ from pmutop.base.units import MS, si
 from pmutop.frames.frame import Frame
 from pmutop.frames.samples import Sampled
 from pmutop.readings.log import Action, LogEntry
+from pmutop.readings.samples import INSTRUCTION_BYTES
 from pmutop.ui import graphs
 from pmutop.ui.line import Line
 from pmutop.ui.pictures.sheet import LABEL, Cell, Sheet, logged
@@ -17,22 +18,22 @@ _TAKEN = (Action.OVERFLOW, Action.RECORD, Action.TAG)
 _RECENT_FRAMES = 10
 _DOUBLINGS = 11  # of the period, that the histogram spans
 _BEATS = 6  # periods of the first sampler, that the picture spans
-_INSTRUCTION_BYTES = 4
 _NO_SAMPLER = "No event here samples."
 
 
 def draw_samples(sheet: Sheet) -> None:
     """What was kept, beside all that a sampler with no filter and no limit would have taken."""
     if not (sampled := _selected(sheet)) or not sampled.period:
-        return sheet.say(_NO_SAMPLER)
+        sheet.say(_NO_SAMPLER)
+        return
     ink, row, frames = sheet.ink, sampled.sampler.row, _recent(sheet)
     is_ibs = sampled.sampler.method.startswith("IBS")
     kept = logged(frames[-2:], *_TAKEN, row=row)
-    every = logged(
-        frames[-2:], *((Action.TAG, Action.DISCARD) if is_ibs else (Action.DUE,)), row=row
-    )
+    due_actions = (Action.TAG, Action.DISCARD) if is_ibs else (Action.DUE,)
+    every = logged(frames[-2:], *due_actions, row=row)
     if len(every) < 2:
-        return sheet.say("Too few samples are due to draw.")
+        sheet.say("Too few samples are due to draw.")
+        return
     cells = max(sheet.cells - 10, 2)
     # Enough time to see each one that is due, and yet a few that are kept.
     length_ns = int(np.median(np.diff([each.time_ns for each in every])) * cells) + 1
@@ -59,7 +60,6 @@ def draw_samples(sheet: Sheet) -> None:
     axis = sheet.line()
     for doubling in range(_DOUBLINGS):
         axis.cell(f"{1 << doubling}", 2 * _bucket_cells(sheet), ink.muted)
-    return None
 
 
 def draw_beat(sheet: Sheet) -> None:
@@ -67,41 +67,40 @@ def draw_beat(sheet: Sheet) -> None:
     frames, ink = _recent(sheet)[-2:], sheet.ink
     taken = [logged(frames, *_TAKEN, row=each.sampler.row) for each in sheet.frame.samples]
     if not taken or len(taken[0]) < 2:
-        return sheet.say(_NO_SAMPLER)
-    length_ns = (
-        min(_BEATS * (taken[0][-1].time_ns - taken[0][-2].time_ns), sheet.frame.interval_ns) or 1
-    )
+        sheet.say(_NO_SAMPLER)
+        return
+    period_ns = taken[0][-1].time_ns - taken[0][-2].time_ns
+    length_ns = min(_BEATS * period_ns, sheet.frame.interval_ns) or 1
     end_ns, cells = sheet.frame.time_ns, max(sheet.cells // (5 * _BEATS) * 5 * _BEATS, 5)
     sheet.title(f"CPU 0 over the last {length_ns / MS:.3g} ms; ▲ is a sample")
     legend = draw_work(sheet, frames, end_ns - length_ns, length_ns / cells, cells)
     for place, (sampled, entries) in enumerate(zip(sheet.frame.samples, taken, strict=True)):
-        colour = ink.series[place % len(ink.series)]
+        colour = ink.series_of(place)
         counts = _tallied(entries, end_ns, length_ns, cells)
         sheet.strip(sampled.event.name, (("▲" if each else " ", colour) for each in counts), colour)
     sheet.lines.append(legend)
     for place, sampled in enumerate(sheet.frame.samples):
         sheet.space(sheet.room - 3)
         for number, hot in enumerate(sampled.top[:2]):
-            colour, share = ink.series[place % len(ink.series)], hot.samples / sampled.count
-            line = sheet.line(sampled.event.name * (not number), colour).cell(
-                hot.name, 16, ink.text
-            )
+            colour, share = ink.series_of(place), hot.samples / sampled.count
+            line = sheet.line("" if number else sampled.event.name, colour)
+            line.cell(hot.name, 16, ink.text)
             line.extend(graphs.gauge(share, min(20, max(sheet.cells - 34, 2)), colour, ink))
-            line.add(f" {share:4.0%}", ink.strong).add(
-                "" if hot.truth is None else f" true {hot.truth:.0%}", ink.muted
-            )
-    return None
+            line.add(f" {share:4.0%}", ink.strong)
+            if hot.truth is not None:
+                line.add(f" true {hot.truth:.0%}", ink.muted)
 
 
 def draw_listing(sheet: Sheet) -> None:
     """The instructions around the main symbol's slow one, with each sampler's samples."""
     samples, ink = sheet.frame.samples, sheet.ink
     if not samples or (truth := samples[0].true_sites) is None:
-        return sheet.say(_NO_SAMPLER)
+        sheet.say(_NO_SAMPLER)
+        return
     counts = np.sum([[each.by_site for each in frame.samples] for frame in _recent(sheet)], axis=0)
     columns = [("true", truth * counts[0].sum(), ink.strong)]
     for place, (each, own) in enumerate(zip(samples, counts, strict=True)):
-        columns.append((f"level {each.sampler.precise}", own, ink.series[place % len(ink.series)]))
+        columns.append((f"level {each.sampler.precise}", own, ink.series_of(place)))
     cells, hot = max((sheet.width - LABEL - 2) // len(columns), 7), int(truth.argmax())
     head = Line().cell(samples[0].main_symbol, LABEL + 2, ink.strong)
     for name, _, style in columns:
@@ -109,35 +108,33 @@ def draw_listing(sheet: Sheet) -> None:
     sheet.lines.append(head)
     shown = min(max(sheet.room - 1, 2), 12, len(truth))
     first = max(hot - shown // 3, 0)
-    for site in (*range(first, min(first + shown, len(truth))), None):
-        rest = np.ones(len(truth), bool)
-        rest[first : first + shown] = False
-        name = (
-            "all others"
-            if site is None
-            else f"+{site * _INSTRUCTION_BYTES:#04x} {'slow load' if site == hot else 'simple op'}"
-        )
-        line = Line().cell(name, LABEL + 2, ink.alert if site == hot else ink.text)
+    listed = range(first, min(first + shown, len(truth)))
+    rows = {_instruction(site, hot): [site] for site in listed}
+    rows["all others"] = [site for site in range(len(truth)) if site not in listed]
+    for name, sites in rows.items():
+        line = Line().cell(name, LABEL + 2, ink.alert if sites == [hot] else ink.text)
         for _, own, style in columns:
-            count = own[rest].sum() if site is None else own[site]
+            count = own[sites].sum()
             line.add(f"{si(round(count)).replace(' ', ''):>5} ", ink.text)
             line.cell("■" * round((cells - 7) * count / max(own.sum(), 1)), cells - 6, style)
         sheet.lines.append(line)
-    return None
+
+
+def _instruction(site: int, slow_site: int) -> str:
+    kind = "slow load" if site == slow_site else "simple op"
+    return f"+{site * INSTRUCTION_BYTES:#04x} {kind}"
 
 
 def _selected(sheet: Sheet) -> Sampled | None:
+    """The sampler of the selected comparison, or else the first."""
     samples = sheet.frame.samples
-    return next(
-        (each for each in samples if each.sampler.row in sheet.rows),
-        samples[0] if samples else None,
-    )
+    compared = [each for each in samples if each.sampler.row in sheet.rows]
+    return next(iter(compared or samples), None)
 
 
 def _recent(sheet: Sheet) -> list[Frame]:
-    return [
-        each for each in sheet.view.history[-_RECENT_FRAMES:] if each.setup is sheet.frame.setup
-    ]
+    latest = sheet.view.history[-_RECENT_FRAMES:]
+    return [each for each in latest if each.setup is sheet.frame.setup]
 
 
 def _tallied(entries: list[LogEntry], end_ns: int, length_ns: int, cells: int) -> Floats:
@@ -158,4 +155,4 @@ def _histogram(sheet: Sheet, label: str, periods: Floats, height: int, style: St
     buckets = np.clip(np.round(2 * np.log2(np.maximum(periods, 1))), 0, 2 * _DOUBLINGS - 1)
     counts = np.bincount(ints(buckets), minlength=2 * _DOUBLINGS).repeat(_bucket_cells(sheet))
     for place, text in enumerate(graphs.columns(counts, counts.max() or 1, height)):
-        sheet.line(label * (place == height - 1)).add(text, style)
+        sheet.line(label if place == height - 1 else "").add(text, style)

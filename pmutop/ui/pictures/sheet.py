@@ -1,24 +1,34 @@
 """What a picture is drawn on, and from."""
 
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from rich.style import Style
 
+from pmutop.base.units import span
 from pmutop.frames.frame import Frame
 from pmutop.frames.lab import rows_behind
 from pmutop.monitor.view import View
 from pmutop.readings.lab import Comparison
 from pmutop.readings.log import Action, LogEntry
 from pmutop.ui.line import Line, fit_ends
+from pmutop.ui.pieces import paragraph, rule
 from pmutop.ui.styles import PaneStyles
 
 LABEL = 15
 Cell = tuple[str, Style]
 
 
+class Variant(NamedTuple):
+    name: str
+    colour: Style
+    frames: Sequence[Frame]  # since the last change of its setup
+
+
 class Sheet:
+    """The lines of a picture, which are added from the top."""
+
     def __init__(
         self, view: View, comparison: Comparison, width: int, height: int, ink: PaneStyles
     ) -> None:
@@ -36,19 +46,19 @@ class Sheet:
 
     @property
     def cells(self) -> int:
-        """Of a line, beside its label."""
+        """The width that a line has beside its label."""
         return max(self.width - LABEL, 1)
 
-    def variants(self) -> Iterator[tuple[str, Style, Sequence[Frame]]]:
-        """Each with its colour, and with its frames since the last change."""
+    def variants(self) -> list[Variant]:
+        variants = []
         for place, history in enumerate(self.view.variants):
             setup = history[-1].setup
-            colour = self.ink.series[place % len(self.ink.series)]
-            yield setup.variant or "", colour, [each for each in history if each.setup is setup]
+            frames = [each for each in history if each.setup is setup]
+            variants.append(Variant(setup.variant or "", self.ink.series_of(place), frames))
+        return variants
 
     def title(self, text: str) -> None:
-        line = Line().add("─ ", self.ink.border).text(f"{text} ", self.ink.muted)
-        self.lines.append(line.resize(self.width, self.ink.border, "─"))
+        self.lines.append(rule(text, self.width, self.ink))
 
     def line(self, label: str = "", style: Style | None = None) -> Line:
         self.lines.append(Line().cell(fit_ends(label, LABEL - 1), LABEL, style or self.ink.muted))
@@ -56,13 +66,14 @@ class Sheet:
 
     def space(self, spare: int) -> None:
         """An empty line, if there are lines to spare."""
-        self.lines += [Line()] * (spare > 0)
+        if spare > 0:
+            self.lines.append(Line())
 
     def say(self, text: str) -> None:
         """A sentence, if all of it fits."""
-        wrapped = textwrap.wrap(text, self.width)
-        if len(wrapped) <= self.room:
-            self.lines += [Line().text(each, self.ink.text) for each in wrapped]
+        lines = paragraph(text, self.width, self.ink.text)
+        if len(lines) <= self.room:
+            self.lines += lines
 
     def strip(self, label: str, cells: Iterable[Cell], style: Style | None = None) -> Line:
         line = self.line(label, style)
@@ -87,3 +98,7 @@ def register_of(frame: Frame, name: str) -> list[int]:
             if info.name == name:
                 return [value & ((1 << info.bits) - 1) for value in values.tolist()]
     return []
+
+
+def wait_text(seconds: float) -> str:
+    return f"{1000 * seconds:.0f} ms" if seconds < 1 else span(seconds)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmutop.base.units import SECOND, si, span
+from pmutop.base.units import SECOND, si
 from pmutop.frames.frame import Frame
 from pmutop.readings.log import Action, LogEntry, Origin
 from pmutop.ui import graphs
-from pmutop.ui.line import Line
-from pmutop.ui.pictures.sheet import LABEL, Sheet, logged, register_of
+from pmutop.ui.pictures.sheet import LABEL, Sheet, logged, register_of, wait_text
 
 _SLOTS_AT_READ = "FIXED_CTR3"
 _SPAN = 1 << 48
@@ -18,11 +17,11 @@ _NO_TOPDOWN = "No event here uses SLOTS."
 
 def draw_read(sheet: Sheet) -> None:
     """The latest read that an NMI came into, or else the latest read: a line for each of them."""
-    variants = list(sheet.variants())
-    ages = range(1, len(variants[0][2]) + 1)
-    is_hit = (any(_has_nmi(_read_of(frames[-age])) for *_, frames in variants) for age in ages)
-    age = next((age for age, hit in zip(ages, is_hit, strict=True) if hit), 1)
-    sheet.title(f"the read at {variants[0][2][-age].time_s:g} s on CPU 0, from left to right")
+    variants = sheet.variants()
+    ages = range(1, len(variants[0].frames) + 1)
+    hit = (age for age in ages if any(_has_nmi(_read_of(each.frames[-age])) for each in variants))
+    age = next(hit, 1)
+    sheet.title(f"the read at {variants[0].frames[-age].time_s:g} s on CPU 0, from left to right")
     spare = sheet.room - 2 * len(variants) - 1
     for name, colour, frames in variants:
         sheet.space(spare - len(variants))
@@ -31,11 +30,9 @@ def draw_read(sheet: Sheet) -> None:
         for entry in _read_of(frames[-age]):
             is_slots = entry.row >= 0 and setup.events[entry.row].signal == "slots"
             if word := _word(entry, is_slots):
-                line = nmi if entry.origin is Origin.NMI else task
-                line.resize(
-                    max(task.width, nmi.width), sheet.ink.border, "·" if line is task else " "
-                )
-                style = sheet.ink.alert if line is nmi else sheet.ink.text
+                is_nmi = entry.origin is Origin.NMI
+                line, style = (nmi, sheet.ink.alert) if is_nmi else (task, sheet.ink.text)
+                line.resize(max(task.width, nmi.width), sheet.ink.border, " " if is_nmi else "·")
                 line.add(f"{word} ", sheet.ink.strong if entry.action is Action.COUNT else style)
         if nmi.width == LABEL:
             nmi.add("no NMI within the read", sheet.ink.muted)
@@ -44,10 +41,11 @@ def draw_read(sheet: Sheet) -> None:
 
 
 def _read_of(frame: Frame) -> Sequence[LogEntry]:
+    """The entries of the frame's last read."""
     marks = [
-        n
-        for n, e in enumerate(frame.log)
-        if e.origin is Origin.TASK and e.action in (Action.BEGIN, Action.END)
+        place
+        for place, each in enumerate(frame.log)
+        if each.origin is Origin.TASK and each.action in (Action.BEGIN, Action.END)
     ]
     return frame.log[marks[-2] : marks[-1]] if len(marks) > 1 else ()
 
@@ -60,9 +58,9 @@ def _has_nmi(entries: Sequence[LogEntry]) -> bool:
 
 def _word(entry: LogEntry, is_slots: bool) -> str:
     if entry.action is Action.COUNT:
-        return f"+{si(entry.value).replace(' ', '')}" * is_slots
+        return f"+{si(entry.value).replace(' ', '')}" if is_slots else ""
     if entry.action is Action.BEGIN:
-        return "NMI:" * (entry.origin is Origin.NMI)
+        return "NMI:" if entry.origin is Origin.NMI else ""
     if entry.register == "SLOTS":
         return "read" if entry.action is Action.READ else "zero"
     if entry.register == "GLOBAL_CTRL" and entry.origin is Origin.TASK:
@@ -82,14 +80,15 @@ def draw_byte(sheet: Sheet) -> None:
     height = min(max((sheet.room - 1) // len(steps) - 1, 1), 8)
     for (name, colour, frames), own in zip(sheet.variants(), steps, strict=True):
         if np.isnan(own[-1]):
-            return sheet.say(_NO_TOPDOWN)
+            sheet.say(_NO_TOPDOWN)
+            return
         for place, text in enumerate(graphs.errors(graphs.window(own, points), top, height)):
-            line = sheet.line(name * (place == height - 1), colour).add(text, colour)
-            line.add(f" {top:g} pt" * (not place), sheet.ink.muted)
+            line = sheet.line(name if place == height - 1 else "", colour).add(text, colour)
+            if not place:
+                line.add(f" {top:g} pt", sheet.ink.muted)
         slots = register_of(frames[-1], _SLOTS_AT_READ)[0]
         words = f"SLOTS {si(slots)} / 255 = {si(slots / 255)} a step, or {own[-1]:.1f} points"
         sheet.line().add(words, sheet.ink.text)
-    return None
 
 
 def _step_of(frame: Frame) -> float:
@@ -107,9 +106,8 @@ def draw_headroom(sheet: Sheet) -> None:
     for name, colour, frames in sheet.variants():
         frame = frames[-1]
         pmu = frame.setup.core_pmus[0]
-        writes = {
-            e.row: e.value for e in logged(frames[-2:], Action.WRITE) if e.register == "SLOTS"
-        }
+        entries = logged(frames[-2:], Action.WRITE)
+        writes = {each.row: each.value for each in entries if each.register == "SLOTS"}
         sheet.space(sheet.room - 8)
         for row, event in enumerate(frame.setup.events):
             if not (event.samples and event.signal == "slots"):
@@ -117,16 +115,17 @@ def draw_headroom(sheet: Sheet) -> None:
             line = sheet.line(name, colour).text(f"{event.name}: ", ink.strong)
             name, shown = "", shown + 1
             if event.status or row not in writes:
-                line.text(
-                    "its group is refused" if event.status else "not written lately", ink.warning
-                )
+                why = "its group is refused" if event.status else "not written lately"
+                line.text(why, ink.warning)
                 continue
             left = _SPAN - writes[row]
             seconds = left / (pmu.width * pmu.ghz * SECOND)
             is_in_reach = seconds < 10 * frame.interval_s
             line.add(f"{writes[row]:#014x}", ink.text)
-            wait = f"{seconds * 1000:.0f} ms" if seconds < 1 else span(seconds)
-            words = f"overflows after {si(left)} slots, in {wait}"
-            words += "" if is_in_reach else ", but each read zeroes it"
-            sheet.line().extend(Line().add(words, ink.good if is_in_reach else ink.bad))
-    sheet.say(_NO_TOPDOWN * (not shown))
+            words = f"overflows after {si(left)} slots, in {wait_text(seconds)}"
+            if is_in_reach:
+                sheet.line().add(words, ink.good)
+            else:
+                sheet.line().add(f"{words}, but each read zeroes it", ink.bad)
+    if not shown:
+        sheet.say(_NO_TOPDOWN)

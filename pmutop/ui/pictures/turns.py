@@ -1,5 +1,6 @@
 """Who held the counters while the workload did what, and who found none."""
 
+import math
 from collections.abc import Sequence
 
 from pmutop.base.text import key_of
@@ -11,6 +12,7 @@ from pmutop.readings.setup import Status
 from pmutop.ui.line import Line, fit_ends
 from pmutop.ui.panes.rotation import blocks_of
 from pmutop.ui.pictures.sheet import LABEL, Cell, Sheet, logged
+from pmutop.ui.styles import PaneStyles
 
 _TICK_CELLS = 3
 _SHADES = "█░▒▚"
@@ -19,7 +21,8 @@ _SHADES = "█░▒▚"
 def draw_turns(sheet: Sheet) -> None:
     frame = sheet.frame
     if not frame.rotations:
-        return sheet.say("No event here takes a counter.")
+        sheet.say("No event here takes a counter.")
+        return
     rotation = frame.rotations[0]
     is_blocked = any(each.status is Status.NOT_COUNTED for each in frame.setup.events)
     if is_blocked or frame.setup.watchdog:
@@ -28,7 +31,6 @@ def draw_turns(sheet: Sheet) -> None:
         _draw_ticks(sheet, rotation)
     if not (is_blocked or frame.setup.watchdog) and sheet.room >= len(frame.setup.events) + 2:
         _draw_claims(sheet, rotation)
-    return None
 
 
 def draw_work(
@@ -42,9 +44,8 @@ def draw_work(
     }
     drawn, place = [], 0
     for cell in range(cells):
-        while (
-            place + 1 < len(turns) and turns[place + 1].time_ns <= start_ns + (cell + 0.5) * cell_ns
-        ):
+        middle_ns = start_ns + (cell + 0.5) * cell_ns
+        while place + 1 < len(turns) and turns[place + 1].time_ns <= middle_ns:
             place += 1
         drawn.append(looks[turns[place].register] if turns else (" ", ink.text))
     sheet.strip("workload", drawn)
@@ -57,9 +58,8 @@ def draw_work(
 
 def _draw_ticks(sheet: Sheet, rotation: Rotation) -> None:
     frame, tick_ns = sheet.frame, rotation.tick_ns
-    ticks = min(
-        sheet.cells // _TICK_CELLS, rotation.holders.shape[1], -(-frame.interval_ns // tick_ns)
-    )
+    ticks_in_frame = math.ceil(frame.interval_ns / tick_ns)
+    ticks = min(sheet.cells // _TICK_CELLS, rotation.holders.shape[1], ticks_in_frame)
     ticks_done = (frame.time_ns - frame.setup.start_ns - 1) // tick_ns + 1
     start_ns = frame.setup.start_ns + (ticks_done - ticks) * tick_ns
     sheet.title(f"CPU 0 over the last {ticks} ticks of {tick_ns / MS:g} ms")
@@ -82,42 +82,33 @@ def _draw_claims(sheet: Sheet, rotation: Rotation) -> None:
     """Each event against the counters that it may use."""
     ink, events = sheet.ink, sheet.frame.setup.events
     holder_of = dict(zip(rotation.counters, rotation.holders[:, -1].tolist(), strict=True))
-    counters = sorted(
-        {*holder_of, *(name for each in events for name in each.counters)},
-        key=lambda name: (name[0] != "G", name),
-    )
+    named = {*holder_of, *(name for each in events for name in each.counters)}
+    counters = sorted(named, key=lambda name: (not name.startswith("GP"), name))
+    watchdogs = {name for name, holder in holder_of.items() if holder == WATCHDOG}
     name_width = max(min(sheet.width - 4 * len(counters) - 14, 34), 8)
     head = Line().cell("● holds  o may use  × taken", name_width + 3, ink.muted)
     for name in counters:
-        head.cell(
-            "wd" if holder_of.get(name) == WATCHDOG else name,
-            4,
-            ink.alert if holder_of.get(name) == WATCHDOG else ink.muted,
-        )
+        text, style = ("wd", ink.alert) if name in watchdogs else (name, ink.muted)
+        head.cell(text, 4, style)
     sheet.lines.append(head)
     for row, event in enumerate(events):
-        colour = ink.series[event.group % len(ink.series)]
-        line = (
-            Line()
-            .cell(key_of(row), 3, colour)
-            .cell(fit_ends(event.name, name_width - 1), name_width, colour)
-        )
+        colour = ink.series_of(event.group)
+        line = Line().cell(key_of(row), 3, colour)
+        line.cell(fit_ends(event.name, name_width - 1), name_width, colour)
         for name in counters:
-            holder = holder_of.get(name, FREE)
-            glyph, style = (
-                ("●", ink.strong)
-                if holder == row
-                else ("o", ink.text)
-                if holder == FREE
-                else ("×", ink.bad if holder == WATCHDOG else ink.muted)
-            )
-            line.cell(glyph * (name in event.counters), 4, style)
-        sheet.lines.append(
-            line.add("never fits" * (event.status is Status.NOT_COUNTED), ink.warning)
-        )
-    blocked = [each for each in events if each.status is Status.NOT_COUNTED]
-    if blocked:
-        usable = {
-            name for each in blocked for name in each.counters if holder_of.get(name) != WATCHDOG
-        }
+            glyph, style = _claim_mark(holder_of.get(name, FREE), row, ink)
+            line.cell(glyph if name in event.counters else "", 4, style)
+        if event.status is Status.NOT_COUNTED:
+            line.add("never fits", ink.warning)
+        sheet.lines.append(line)
+    if blocked := [each for each in events if each.status is Status.NOT_COUNTED]:
+        usable = {name for each in blocked for name in each.counters} - watchdogs
         sheet.say(f"{len(blocked)} events wait, and {len(usable)} counters are open to them.")
+
+
+def _claim_mark(holder: int, row: int, ink: PaneStyles) -> Cell:
+    if holder == row:
+        return "●", ink.strong
+    if holder == FREE:
+        return "o", ink.text
+    return "×", ink.bad if holder == WATCHDOG else ink.muted

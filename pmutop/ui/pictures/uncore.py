@@ -10,21 +10,24 @@ from pmutop.frames.frame import Frame
 from pmutop.readings.log import Action, Origin
 from pmutop.ui import graphs
 from pmutop.ui.pictures.sheet import Cell, Sheet, logged
+from pmutop.ui.pieces import scale_mark
 
 _INTERVALS_WITH_OFF_PERIODS = 3
 _MOST_TEETH = 0.5  # a cell
+_LEGEND = "R the user's read  t the timer's  × a wrap that is lost"
+_LEGEND_OF_SWITCHES = "R read  B new baseline  ░ the event is off"
 _TWINS = {"PCIe in": ("card writes", "host reads"), "PCIe out": ("card reads", "host writes")}
 
 
 def draw_sawtooth(sheet: Sheet) -> None:
-    variants = list(sheet.variants())
-    is_switched = bool(logged(variants[0][2][-2:], Action.OFF))
-    frames = variants[0][2][-(_INTERVALS_WITH_OFF_PERIODS if is_switched else 1) :]
+    variants = sheet.variants()
+    is_switched = bool(logged(variants[0].frames[-2:], Action.OFF))
+    frames = variants[0].frames[-(_INTERVALS_WITH_OFF_PERIODS if is_switched else 1) :]
     probed = {each.row for each in logged(frames, Action.PROBE)}
-    if (
-        row := next((each for each in (*sheet.rows, *sorted(probed)) if each in probed), None)
-    ) is None:
-        return sheet.say("No event here is a free-running counter.")
+    if not probed:
+        sheet.say("No event here is a free-running counter.")
+        return
+    row = next((each for each in sheet.rows if each in probed), min(probed))
     event, probes = sheet.frame.setup.events[row], logged(frames, Action.PROBE, row=row)
     bits = next(r.bits for bank in sheet.frame.registers for r in bank.registers if r.row == row)
     start_ns, end_ns = probes[0].time_ns, probes[-1].time_ns
@@ -32,31 +35,24 @@ def draw_sawtooth(sheet: Sheet) -> None:
     sheet.title(f"raw {name} on socket 0, {bits} bits, over {span((end_ns - start_ns) / SECOND)}")
     cells = max(sheet.cells - 15, 2)
     moments = np.linspace(start_ns, end_ns, 2 * cells)
-    totals = np.interp(
-        moments, [each.time_ns for each in probes], [float(each.value) for each in probes]
-    )
-    turns = totals / 2.0**bits
+    times, totals = [each.time_ns for each in probes], [float(each.value) for each in probes]
+    turns = np.interp(moments, times, totals) / 2.0**bits
     twins = _twins(sheet.frame)
     height = min(max(sheet.room - len(variants) - 1 - bool(twins), 1), 9)
     if turns[-1] - turns[0] > _MOST_TEETH * cells:
         sheet.line().add(f"{turns[-1] - turns[0]:,.0f} wraps: too many to draw", sheet.ink.warning)
     else:
         for place, text in enumerate(graphs.braille(turns % 1, 1, height)):
-            scale = f"2^{bits}" if not place else "0" * (place == height - 1)
+            scale = scale_mark(place, height, f"2^{bits}")
             sheet.line(f"{scale:>13}").add(text, sheet.ink.muted)
     for variant, colour, own in variants:
         shown = own[-len(frames) :]
         line = sheet.strip(variant, _marks(sheet, shown, row, (start_ns, end_ns), cells), colour)
         lost = sum(each.value for each in logged(shown, Action.WRAP, row=row))
-        line.add(
-            f" {plural(lost, 'wrap')} lost" * (bool(lost) or not is_switched),
-            sheet.ink.bad if lost else sheet.ink.good,
-        )
-    legend = "R the user's read  t the timer's  × a wrap that is lost"
-    sheet.line().add(
-        "R read  B new baseline  ░ the event is off" if is_switched else legend, sheet.ink.muted
-    )
-    return sheet.say(twins)
+        if lost or not is_switched:
+            line.add(f" {plural(lost, 'wrap')} lost", sheet.ink.bad if lost else sheet.ink.good)
+    sheet.line().add(_LEGEND_OF_SWITCHES if is_switched else _LEGEND, sheet.ink.muted)
+    sheet.say(twins)
 
 
 def _marks(
@@ -69,13 +65,11 @@ def _marks(
         return min(max((time_ns - start_ns) * cells // (end_ns - start_ns), 0), cells - 1)
 
     switches = logged(frames, Action.ON, Action.OFF)
-    for switch, until_ns in zip(
-        switches, [*(each.time_ns for each in switches[1:]), end_ns], strict=False
-    ):
-        for cell in (
-            range(cell_at(switch.time_ns), cell_at(until_ns)) if switch.action is Action.OFF else ()
-        ):
-            marks[cell] = "░", ink.warning
+    next_times = [*(each.time_ns for each in switches[1:]), end_ns]
+    for switch, until_ns in zip(switches, next_times, strict=False):
+        if switch.action is Action.OFF:
+            for cell in range(cell_at(switch.time_ns), cell_at(until_ns)):
+                marks[cell] = "░", ink.warning
     starts = {each.time_ns for each in switches if each.action is Action.ON}
     last_read, lost, baselines = 0, 0, []
     for entry in logged(frames, Action.WRAP, Action.READ, row=row):
@@ -86,7 +80,8 @@ def _marks(
         for place in np.linspace(last_read, cell, min(lost, cells) + 2)[1:-1].round().tolist():
             marks[int(place)] = "×", ink.bad
         marks[cell] = ("t", ink.accent) if entry.origin is Origin.TIMER else ("R", ink.strong)
-        baselines += [cell] * (entry.time_ns in starts)
+        if entry.time_ns in starts:
+            baselines.append(cell)
         last_read, lost = cell, 0
     for cell in baselines:
         marks[cell] = "B", ink.good

@@ -10,7 +10,7 @@ from textual.strip import Strip
 from pmutop.ui.canvas import Canvas
 from pmutop.ui.line import Line
 from pmutop.ui.painting import backdrop
-from pmutop.ui.strip import FinishedStrip
+from pmutop.ui.strip import FinishedStrip, cropped
 from pmutop.ui.styles import PaneStyles
 
 _WIDEST = 100
@@ -23,7 +23,7 @@ class Dialog(ModalScreen[None]):
         """The panes behind it, in a fifth of the time that Textual takes to show them through."""
         if not (lines := backdrop(self.app.screen_stack[0], self.outer_size)):
             return super().render_lines(crop)
-        return [each.crop(crop.x, crop.right) for each in lines[crop.y : crop.bottom]]
+        return cropped(lines, crop)
 
     def action_close(self) -> None:
         if self.is_active:
@@ -45,21 +45,16 @@ class DrawnDialog(Dialog):
     def render_lines(self, crop: Region) -> list[Strip]:
         (width, height), behind = self.outer_size, self.app.screen_stack[0]
         ink = behind.query(Canvas).first().ink
-        lines = (
-            backdrop(behind, self.outer_size)
-            or [Line().resize(width, ink.text).strip(False)] * height
-        )
-        box = (
-            self._box(min(width, _WIDEST), height * 9 // 10, ink)
-            if width > 8 and height > 3
-            else []
-        )
+        blank = Line().resize(width, ink.text).strip(ink.ascii_only)
+        lines = backdrop(behind, self.outer_size) or [blank] * height
+        has_room = width > 8 and height > 3
+        box = self._box(min(width, _WIDEST), height * 9 // 10, ink) if has_room else []
         self.top = (height - len(box)) // 2 + 1
         for y, line in enumerate(box, self.top - 1):
             left = (width - line.width) // 2
             sides = lines[y].between(0, left), lines[y].between(left + line.width, width)
             lines[y] = FinishedStrip.side_by_side([sides[0], line.strip(ink.ascii_only), sides[1]])
-        return [each.crop(crop.x, crop.right) for each in lines[crop.y : crop.bottom]]
+        return cropped(lines, crop)
 
     def _box(self, width: int, height: int, ink: PaneStyles) -> list[Line]:
         inner, edge = width - 4, ink.accent
@@ -68,9 +63,6 @@ class DrawnDialog(Dialog):
         bottom = Line().add("╰", edge).add("─" * (width - 5 - len(words)), edge)
         return [
             top.resize(width - 1, edge, "─").add("╮", edge),
-            *(
-                Line().add("│ ", edge).extend(each.resize(inner, ink.text)).add(" │", edge)
-                for each in lines
-            ),
+            *(each.resize(inner, ink.text).between(("│ ", edge), (" │", edge)) for each in lines),
             bottom.add(f" {words} ", ink.muted).resize(width - 1, edge, "─").add("╯", edge),
         ]

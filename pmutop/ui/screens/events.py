@@ -61,12 +61,11 @@ class EventEditor(Dialog):
         self._show_verdicts()
         matches = self._matches()[:_SUGGESTIONS]
         width = max((len(entry.name) for entry in matches), default=0)
-        self.query_one("#matches", Static).update(
-            Content("\n").join(
-                Content.assemble((f"{each.name:<{width}}  ", "bold"), each.description)
-                for each in matches
-            )
-        )
+        lines = [
+            Content.assemble((f"{each.name:<{width}}  ", "bold"), each.description)
+            for each in matches
+        ]
+        self.query_one("#matches", Static).update(Content("\n").join(lines))
 
     def action_apply(self) -> None:
         """A refused list shows why, and the editor stays open."""
@@ -95,8 +94,9 @@ class EventEditor(Dialog):
             verdicts = []
         # A refusal comes before the group members that it takes with it.
         verdicts.sort(key=lambda text: "not-supported" not in text)
-        more = [f"and {len(verdicts) - _VERDICTS} more"] * (len(verdicts) > _VERDICTS)
-        self.query_one("#verdicts", Static).update(Content("\n".join(verdicts[:_VERDICTS] + more)))
+        if len(verdicts) > _VERDICTS:
+            verdicts[_VERDICTS:] = [f"and {len(verdicts) - _VERDICTS} more"]
+        self.query_one("#verdicts", Static).update(Content("\n".join(verdicts)))
 
     def _word(self) -> str:
         area = self.query_one(TextArea)

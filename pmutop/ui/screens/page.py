@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from pmutop.ui.line import Line
+from pmutop.ui.memo import Memo
 from pmutop.ui.screens.dialog import DrawnDialog
 from pmutop.ui.scrolling import SCROLL_BINDINGS
 from pmutop.ui.styles import PaneStyles
@@ -26,7 +27,7 @@ class Page(DrawnDialog):
 
     def show(self, text: Text) -> None:
         self._text = text
-        self._wrapped: tuple[int, list[Text]] = 0, []
+        self._known_lines = Memo[list[Text]]()
         self.refresh()
 
     def action_move(self, lines: int) -> None:
@@ -40,21 +41,17 @@ class Page(DrawnDialog):
         self.action_move(-3)
 
     def content(self, width: int, height: int, ink: PaneStyles) -> tuple[list[Line], str]:
-        texts = self._lines(width)
+        texts = self._known_lines.get(width, lambda: self._wrapped(width))
         self._first = max(min(self._first, len(texts) - height), 0)
         shown = texts[self._first : self._first + height]
-        place = f"{self._first + len(shown)}/{len(texts)} · " * (len(shown) < len(texts))
+        place = f"{self._first + len(shown)}/{len(texts)} · " if len(shown) < len(texts) else ""
         return [_styled(text, ink) for text in shown], place + self.KEYS
 
-    def _lines(self, width: int) -> list[Text]:
-        if self._wrapped[0] != width:
-            whole = self._text.split("\n")
-            wrapped = (
-                line.wrap(self.app.console, width) if line.cell_len > width else [line]
-                for line in whole
-            )
-            self._wrapped = width, [line for each in wrapped for line in each]
-        return self._wrapped[1]
+    def _wrapped(self, width: int) -> list[Text]:
+        lines: list[Text] = []
+        for line in self._text.split("\n"):
+            lines += line.wrap(self.app.console, width) if line.cell_len > width else [line]
+        return lines
 
 
 def _styled(text: Text, ink: PaneStyles) -> Line:

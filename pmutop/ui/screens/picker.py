@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 
 from pmutop.base.listing import Entry, search
 from pmutop.ui.line import Line
+from pmutop.ui.pieces import padded
 from pmutop.ui.screens.typed import TypedDialog
 from pmutop.ui.styles import PaneStyles
 
@@ -56,9 +57,8 @@ class Picker(TypedDialog):
 
     def on_click(self, event: events.Click) -> None:
         """A click that overtook the repaint after a key finds no row."""
-        if (
-            place := self._on_screen.start + event.screen_y - self.top - _LINES_ABOVE
-        ) in self._on_screen:
+        place = self._on_screen.start + event.screen_y - self.top - _LINES_ABOVE
+        if place in self._on_screen:
             self._selected = place
             self.accept_answer()
 
@@ -74,7 +74,9 @@ class Picker(TypedDialog):
             line = Line().text(f"{entry.name:<{name_width}}  ", ink.strong)
             line.cell(entry.description, width - line.width, ink.text)
             lines.append(line.overlay(ink.selection) if place == self._selected else line)
-        lines += [Line().add("Nothing matches.", ink.muted)] * (not self._matches)
-        lines += [Line() for _ in range(_LINES_ABOVE + room - len(lines))]
-        place_of = f"{self._selected + 1}/{len(self._matches)} · " * (len(self._matches) > room)
-        return lines + errors, f"{place_of}type to search · ↑↓ · Enter pick · Esc cancel"
+        if not self._matches:
+            lines.append(Line().add("Nothing matches.", ink.muted))
+        words = "type to search · ↑↓ · Enter pick · Esc cancel"
+        if len(self._matches) > room:
+            words = f"{self._selected + 1}/{len(self._matches)} · {words}"
+        return padded(lines, _LINES_ABOVE + room) + errors, words

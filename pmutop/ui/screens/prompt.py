@@ -1,10 +1,10 @@
 """A question with a one-line answer."""
 
-import textwrap
 from collections.abc import Callable
 
 from pmutop.base.text import clean
 from pmutop.ui.line import Line
+from pmutop.ui.pieces import paragraph
 from pmutop.ui.screens.typed import TypedDialog
 from pmutop.ui.styles import PaneStyles
 
@@ -20,6 +20,6 @@ class Prompt(TypedDialog):
         return clean(self.text)
 
     def content(self, width: int, height: int, ink: PaneStyles) -> tuple[list[Line], str]:
-        hint = [Line().text(each, ink.muted) for each in textwrap.wrap(self._hint, width)]
+        hint = paragraph(self._hint, width, ink.muted)
         lines = [*hint, Line(), self.typed_line(width, "", ink), *self.error_lines(width, ink)]
         return lines[:height], "Enter apply · Esc cancel"

@@ -53,7 +53,7 @@ def registers_text(frame: Frame, cpu: int, columns: int) -> Text:
                 value &= (1 << register.bits) - 1
                 address = "" if register.address is None else f"{register.address:#x}"
                 text.append(f"\n{register.name:<18}", "bold").append(f"{address:<11}")
-                text.append(f"{f'0x{value:0{register.bits // 4}x}':>18}")
+                text.append(f"0x{value:0{register.bits // 4}x}".rjust(18))
                 if holder := _holder(frame, bank.pmu, register):
                     text.append(f"  {fit_ends(holder, width).rstrip()}", "italic")
                 if fields := _decode(register, value):

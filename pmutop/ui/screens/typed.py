@@ -1,6 +1,5 @@
 """A dialog with one line to type in."""
 
-import textwrap
 from collections.abc import Callable
 
 from textual import events
@@ -8,10 +7,13 @@ from textual import events
 from pmutop.base.errors import InputError
 from pmutop.base.text import printable
 from pmutop.ui.line import Line
+from pmutop.ui.pieces import paragraph
 from pmutop.ui.screens.dialog import DrawnDialog
 from pmutop.ui.styles import PaneStyles
 
 _LONGEST = 200
+# The characters that each key erases, before the cursor and after it.
+_ERASED = {"backspace": (1, 0), "delete": (0, 1), "ctrl+u": (_LONGEST, 0)}
 
 
 class TypedDialog(DrawnDialog):
@@ -38,10 +40,8 @@ class TypedDialog(DrawnDialog):
             self.accept_answer()
         elif event.is_printable and event.character:
             self._replace(0, 0, event.character)
-        elif event.key in ("backspace", "delete", "ctrl+u"):
-            self._replace(
-                {"backspace": 1, "ctrl+u": _LONGEST}.get(event.key, 0), event.key == "delete"
-            )
+        elif event.key in _ERASED:
+            self._replace(*_ERASED[event.key])
         elif event.key in places:
             self._cursor, self._is_selected = min(max(places[event.key], 0), len(self.text)), False
         else:
@@ -67,24 +67,21 @@ class TypedDialog(DrawnDialog):
             self.action_close()
 
     def typed_line(self, width: int, placeholder: str, ink: PaneStyles) -> Line:
-        first = max(self._cursor - width + 1, 0)
-        before, under, after = (
-            self.text[first : self._cursor],
-            self.text[self._cursor : self._cursor + 1],
-            self.text[self._cursor + 1 :],
-        )
-        line = Line().text(before, ink.chosen if self._is_selected else ink.text + ink.field)
-        line.text(under or " ", ink.chosen).text(after, ink.text + ink.field)
-        return line.text(placeholder * (not self.text), ink.muted + ink.field).resize(
-            width, ink.text + ink.field
-        )
+        cursor, style = self._cursor, ink.text + ink.field
+        first = max(cursor - width + 1, 0)
+        line = Line().text(self.text[first:cursor], ink.chosen if self._is_selected else style)
+        line.text(self.text[cursor : cursor + 1] or " ", ink.chosen)
+        line.text(self.text[cursor + 1 :], style)
+        if not self.text:
+            line.text(placeholder, ink.muted + ink.field)
+        return line.resize(width, style)
 
     def error_lines(self, width: int, ink: PaneStyles) -> list[Line]:
-        wrapped = (each for line in self._error.splitlines() for each in textwrap.wrap(line, width))
-        return [Line().text(each, ink.bad) for each in wrapped]
+        sentences = self._error.splitlines()
+        return [line for each in sentences for line in paragraph(each, width, ink.bad)]
 
     def _replace(self, before: int, after: int, new: str = "") -> None:
-        """So many characters on either side of the cursor."""
+        """Replaces so many characters on either side of the cursor, or all that is selected."""
         start, end = max(self._cursor - before, 0), self._cursor + after
         if self._is_selected:
             start, end = 0, len(self.text)
