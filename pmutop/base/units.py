@@ -20,6 +20,11 @@ _POSITION = re.compile(r"\s*((?:\d{1,9}:){0,2}\d{1,12}(?:[.,]\d*)?)\s*(ms|[smhd]
 _SPANS = (("y", 365.25 * 86400), ("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
+def divided_up(total: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return -(-total // divisor)
+
+
 def parse_interval(text: str) -> int:
     """Nanoseconds from `250`, `250ms`, `2s`, `5m` or `1h`."""
     match = _TIME.fullmatch(text.lower())

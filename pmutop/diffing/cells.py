@@ -24,13 +24,15 @@ def cells_of(row: Row) -> Cells:
     interval = "–"
     if row.change is not None and row.margin is not None:
         interval = f"{row.change - row.margin:+z.1%} to {row.change + row.margin:+z.1%}"
-    verdict = (
-        "after only" if row.before is None else "before only" if row.after is None else row.verdict
-    )
     name = short_name(row.name) if row.kind == "symbol" else row.name
-    return Cells(
-        name, _amount(row.before, row.unit), _amount(row.after, row.unit), change, interval, verdict
-    )
+    before, after = _amount(row.before, row.unit), _amount(row.after, row.unit)
+    return Cells(name, before, after, change, interval, _verdict(row))
+
+
+def _verdict(row: Row) -> str:
+    if row.before is None:
+        return "after only"
+    return "before only" if row.after is None else row.verdict
 
 
 def _amount(value: float | None, unit: str) -> str:
@@ -40,5 +42,5 @@ def _amount(value: float | None, unit: str) -> str:
     if unit == "msec" and value >= 1000:
         number, unit = f"{value / 1000:.4g}", "s"
     elif abs(value) >= 10_000:
-        number = "-" * (value < 0) + si(abs(value))
-    return f"{number}{' ' * (unit != '%')}{unit}".rstrip()
+        number = si(value) if value > 0 else f"-{si(-value)}"
+    return f"{number}%" if unit == "%" else f"{number} {unit}".rstrip()

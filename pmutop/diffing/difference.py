@@ -6,6 +6,7 @@ from typing import get_args
 
 from msgspec import Struct
 
+from pmutop.base.text import first_few
 from pmutop.diffing.sides import Key, Kind, Measured, share_estimate
 from pmutop.diffing.welch import Estimate, half_interval
 from pmutop.events.spelled import take_apart
@@ -15,7 +16,14 @@ from pmutop.readings.setup import Note
 _LEAST_SYMBOL_SHARE = 0.5  # percent, on either side
 _INSTRUCTIONS = ("instructions", "inst_retired", "inst_retired.any")
 _CYCLES = ("cycles", "cpu-cycles", "cpu_cycles", "cpu_clk_unhalted.thread")
-_REMEDY = "Repeat each run: perf stat -r 5, or pmutop live -r 5 --record FILE -- COMMAND."
+_CLOCKS = ("task-clock", "cpu-clock")
+_ONE_RUN = (
+    "One run has no spread, so it cannot show whether a change is real."
+    " Repeat each run: perf stat -r 5, or pmutop live -r 5 --record FILE -- COMMAND."
+)
+_PRINTED_WITHOUT_SPREAD = (
+    "perf gives its own figures no spread. Runs appended to one file give them one."
+)
 
 
 class ChangeVerdict(StrEnum):
@@ -23,6 +31,12 @@ class ChangeVerdict(StrEnum):
     LOWER = "lower"
     NOISE = "noise"
     UNKNOWN = "unknown"
+
+
+_DOUBTS = {
+    ChangeVerdict.NOISE: ", which is within the noise",
+    ChangeVerdict.UNKNOWN: ", which may be noise",
+}
 
 
 class Row(Struct, frozen=True):
@@ -57,26 +71,16 @@ class Difference(Struct, frozen=True):
 
 
 def difference_of(before: Measured, after: Measured) -> Difference:
-    keys = sorted(
-        {**before.figures, **after.figures}, key=lambda key: get_args(Kind).index(key.kind)
-    )
+    keys = sorted(before.figures | after.figures, key=lambda key: get_args(Kind).index(key.kind))
     every = [_row(key, _figure(before, key), _figure(after, key)) for key in keys]
-    symbols = sorted(
-        (each for each in every if each.kind == "symbol"),
-        key=lambda each: -abs(each.difference or 0),
-    )
-    large = [
-        each for each in symbols if max(each.before or 0, each.after or 0) >= _LEAST_SYMBOL_SHARE
-    ]
+    symbols = [each for each in every if each.kind == "symbol"]
+    symbols.sort(key=lambda each: -abs(each.difference or 0))
+    large = [row for row in symbols if max(row.before or 0, row.after or 0) >= _LEAST_SYMBOL_SHARE]
     rows = (*(each for each in every if each.kind != "symbol"), *large)
     notes = [*before.notes, *after.notes, *_warnings(before, after, rows)]
     if small := len(symbols) - len(large):
-        notes.append(
-            Note(
-                "small-symbols",
-                f"{small:,} symbols under {_LEAST_SYMBOL_SHARE}% on both sides are left out.",
-            )
-        )
+        text = f"{small:,} symbols under {_LEAST_SYMBOL_SHARE}% on both sides are left out."
+        notes.append(Note("small-symbols", text))
     return Difference(before, after, rows, tuple(notes), _sentence(rows))
 
 
@@ -88,34 +92,32 @@ def _figure(side: Measured, key: Key) -> Estimate | None:
 
 def _row(key: Key, before: Estimate | None, after: Estimate | None) -> Row:
     if not (before and after):
-        return Row(
-            *key,
-            before.mean if before else None,
-            after.mean if after else None,
-            None,
-            None,
-            ChangeVerdict.UNKNOWN,
-        )
-    difference, half, base = (
-        after.mean - before.mean,
-        half_interval(before, after),
-        abs(before.mean),
-    )
-    verdict = ChangeVerdict.HIGHER if difference > 0 else ChangeVerdict.LOWER
-    if half is None or abs(difference) <= half:
-        verdict = ChangeVerdict.UNKNOWN if half is None else ChangeVerdict.NOISE
-    change = difference / base if base else None if difference else 0.0
-    margin = half / base if half is not None and base else None
-    return Row(*key, before.mean, after.mean, change, margin, verdict)
+        means = [side.mean if side else None for side in (before, after)]
+        return Row(*key, means[0], means[1], None, None, ChangeVerdict.UNKNOWN)
+    difference = after.mean - before.mean
+    half = half_interval(before, after)
+    change = margin = None
+    if base := abs(before.mean):
+        change = difference / base
+        margin = None if half is None else half / base
+    elif not difference:
+        change = 0.0
+    return Row(*key, before.mean, after.mean, change, margin, _verdict(difference, half))
+
+
+def _verdict(difference: float, half_interval: float | None) -> ChangeVerdict:
+    if half_interval is None:
+        return ChangeVerdict.UNKNOWN
+    if abs(difference) <= half_interval:
+        return ChangeVerdict.NOISE
+    return ChangeVerdict.HIGHER if difference > 0 else ChangeVerdict.LOWER
 
 
 def _warnings(before: Measured, after: Measured, rows: Sequence[Row]) -> Iterator[Note]:
     for side in (before, after):
         if side.multiplexed:
-            yield Note(
-                "multiplexed",
-                f"In {side.name}, {_some(side.multiplexed)} took turns, and are estimates.",
-            )
+            names = first_few(side.multiplexed)
+            yield Note("multiplexed", f"In {side.name}, {names} took turns, and are estimates.")
         if side.setup.simulated:
             yield Note("simulated", f"{side.name} is a simulation.")
     old, new = before.setup, after.setup
@@ -124,62 +126,59 @@ def _warnings(before: Measured, after: Measured, rows: Sequence[Row]) -> Iterato
     if old.command and new.command and old.command.strip("'") != new.command.strip("'"):
         yield Note("commands-differ", f"The commands differ: {old.command}, then {new.command}.")
     if alone := sorted(before.events ^ after.events):
-        yield Note("events-differ", f"Only one side has {_some(alone)}.")
-    unspread = [
-        each
-        for each in rows
-        if each.verdict is ChangeVerdict.UNKNOWN and each.difference is not None
-    ]
-    if any(each.kind in ("time", "counter") for each in unspread):
-        yield Note(
-            "no-spread",
-            f"One run has no spread, so it cannot show whether a change is real. {_REMEDY}",
-        )
-    elif unspread:
-        yield Note(
-            "no-spread",
-            "perf gives its own figures no spread. Runs appended to one file give them one.",
-        )
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+        yield Note("events-differ", f"Only one side has {first_few(alone)}.")
+    compared = (each for each in rows if each.difference is not None)
+    without_spread = [each for each in compared if each.verdict is ChangeVerdict.UNKNOWN]
+    if any(each.kind in ("time", "counter") for each in without_spread):
+        yield Note("no-spread", _ONE_RUN)
+    elif without_spread:
+        yield Note("no-spread", _PRINTED_WITHOUT_SPREAD)
 
 
 def _sentence(rows: Sequence[Row]) -> str:
-    """Time is instructions / IPC / frequency / CPUs in use."""
-    counters = [each for each in rows if each.kind == "counter" and each.before and each.after]
-
-    def growth(*aliases: str) -> float | None:
-        own = [each for each in counters if take_apart(each.name.split()[-1]).alias in aliases]
-        return (
-            sum(each.after or 0 for each in own) / sum(each.before or 0 for each in own)
-            if own
-            else None
-        )
-
+    """Says how the time changed, which factors account for that, and what moved in TopDown."""
     elapsed = next((each for each in rows if each.kind == "time" and each.change is not None), None)
-    instructions, cycles = growth(*_INSTRUCTIONS), growth(*_CYCLES)
-    clock, time = growth("task-clock", "cpu-clock"), elapsed and 1 + (elapsed.change or 0)
-    factors = {
-        "instructions": instructions,
-        "IPC": instructions and cycles and instructions / cycles,
-        "frequency" if clock else "cycles a second": cycles
-        and (clock or time)
-        and cycles / (clock or time or 1),
-        "CPUs in use": clock and time and clock / time,
-    }
-    parts = ", ".join(f"{name} {factor - 1:+z.1%}" for name, factor in factors.items() if factor)
-    words = "The time is not known on both sides"
-    if elapsed:
-        doubts = {
-            ChangeVerdict.NOISE: ", which is within the noise",
-            ChangeVerdict.UNKNOWN: ", which may be noise",
-        }
-        words = f"The time changed by {elapsed.change or 0:+z.1%}{doubts.get(elapsed.verdict, '')}"
+    words, time_growth = "The time is not known on both sides", None
+    if elapsed and elapsed.change is not None:
+        words = f"The time changed by {elapsed.change:+z.1%}{_DOUBTS.get(elapsed.verdict, '')}"
+        time_growth = 1 + elapsed.change
+    factors = _factors_of_time(rows, time_growth)
+    parts = ", ".join(f"{name} {growth - 1:+z.1%}" for name, growth in factors.items())
     words += f": {parts}." if parts else "."
-    words += " Splitting it needs instructions and cycles." * (not (instructions and cycles))
+    if "IPC" not in factors:
+        words += " Splitting it needs instructions and cycles."
     nodes = [each for each in rows if each.kind == "topdown" and each.difference]
     if moved := max(nodes, key=lambda each: abs(each.difference or 0), default=None):
         words += f" In TopDown, {moved.name} moved most: {moved.difference:+.1f} points."
     return words
+
+
+def _factors_of_time(rows: Sequence[Row], time: float | None) -> dict[str, float]:
+    """The growth of each known factor in time = instructions / IPC / frequency / CPUs in use."""
+    instructions = _growth(rows, _INSTRUCTIONS)
+    cycles = _growth(rows, _CYCLES)
+    clock = _growth(rows, _CLOCKS)
+    factors = {}
+    if instructions:
+        factors["instructions"] = instructions
+    if instructions and cycles:
+        factors["IPC"] = instructions / cycles
+    if cycles and clock:
+        factors["frequency"] = cycles / clock
+    elif cycles and time:
+        factors["cycles a second"] = cycles / time
+    if clock and time:
+        factors["CPUs in use"] = clock / time
+    return factors
+
+
+def _growth(rows: Sequence[Row], aliases: Sequence[str]) -> float | None:
+    """After over before, for the sum of the counters that have one of these names."""
+    before = after = 0.0
+    for row in rows:
+        if row.kind != "counter" or not (row.before and row.after):
+            continue
+        if take_apart(row.name.split()[-1]).alias in aliases:
+            before += row.before
+            after += row.after
+    return after / before if before else None

@@ -34,22 +34,16 @@ class Rule(NamedTuple):
         if not both:
             near = "" if own else did_you_mean(name, [each.name for each in rows])
             lack = "only one side has" if own else "neither side has"
-            return (
-                GateStatus.MISSING,
-                f"{self.text} cannot be checked: {lack} {quoted(self.name)}.{near}",
-            )
+            problem = f"{lack} {quoted(self.name)}.{near}"
+            return GateStatus.MISSING, f"{self.text} cannot be checked: {problem}"
         row = both[0]
         change = math.copysign(math.inf, row.difference or 0) if row.change is None else row.change
-        if self.sign * (change - self.limit) > 0 and row.verdict is not ChangeVerdict.NOISE:
-            doubt = ", with no spread known" * (row.verdict is ChangeVerdict.UNKNOWN)
-            return (
-                GateStatus.FAILED,
-                f"{self.text} fails: {row.name} changed by {change:+.1%}{doubt}.",
-            )
-        return (
-            GateStatus.PASSED,
-            f"{self.text} passes: {row.name} changed by {change:+.1%} ({row.verdict}).",
-        )
+        finding = f"{row.name} changed by {change:+.1%}"
+        is_past_limit = self.sign * (change - self.limit) > 0
+        if not is_past_limit or row.verdict is ChangeVerdict.NOISE:
+            return GateStatus.PASSED, f"{self.text} passes: {finding} ({row.verdict})."
+        doubt = ", with no spread known" if row.verdict is ChangeVerdict.UNKNOWN else ""
+        return GateStatus.FAILED, f"{self.text} fails: {finding}{doubt}."
 
 
 def parse_rule(text: str) -> Rule:
@@ -58,4 +52,5 @@ def parse_rule(text: str) -> Rule:
             f"{quoted(text)} is not a rule. Give 'NAME>+2%' or 'NAME<-5%', in quotes, since a"
             " shell takes > for a redirection."
         )
-    return Rule(clean(text), match[1], 1 if match[2] == ">" else -1, float(match[3]) / 100)
+    name, operator, percent = match.groups()
+    return Rule(clean(text), name, 1 if operator == ">" else -1, float(percent) / 100)

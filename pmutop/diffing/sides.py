@@ -45,42 +45,61 @@ class Measured(Struct, frozen=True):
 
 
 def measure(source: Source, name: str, variant: str | None = None) -> Measured:
-    """It reads the source to its end. The intervals of one run count as one."""
-    whole, printed, notes = WholeRun(), dict[Key, list[float]](), list[Note]()
-    for frame in frames(source, Scope.ALL, variants=(variant,), tap=whole.add):
-        for each in frame.metrics if frame.has_printed else ():
-            for key, estimate in _of_metric(frame, each) if each.is_printed else ():
-                printed.setdefault(key, []).append(estimate.mean)
-    every = list(whole.frames(Scope.ALL, variant))
-    commands = Counter((each.setup.command, each.setup.scenario) for each in every)
-    runs = [
-        each
-        for each in every
-        if (each.setup.command, each.setup.scenario) == commands.most_common(1)[0][0]
-    ]
-    if not runs[0].setup.prescaled:  # its stretches follow a change of events, and are no repeats
-        runs = [max(runs, key=lambda each: each.interval_ns)]
-    if len(runs) < len(every):
-        text = f"{name} holds {len(every)} unlike runs or parts; {len(runs)} of them are compared."
-        notes.append(Note("unlike-runs", text))
-    by_run = [dict(_figures_of(each)) for each in runs]
-    figures = by_run[0]
-    if len(runs) > 1:
-        keys = dict.fromkeys(key for each in by_run for key in each)
-        figures = {
-            key: estimate_of([each[key].mean for each in by_run if key in each]) for key in keys
-        }
-    elif (repetition := runs[0].repetition) and not repetition.runs:
-        text = f"{name} does not say how many runs -r made (only text does), so 2 are assumed."
-        notes.append(Note("unknown-runs", text))
-    figures |= {key: Estimate(fmean(each)) for key, each in printed.items() if key not in figures}
-    rows = [(each.setup.label_of(row.event), row) for each in runs for row in each.counts.rows()]
-    scaled = dict.fromkeys(
-        label for label, row in rows if row.status is Status.SCALED and row.running
-    )
-    samples = next((each.count for each in runs[0].samples if each.count), 0)
+    """Reads the source to its end. The intervals of one run count as one."""
+    every_run, printed = _read_runs(source, variant)
+    runs = _comparable(every_run)
+    first, notes = runs[0], []
+    if len(runs) < len(every_run):
+        text = f"holds {len(every_run)} unlike runs or parts; {len(runs)} of them are compared."
+        notes.append(Note("unlike-runs", f"{name} {text}"))
+    if len(runs) == 1 and first.repetition and not first.repetition.runs:
+        text = "does not say how many runs -r made (only text does), so 2 are assumed."
+        notes.append(Note("unknown-runs", f"{name} {text}"))
+    figures = _over_runs([dict(_figures_of(run)) for run in runs])
+    for key, values in printed.items():
+        figures.setdefault(key, Estimate(fmean(values)))
+
+    rows = [(run.setup.label_of(row.event), row) for run in runs for row in run.counts.rows()]
     events = frozenset(label for label, _ in rows)
-    return Measured(name, runs[0].setup, figures, events, tuple(scaled), samples, tuple(notes))
+    scaled = (label for label, row in rows if row.status is Status.SCALED and row.running)
+    multiplexed = tuple(dict.fromkeys(scaled))
+    samples = next((each.count for each in first.samples if each.count), 0)
+    return Measured(name, first.setup, figures, events, multiplexed, samples, tuple(notes))
+
+
+def _read_runs(source: Source, variant: str | None) -> tuple[list[Frame], dict[Key, list[float]]]:
+    """A frame for each whole run, and the values that perf printed, which have no sum."""
+    whole = WholeRun()
+    printed: dict[Key, list[float]] = {}
+    for frame in frames(source, Scope.ALL, variants=(variant,), tap=whole.add):
+        if not frame.has_printed:
+            continue
+        for figure in (each for each in frame.metrics if each.is_printed):
+            for key, estimate in _of_metric(frame, figure):
+                printed.setdefault(key, []).append(estimate.mean)
+    return list(whole.frames(Scope.ALL, variant)), printed
+
+
+def _comparable(runs: list[Frame]) -> list[Frame]:
+    """The runs that repeat the commonest command."""
+
+    def subject(run: Frame) -> tuple[str, str | None]:
+        return run.setup.command, run.setup.scenario
+
+    commonest, _ = Counter(map(subject, runs)).most_common(1)[0]
+    alike = [run for run in runs if subject(run) == commonest]
+    if alike[0].setup.prescaled:
+        return alike
+    # The parts of a recording follow a change of events, and are no repeats.
+    return [max(alike, key=lambda run: run.interval_ns)]
+
+
+def _over_runs(by_run: list[Figures]) -> Figures:
+    """Each figure's mean over the runs, with its error. A single run keeps its own errors."""
+    if len(by_run) == 1:
+        return by_run[0]
+    keys = dict.fromkeys(key for figures in by_run for key in figures)
+    return {key: estimate_of([run[key].mean for run in by_run if key in run]) for key in keys}
 
 
 def _figures_of(run: Frame) -> Iterator[tuple[Key, Estimate]]:
@@ -96,7 +115,7 @@ def _figures_of(run: Frame) -> Iterator[tuple[Key, Estimate]]:
         unit, value = row.event.unit or row.event.implied_unit, row.value
         if "clock" in label and unit in _TO_MILLISECONDS:
             unit, value = "msec", value * _TO_MILLISECONDS[unit]
-        name = label + f" ({copies[label]})" * (copies[label] > 1)
+        name = f"{label} ({copies[label]})" if copies[label] > 1 else label
         yield Key("counter", name, unit), _estimate(run, value, run.spread_of(event, 0))
     nodes = (node for tree in run.topdown for node in tree.nodes.values())
     for figure in (*(each for each in run.metrics if not each.metric.node), *nodes):
@@ -107,7 +126,8 @@ def _figures_of(run: Frame) -> Iterator[tuple[Key, Estimate]]:
 def _estimate(run: Frame, mean: float, spread: float | None) -> Estimate:
     if spread is None or not run.repetition:
         return Estimate(mean)
-    return Estimate(mean, abs(mean) * max(spread, _LEAST_SPREAD), (run.repetition.runs or 2) - 1)
+    error = abs(mean) * max(spread, _LEAST_SPREAD)
+    return Estimate(mean, error, freedom=(run.repetition.runs or 2) - 1)
 
 
 def _of_metric(run: Frame, figure: MetricValues) -> Iterator[tuple[Key, Estimate]]:
@@ -118,10 +138,8 @@ def _of_metric(run: Frame, figure: MetricValues) -> Iterator[tuple[Key, Estimate
         error = figure.standard_error(run.spreads, run.repetition.interval_spread or 0)
     spread = error / abs(value) if error is not None and value else error
     if metric.node:
-        yield (
-            Key("topdown", tag + metric.node, "%"),
-            _estimate(run, 100 * figure.shares.item(0), spread),
-        )
+        percent = 100 * figure.shares.item(0)
+        yield Key("topdown", tag + metric.node, "%"), _estimate(run, percent, spread)
     elif metric.unit in _RATE_UNITS:
         yield Key("metric", tag + metric.name, "/sec"), Estimate(value * _RATE_UNITS[metric.unit])
     else:
@@ -129,7 +147,7 @@ def _of_metric(run: Frame, figure: MetricValues) -> Iterator[tuple[Key, Estimate
 
 
 def _symbols(run: Frame) -> Iterator[tuple[Key, Estimate]]:
-    """Each one's share of the first event that has samples, with the error of sampling."""
+    """Each symbol's share of the first event that has samples, with the error of sampling."""
     for sampled in [each for each in run.samples if each.count][:1]:
         periods: defaultdict[str, float] = defaultdict(float)
         for row in sampled.profile.rows(Grouping.SYMBOL, with_totals=False):

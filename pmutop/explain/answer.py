@@ -28,7 +28,7 @@ class Verdict(Struct, frozen=True):
 
     @property
     def status(self) -> Status:
-        """On real hardware, where no event is `not-modelled`."""
+        """Its status on real hardware, where no event is `not-modelled`."""
         if not self.outcome.share or not self.outcome.checked:
             return self.event.status or Status.NOT_COUNTED
         return Status.EXACT if self.outcome.share == 1 else Status.SCALED
@@ -58,13 +58,15 @@ class Answer(Struct, frozen=True):
 
     @property
     def command(self) -> str:
-        """The one to run: the user's own, corrected, or else one for the whole system."""
+        """What to run: the user's own command, corrected, or else one for the whole system."""
         question, better = self.question, self.regrouping
         events = better.events if better else question.events
-        more = ["-" + "d" * question.detail] * bool(question.detail)
-        more += ["--metric-no-group"] * self.ungroups_metrics
+        more = ["-" + "d" * question.detail] if question.detail else []
+        if self.ungroups_metrics:
+            more.append("--metric-no-group")
         if pasted := question.pasted:
-            more += ["-M", ",".join(question.more_metrics)] * bool(question.more_metrics)
+            if question.more_metrics:
+                more += ["-M", ",".join(question.more_metrics)]
             return pasted.spell(events if better or question.events_differ else None, more)
         # pmutop's own ratios are no metrics of perf's, which is given their events instead.
         ratios = [n for n in question.needs if n.metric.origin == BUILT_IN and not n.metric.groups]
@@ -79,8 +81,8 @@ class Answer(Struct, frozen=True):
             kept = tuple(each for each in pasted.options if each.name not in _ADD_EVENTS)
             return replace(pasted, options=kept).spell(events, more)
         tool = "record" if any(each.attr.sampling for each in schedule.outcomes) else "stat"
-        words = ["perf", tool, "-a", *["-e", events] * bool(events), *more, "--", "sleep", "1"]
-        return shlex.join(words)
+        options = ["-e", events, *more] if events else more
+        return shlex.join(["perf", tool, "-a", *options, "--", "sleep", "1"])
 
     def as_json(self) -> dict[str, object]:
         target = self.question.target
@@ -151,7 +153,8 @@ def _ungrouping_helps(question: Question, better: Regrouping | None) -> bool:
         outcomes = question.target.schedule(question.as_opened(events, group_metrics)).outcomes
         return sum(not (each.share or each.errno) for each in outcomes)
 
-    return (grouped := never_running(True)) > 0 and never_running(False) < grouped
+    grouped = never_running(group_metrics=True)
+    return grouped > 0 and never_running(group_metrics=False) < grouped
 
 
 def _as_json(verdict: Verdict) -> dict[str, object]:

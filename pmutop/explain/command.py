@@ -53,8 +53,9 @@ class PerfCommand(Struct, frozen=True):
         return int(values[-1]) if values else None
 
     def spell(self, events: str | None = None, more: Sequence[str] = ()) -> str:
-        """With one list of events in place of its own, if one is given."""
-        words, waiting = list(self.head), ["-e", events] if events else []
+        """The command as text, with `events` in place of its own if they are given."""
+        words = list(self.head)
+        waiting = ["-e", events] if events else []  # for the place of the first -e
         for option in self.options:
             if option.name == "e" and events:
                 words, waiting = words + waiting, []
@@ -64,12 +65,13 @@ class PerfCommand(Struct, frozen=True):
 
 
 def parse_command(argv: Sequence[str]) -> PerfCommand:
-    """It may be one quoted word, and may begin with a prompt, sudo or the like."""
+    """The command may be one quoted word, and may begin with a prompt, sudo or the like."""
     try:
         words = shlex.split(argv[0].replace("\\\n", " ")) if len(argv) == 1 else list(argv)
     except ValueError as error:
         raise InputError(f"the command cannot be split into words: {error}.") from None
-    words = words[words[:1] in (["$"], ["#"]) :]
+    if words[:1] in (["$"], ["#"]):
+        del words[0]
     for place, word in enumerate(words[:-1]):
         for tool in ("stat", "record"):
             if _PERF.fullmatch(word) and words[place + 1] == tool:
@@ -83,7 +85,7 @@ def parse_command(argv: Sequence[str]) -> PerfCommand:
 
 
 def _options(words: list[str], tool: Tool) -> Iterator[Option]:
-    """It takes them off the front of `words`, and leaves the workload there."""
+    """Takes the options off the front of `words`, and leaves the workload there."""
 
     def next_word(option: str) -> str:
         if not words:

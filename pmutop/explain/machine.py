@@ -38,11 +38,13 @@ class ConfiguredChip(Struct, frozen=True):
             if not is_slots(self.chip.core_named(each.attr.pmu), each.attr.config or 0):
                 samplers.setdefault(each.group, each)
         rate = {"period": self.period} if self.period else {"freq": self.freq}
+
+        def needs_rate(request: Request) -> bool:
+            is_only_read = request.attr.sample_read and samplers.get(request.group) is not request
+            return not (request.attr.sampling or is_only_read)
+
         return [
-            each
-            if each.attr.sampling
-            or (each.attr.sample_read and samplers.get(each.group) is not each)
-            else replace(each, attr=replace(each.attr, **rate))
+            replace(each, attr=replace(each.attr, **rate)) if needs_rate(each) else each
             for each in requests
         ]
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pmutop.events.syntax import EventSpec, parse_events
 from pmutop.explain.machine import ConfiguredChip
 from pmutop.planning.grouping import Bundle
+from pmutop.planning.locating import Role
 from pmutop.planning.needs import Need
 from pmutop.scheduling.claims import is_slots, metric_number
 
@@ -26,30 +27,33 @@ SpecGroup = list[EventSpec]
 
 def regrouped_by_perf(target: ConfiguredChip, events: str) -> list[SpecGroup]:
     """Loose TopDown events join slots in a group, slots leads, and a group keeps to one PMU."""
-    ranks: dict[int, int] = {}
+    roles: dict[int, Role] = {}  # by the column at which an event is written
     pmus: dict[int, tuple[str, ...]] = {}
     for request in target.requests(events):
         attr, core = request.attr, target.chip.core_named(request.attr.pmu)
         if attr.pmu == core.pmu and is_slots(core, attr.config or 0):
-            ranks[request.column] = 0
+            roles[request.column] = Role.SLOTS
         elif attr.pmu == core.pmu and metric_number(core, attr.config or 0) is not None:
-            ranks[request.column] = 1
+            roles[request.column] = Role.METRIC
         if attr.pmu != "software":
             pmus[request.column] = (*pmus.get(request.column, ()), attr.pmu)
+
     groups: list[SpecGroup] = []
-    loose: SpecGroup = []
+    topdown: SpecGroup = []  # it stands where the first of its events does
     has_slots = False
     for group in parse_events(events):
-        rank = ranks.get(group[0].column) if len(group) == 1 else None
-        if rank == 1 or (rank == 0 and not has_slots):
-            groups += [] if loose else [loose]
-            loose += group
-            has_slots |= rank == 0
+        role = roles.get(group[0].column) if len(group) == 1 else None
+        if role is Role.METRIC or (role is Role.SLOTS and not has_slots):
+            if not topdown:
+                groups.append(topdown)
+            topdown += group
+            has_slots |= role is Role.SLOTS
         else:
             groups += _by_pmu(group, pmus)
     for group in groups:
-        if any(ranks.get(spec.column) == 1 for spec in group):
-            _move_first(group, [spec for spec in group if ranks.get(spec.column) == 0][:1])
+        slots = [spec for spec in group if roles.get(spec.column) is Role.SLOTS]
+        if slots and any(roles.get(spec.column) is Role.METRIC for spec in group):
+            _make_leader(group, slots[0])
     return groups
 
 
@@ -57,11 +61,17 @@ def metric_groups(
     needs: Sequence[Need], grouped: bool, thresholds: bool, nmi: bool, smt: bool
 ) -> list[Bundle]:
     """A group for each metric, unless a larger one has all its events or its table forbids it."""
-    forbidden = {"NO_GROUP_EVENTS", *["NO_GROUP_EVENTS_NMI"] * nmi, *["NO_GROUP_EVENTS_SMT"] * smt}
-    wanted = [
-        (need, {e.identity: e for each in (need, *need.compared * thresholds) for e in each.events})
-        for need in needs
-    ]
+    forbidden = {"NO_GROUP_EVENTS"}
+    if nmi:
+        forbidden.add("NO_GROUP_EVENTS_NMI")
+    if smt:
+        forbidden.add("NO_GROUP_EVENTS_SMT")
+
+    def events_of(need: Need) -> Bundle:
+        parts = (need, *need.compared) if thresholds else (need,)
+        return {event.identity: event for part in parts for event in part.events}
+
+    wanted = [(need, events_of(need)) for need in needs]
     groups: list[Bundle] = []
     loose: Bundle = {}
     for need, events in sorted(wanted, key=lambda each: -len(each[1])):
@@ -69,7 +79,7 @@ def metric_groups(
             loose |= events
         elif not any(events.keys() <= each.keys() for each in groups):
             groups.append(events)
-    topdown = {key: each for key, each in loose.items() if each.rank < 2}
+    topdown = {key: each for key, each in loose.items() if each.role is not Role.PLAIN}
     singles = [{key: each} for key, each in loose.items() if key not in topdown]
     return [*groups, *filter(None, [topdown]), *singles]
 
@@ -84,12 +94,9 @@ def _by_pmu(group: SpecGroup, pmus: dict[int, tuple[str, ...]]) -> list[SpecGrou
     return list(parts.values())
 
 
-def _move_first(group: SpecGroup, leaders: SpecGroup) -> None:
+def _make_leader(group: SpecGroup, leader: EventSpec) -> None:
     """The group's own modifiers, which only its leader holds in full, go with the place."""
-    for leader in leaders:
-        shared, for_members = group[0].shared, leader.shared
-        group[0] = replace(group[0], shared=for_members)
-        group[:] = [
-            replace(leader, shared=shared),
-            *(s for s in group if s.column != leader.column),
-        ]
+    for_leader, for_members = group[0].shared, leader.shared
+    group[0] = replace(group[0], shared=for_members)
+    members = [spec for spec in group if spec.column != leader.column]
+    group[:] = [replace(leader, shared=for_leader), *members]

@@ -6,14 +6,13 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pmutop.chips.names import named_pmus, vendor_tables
 from pmutop.events.syntax import parse_events, spell_events
 from pmutop.explain import perfs
 from pmutop.explain.command import PerfCommand
 from pmutop.explain.machine import ConfiguredChip
 from pmutop.planning.grouping import with_bundles
-from pmutop.planning.library import MachineMetrics, cores_of, words_in
-from pmutop.planning.needs import Facts, Need, needs_of
+from pmutop.planning.library import MachineMetrics, metrics_of_chip, words_in
+from pmutop.planning.needs import Facts, Need, needs_of, usual_cpuid
 
 
 class Question(Struct, frozen=True, dict=True):
@@ -29,10 +28,7 @@ class Question(Struct, frozen=True, dict=True):
 
     @cached_property
     def machine(self) -> MachineMetrics:
-        chip, catalog = self.target.chip, self.target.catalog
-        return MachineMetrics(
-            vendor_tables(chip, catalog), cores_of(chip), named_pmus(chip, catalog)
-        )
+        return metrics_of_chip(self.target.chip, self.target.catalog)
 
     @cached_property
     def needs(self) -> list[Need]:
@@ -40,13 +36,11 @@ class Question(Struct, frozen=True, dict=True):
         if not words:
             return []
         chip, pasted = self.target.chip, self.pasted
-        whole_cores = (
-            not pasted or bool(pasted.values("a") or pasted.values("C")) or not pasted.workload
-        )
+        has_workload = bool(pasted and pasted.workload)
+        whole_cores = not has_workload or self.has_flag("a") or self.has_flag("C")
         has_smt = self.target.smt and any(core.threads > 1 for core in chip.cores)
         literals = {"#smt_on": float(has_smt), "#core_wide": float(whole_cores), "#has_pmem": 0.0}
-        cpuid = f"0x{chip.cpuids[0]}" if chip.vendor == "arm" and chip.cpuids else ""
-        return needs_of(self.machine, words, Facts(literals, cpuid), any_pmu=True)
+        return needs_of(self.machine, words, Facts(literals, usual_cpuid(chip)), any_pmu=True)
 
     def has_flag(self, name: str) -> bool:
         return bool(self.pasted and self.pasted.values(name))
@@ -73,7 +67,8 @@ def question_of(
     question = Question(target, ",".join(events), metrics, detail=detail, pasted=pasted)
     if pasted:
         question = _with_command(question, pasted)
-        detail += len(pasted.values("d")) * (pasted.tool == "stat")
+        if pasted.tool == "stat":
+            detail += len(pasted.values("d"))
     implied, implied_metrics = list(perfs.DETAILED_EVENTS[:detail]), question.implied_metrics
     if not (question.events or question.metrics or implied_metrics):
         is_record = pasted and pasted.tool == "record"

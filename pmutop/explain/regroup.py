@@ -61,6 +61,8 @@ def _rings(spec: EventSpec) -> str:
 
 
 class Mender:
+    """Rebuilds an event list group by group, so that every group in it runs."""
+
     def __init__(self, target: ConfiguredChip) -> None:
         self._target = target
         self.groups: list[Group] = []
@@ -102,13 +104,13 @@ class Mender:
     def _leads_already(self, group: Group) -> bool:
         """Whether it is a lone leader that came too late, after one was added in its place."""
         stand_ins = {(name, _rings(group[0])) for name in _LEADERS if group[0].mentions(name)}
-        if group[1:] or not stand_ins & self._added_leaders:
+        if len(group) > 1 or not stand_ins & self._added_leaders:
             return False
         self._added_leaders -= stand_ins
         return True
 
     def runs(self, group: Sequence[EventSpec]) -> bool:
-        """By itself, beside the watchdog if that is on. A flexible group then has its turn."""
+        """Whether a group fits by itself, beside the watchdog. If so, it gets its turns."""
         text = spell_events([[spec.without("W") for spec in group]])
         if text not in self._verdicts:
             try:

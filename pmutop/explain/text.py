@@ -13,15 +13,20 @@ from pmutop.scheduling.assign import counter_spans
 from pmutop.scheduling.rows import counter_names
 
 _WIDTH = 96
+_HEADINGS = (
+    *("", "event", "group", "pmu", "config"),
+    *("name from", "may use", "uses", "runs", "status"),
+)
 _MOST_TICKS = 24
 _WIDEST_NAME = 48
 
 
 def answer_text(answer: Answer) -> str:
     target = answer.question.target
-    on_off = ("off", "on")
+    on_off = {False: "off", True: "on"}
+    invented = " (an invented chip)" if target.chip.invented else ""
     title = (
-        f"{target.chip.name}{' (an invented chip)' * target.chip.invented},"
+        f"{target.chip.name}{invented},"
         f" SMT {on_off[target.smt]}, NMI watchdog {on_off[target.settings.watchdog]}."
         " Worked out from the scheduling rules, not measured."
     )
@@ -38,37 +43,33 @@ def answer_text(answer: Answer) -> str:
 
 
 def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    rows: list[tuple[str, ...]] = [
-        ("", "event", "group", "pmu", "config", "name from", "may use", "uses", "runs", "status")
-    ]
-    for row, verdict in enumerate(verdicts):
-        event, outcome = verdict.event, verdict.outcome
-        config = "-" if event.config is None else hex(event.config)
-        masks = (
-            outcome.claim.mask
-            if outcome.claim
-            else outcome.request.counters * (not outcome.checked),
-            outcome.used,
-        )
-        rows.append(
-            (
-                key_of(row),
-                event.name,
-                str(event.group + 1),
-                event.pmu + f" +{len(event.boxes) - 1}" * (len(event.boxes) > 1),
-                config + f":{event.config1:#x}" * bool(event.config1),
-                event.origin,
-                *(
-                    "IBS" if mask and event.counters == ("IBS",) else counter_spans(mask) or "-"
-                    for mask in masks
-                ),
-                "-" if event.errno or not outcome.checked else f"{outcome.share:.1%}",
-                f"{verdict.status} {event.errno or ''}",
-            )
-        )
+    rows = [_HEADINGS, *(_cells(row, verdict) for row, verdict in enumerate(verdicts))]
     widths = [min(max(map(len, column)), _WIDEST_NAME) for column in zip(*rows, strict=True)]
     for cells in rows:
         yield "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+
+
+def _cells(row: int, verdict: Verdict) -> tuple[str, ...]:
+    event, outcome = verdict.event, verdict.outcome
+
+    def counters(mask: int) -> str:
+        if not mask:
+            return "-"
+        return "IBS" if event.counters == ("IBS",) else counter_spans(mask)
+
+    config = "-" if event.config is None else hex(event.config)
+    return (
+        key_of(row),
+        event.name,
+        str(event.group + 1),
+        f"{event.pmu} +{len(event.boxes) - 1}" if len(event.boxes) > 1 else event.pmu,
+        f"{config}:{event.config1:#x}" if event.config1 else config,
+        event.origin,
+        counters(outcome.allowed),
+        counters(outcome.used),
+        "-" if event.errno or not outcome.checked else f"{outcome.share:.1%}",
+        f"{verdict.status} {event.errno or ''}",
+    )
 
 
 def _reasons(verdicts: Sequence[Verdict]) -> Iterator[str]:
@@ -90,18 +91,17 @@ def _rotation(answer: Answer) -> Iterator[str]:
         drawn.add(holders.tobytes())
         cycle = len(holders) - plan.loop_start
         ticks = min(max(len(holders), 8), _MOST_TICKS) if plan.rotates else 1
-        pace = (
-            f"ticks of {answer.question.target.settings.tick_ns / MS:g} ms, repeating every {cycle}"
-        )
-        yield f"{pmu}: {pace if plan.rotates else 'no rotation'}"
         if plan.rotates:
+            tick_ms = answer.question.target.settings.tick_ns / MS
+            yield f"{pmu}: ticks of {tick_ms:g} ms, repeating every {cycle}"
             yield "  tick  " + "".join(f"{tick:<3}" for tick in range(ticks))
+        else:
+            yield f"{pmu}: no rotation"
         steps = holders[plan.step_at(ints(range(ticks)))].T.tolist()
         for counter, turns in zip(plan.counters.tolist(), steps, strict=True):
             names = ({FREE: ".", WATCHDOG: "wd"}.get(row) or key_of(row) for row in turns)
-            yield f"  {counter_names(pmu, 1 << counter)[0]:<6}" + "".join(
-                f"{name:<3}" for name in names
-            )
+            (counter_name,) = counter_names(pmu, 1 << counter)
+            yield f"  {counter_name:<6}" + "".join(f"{name:<3}" for name in names)
 
 
 def _advice(answer: Answer) -> Iterator[str]:
@@ -109,8 +109,8 @@ def _advice(answer: Answer) -> Iterator[str]:
     if better:
         least = min(each.share for each in better.schedule.outcomes if each.share)
         how_long = f"at least {least:.1%} of the time" if least < 1 else "all the time"
-        alone = not (question.needs or question.implied_events)
-        yield f"Regrouped like this, every event runs{f' {how_long}' * alone}:"
+        runs = "runs" if question.needs or question.implied_events else f"runs {how_long}"
+        yield f"Regrouped like this, every event {runs}:"
     elif answer.ungroups_metrics:
         yield "Some of perf's groups for these metrics never fit. Without groups they take turns:"
     else:
@@ -126,8 +126,10 @@ def _summary(answer: Answer) -> str:
     checked = [each.outcome for each in answer.verdicts if each.outcome.checked]
     if not all(each.share for each in checked):
         return "No regrouping counts more of these events."
-    unchecked = len(answer.verdicts) - len(checked)
-    text = f"Every event{' that was checked' * bool(unchecked)} is counted"
+    are_all_checked = len(checked) == len(answer.verdicts)
+    text = (
+        "Every event is counted" if are_all_checked else "Every event that was checked is counted"
+    )
     if any(each.share < 1 for each in checked):
         return f"{text}, some by turns. --passes splits them into runs without."
     return f"{text}."

@@ -34,7 +34,7 @@ class Constants(msgspec.Struct):
 
 
 class _Common(msgspec.Struct, omit_defaults=True, kw_only=True):
-    """The rest of its reading, but for the samples."""
+    """The fields of a reading that every version of the format stores alike."""
 
     time_ns: int
     number: int
@@ -101,10 +101,9 @@ def pack_values(reading: Reading, store: Callable[[Samples], StoredSamples]) -> 
 def unpack_constants(data: bytes) -> list[Constants]:
     constants = unpack(data, list[Constants])
     for setup in (each.setup for each in constants):
-        inputs = (e for own in setup.metrics for found in own.inputs.values() for e in found)
-        if not all(
-            each.rows and set(each.rows) <= set(range(len(setup.events))) for each in inputs
-        ):
+        rows = set(range(len(setup.events)))
+        inputs = (each for own in setup.metrics for found in own.inputs.values() for each in found)
+        if not all(each.rows and set(each.rows) <= rows for each in inputs):
             raise ValueError("its metrics do not match its events")
     return [replace(each, setup=_with_capabilities(each.setup)) for each in constants]
 
@@ -121,7 +120,7 @@ def reading_of(
     constants: Sequence[Constants],
     samples: Sequence[Samples],
 ) -> Reading:
-    """Each is by variant. Raises ValueError if they do not fit together."""
+    """Each argument has an item for each variant. Raises ValueError if they do not fit."""
     first, *others = (_reading(*each) for each in zip(values, constants, samples, strict=True))
     return replace(first, others=tuple(others)) if others else first
 
@@ -131,10 +130,9 @@ def _reading(values: Values | ValuesVersion1, constants: Constants, samples: Sam
     arrays = (values.counts, values.time_enabled, values.time_running, setup.present)
     if {each.shape for each in arrays} != {(len(setup.events), setup.topology.cpus)}:
         raise ValueError("its counts do not match its events")
-    columns = {each.values.shape for each in values.printed} | {(setup.topology.cpus,)}
-    if len(columns) > 1 or (
-        values.repetition and values.repetition.spreads.shape != arrays[0].shape
-    ):
+    printed_fit = all(each.values.shape == (setup.topology.cpus,) for each in values.printed)
+    spreads_fit = not values.repetition or values.repetition.spreads.shape == values.counts.shape
+    if not (printed_fit and spreads_fit):
         raise ValueError("perf's own figures do not match its counts")
     if len(samples.lost) != len(setup.samplers):
         raise ValueError("its samples do not match its events")

@@ -35,7 +35,7 @@ INSERT INTO sample_tables VALUES (-1, zeroblob(2100)), (0, zeroblob(2100));
 _SYMBOLS_OF_VERSION_1 = (
     "CREATE TABLE symbols (segment, number, name, PRIMARY KEY (segment, number));"
 )
-_WIDTHS = {
+_COLUMN_COUNTS = {
     "about": 2,
     "segments": 3,
     "symbols": 3,
@@ -46,7 +46,7 @@ _WIDTHS = {
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Not read-only where it need not be: the half-written frame of a killed run is rolled back."""
+    """Opens it for writing where it can, so that a killed run's last frame is rolled back."""
     is_fixed = not os.access(path.absolute().parent, os.W_OK) and not _has_side_files(path)
     uri = f"{path.absolute().as_uri()}?{'immutable=1' if is_fixed else 'mode=rw'}"
     db = sqlite3.connect(uri, timeout=LOCK_PATIENCE_S, uri=True, check_same_thread=False)
@@ -82,8 +82,9 @@ def salvaged(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA writable_schema = ON")  # or SQLite would refuse it for its size alone
         db.execute("PRAGMA trusted_schema = OFF")
         for pragma in ("application_id", "user_version"):
-            copy.execute(f"PRAGMA {pragma} = {int(db.execute(f'PRAGMA {pragma}').fetchone()[0])}")
-        for table, width in _WIDTHS.items():
+            (value,) = db.execute(f"PRAGMA {pragma}").fetchone()
+            copy.execute(f"PRAGMA {pragma} = {int(value)}")
+        for table, width in _COLUMN_COUNTS.items():
             with suppress(sqlite3.Error):
                 for row in db.execute(f"SELECT * FROM {table}"):
                     copy.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * width)})", row)

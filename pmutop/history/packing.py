@@ -39,9 +39,8 @@ def _encode(value: object) -> object:
     array = np.ascontiguousarray(value, _DTYPES[value.dtype.kind])
     # All lowest bytes first, then the next: the high bytes are alike, and compress to nothing.
     planes = array.reshape(-1).view(np.uint8).reshape(-1, array.itemsize).T.tobytes()
-    return msgspec.msgpack.Ext(
-        _ARRAY, msgspec.msgpack.encode((value.dtype.kind, value.shape, planes))
-    )
+    fields = value.dtype.kind, value.shape, planes
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(fields))
 
 
 def _decode_array(code: int, data: memoryview) -> object:
@@ -52,7 +51,7 @@ def _decode_array(code: int, data: memoryview) -> object:
 
 
 def _made_printable(value: Any) -> Any:
-    """A recording may come from anyone."""
+    """Takes control characters out of every string, since a recording may come from anyone."""
     if isinstance(value, str):
         return printable(value)
     if isinstance(value, dict):

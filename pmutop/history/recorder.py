@@ -52,7 +52,7 @@ def _writer_of(path: Path) -> int | None:
 
 
 class Recorder:
-    """With a write-ahead log, so that no reader can hold the writer up.
+    """Writes frames through a write-ahead log, so that no reader can hold it up.
 
     Each frame is then moved into the file itself, which is whole between any two frames unless a
     reader is in the middle of a query.
@@ -139,6 +139,6 @@ class Recorder:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            kept = f" The {self._frames:,} frames before are kept." * bool(self._frames)
+            kept = f" The {self._frames:,} frames before are kept." if self._frames else ""
             cause = getattr(error, "strerror", None) or error
             raise RunFailed(f"cannot record to {clean(str(self._path))}: {cause}.{kept}") from None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,12 +19,17 @@ from pmutop.history.database import APPLICATION_ID, FORMAT_VERSION
 from pmutop.history.packing import unpack
 from pmutop.history.stored_samples import SampleReader
 from pmutop.readings.reading import Reading
-from pmutop.readings.setup import Note
+from pmutop.readings.setup import Note, Setup
 
 _POLL_S = 0.1
 _MOST_DROPPED = 10_000
 _BACKWARDS = "SELECT id, segment, is_start, data FROM readings ORDER BY id DESC"
 _NEXT = "SELECT id, segment, is_start, data FROM readings WHERE id > ? ORDER BY id LIMIT 1"
+
+
+class _Stored(NamedTuple):
+    reading: Reading
+    starts_segment: bool
 
 
 class Recording:
@@ -40,16 +45,15 @@ class Recording:
             is_cut = database.is_cut_short(path)
             self._db = database.salvaged(path) if is_cut else database.connect(path)
             self._check_format()
-            self.variant: str | None = dict(self._query("SELECT key, value FROM about")).get(
-                "variant"
-            )
+            about = dict(self._query("SELECT key, value FROM about"))
+            self.variant: str | None = about.get("variant")
             if is_cut:
                 text = f"{self._name} has lost its end. These are the frames that can be read."
                 self._notes = (Note("cut-recording", text),)
                 self._drop_unreadable_end()
         if not (baseline := self._next(lambda: True)):
             raise InputError(f"{self._name} has no frame: the run ended before its first.")
-        self._baseline = self._latest = baseline[0]
+        self._baseline = self._latest = baseline.reading
         second = self._query("SELECT position_ns FROM readings WHERE id > ? LIMIT 1", self._id)
         self.interval_ns = max(second[0][0] - self._baseline.position_ns, 1) if second else SECOND
 
@@ -72,11 +76,11 @@ class Recording:
 
     def read(self, keep_going: Callable[[], bool] = lambda: True) -> Reading | None:
         start = None
-        while (found := self._next(keep_going)) and found[1]:
-            start = found[0]  # it was written together with the reading after it
+        while (found := self._next(keep_going)) and found.starts_segment:
+            start = found.reading  # it was written together with the reading after it
         if not found:
             return None
-        reading = replace(found[0], start=start) if start else found[0]
+        reading = replace(found.reading, start=start) if start else found.reading
         self.interval_ns = max(reading.position_ns - self._latest.position_ns, 1)
         self._latest = reading
         return reading
@@ -85,9 +89,9 @@ class Recording:
         before = "SELECT id FROM readings WHERE position_ns < ? ORDER BY position_ns DESC LIMIT 1"
         found = self._query(before, position_ns)
         self._id = found[0][0] - 1 if found else 0
-        reading = self._next(lambda: False)
-        assert reading
-        self._latest = reading[0]
+        stored = self._next(lambda: False)
+        assert stored
+        self._latest = stored.reading
         return self._latest
 
     def _check_format(self) -> None:
@@ -100,15 +104,14 @@ class Recording:
                 f" pmutop; this one reads up to version {FORMAT_VERSION}."
             )
 
-    def _next(self, keep_going: Callable[[], bool]) -> tuple[Reading, bool] | None:
-        """Also whether it starts a segment."""
+    def _next(self, keep_going: Callable[[], bool]) -> _Stored | None:
         while not (found := self._query(_NEXT, self._id)):
             if self.has_ended() or not keep_going():
                 return None
             time.sleep(_POLL_S)
         self._id, segment, is_start, data = found[0]
         with self._reading_file():
-            return self._unpacked(data, segment), is_start
+            return _Stored(self._unpacked(data, segment), is_start)
 
     def _unpacked(self, data: bytes, segment: int) -> Reading:
         constants = self._constants(segment)
@@ -117,33 +120,27 @@ class Recording:
             samples = [self._samples.samples_of_version_1(each.samples, segment) for each in old]
             return reading_of(old, constants, samples)
         values = unpack(data, list[Values])
-        return reading_of(
-            values, constants, self._samples.samples([each.samples for each in values])
-        )
+        samples = self._samples.samples([each.samples for each in values])
+        return reading_of(values, constants, samples)
 
     def _drop_unreadable_end(self) -> None:
-        """Of a file that was cut: the last readings may be there in part, or lack their samples."""
-        for number, segment, is_start, data in self._db.execute(_BACKWARDS).fetchmany(
-            _MOST_DROPPED
-        ):
+        """The last readings of a file that was cut may be there in part, or lack their samples."""
+        last_first = self._db.execute(_BACKWARDS).fetchmany(_MOST_DROPPED)
+        for number, segment, is_start, data in last_first:
             with suppress(ValueError, InputError):
                 if self._unpacked(data, segment) and not is_start:
                     break
             self._db.execute("DELETE FROM readings WHERE id = ?", [number])
 
     def _load_constants(self, segment: int) -> list[Constants]:
-        [(shift_ns, data)] = self._query(
-            "SELECT shift_ns, data FROM segments WHERE id = ?", segment
-        )
-        return [
-            Constants(
-                replace(
-                    setup, source="replay", shift_ns=shift_ns, warnings=setup.warnings + self._notes
-                ),
-                banks,
-            )
-            for setup, banks in ((each.setup, each.banks) for each in unpack_constants(data))
-        ]
+        query = "SELECT shift_ns, data FROM segments WHERE id = ?"
+        [(shift_ns, data)] = self._query(query, segment)
+
+        def as_replay(setup: Setup) -> Setup:
+            warnings = setup.warnings + self._notes
+            return replace(setup, source="replay", shift_ns=shift_ns, warnings=warnings)
+
+        return [Constants(as_replay(each.setup), each.banks) for each in unpack_constants(data)]
 
     def _is_being_written(self) -> bool:
         with self._reading_file():

@@ -54,6 +54,8 @@ class TalliesVersion1(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Book(msgspec.Struct):
+    """One numbering of names, and how much of it is stored or loaded."""
+
     number: int
     names: SampleNames
     row: int = 0
@@ -102,22 +104,26 @@ class SampleWriter:
         if names not in self._books:
             self._books_made += 1
             self._books[names] = _Book(self._books_made, names)
-        book, lists = (
-            self._books[names],
-            (names.symbols.items, names.threads.items, names.callers.items),
-        )
+        book = self._books[names]
         symbols, threads, callers = book.sizes
-        if (sizes := (len(lists[0]), len(lists[1]), len(lists[2]))) != book.sizes:
-            more = _MoreNames(lists[0][symbols:], lists[1][threads:], lists[2][callers:])
-            added = self._db.execute(
-                "INSERT INTO sample_names VALUES (NULL, ?, ?)", [book.number, pack(more)]
+        more = _MoreNames(
+            names.symbols.items[symbols:],
+            names.threads.items[threads:],
+            names.callers.items[callers:],
+        )
+        if more.symbols or more.threads or more.callers:
+            insert = "INSERT INTO sample_names VALUES (NULL, ?, ?)"
+            book.row = self._db.execute(insert, [book.number, pack(more)]).lastrowid or 0
+            book.sizes = (
+                symbols + len(more.symbols),
+                threads + len(more.threads),
+                callers + len(more.callers),
             )
-            book.row, book.sizes = added.lastrowid or 0, sizes
         return book
 
 
 class SampleReader:
-    """It raises ValueError for anything that refers to what is not there."""
+    """Its methods raise ValueError for anything that refers to what is not there."""
 
     def __init__(self, query: Query) -> None:
         self._query = query
@@ -196,13 +202,10 @@ def _checked(table: SampleTable, names: SampleNames) -> SampleTable:
         columns.LEVEL: len(ALL_LEVELS),
         columns.BUCKET: len(LATENCY_EDGES),
     }
-    fits = (len(table.keys), table.sums.shape) == (
-        len(NO_ROWS.keys),
-        (len(NO_ROWS.sums), len(table)),
-    )
-    if not fits or any(
-        table.keys[column].max(initial=-1) >= size for column, size in sizes.items()
-    ):
+    has_all_keys = len(table.keys) == len(NO_ROWS.keys)
+    has_all_sums = table.sums.shape == (len(NO_ROWS.sums), len(table))
+    is_unknown = (table.keys[column].max(initial=-1) >= size for column, size in sizes.items())
+    if not (has_all_keys and has_all_sums) or any(is_unknown):
         raise ValueError("its samples refer to names that are not stored")
     return table
 
@@ -221,7 +224,8 @@ def _table_of(tallies: TalliesVersion1) -> SampleTable:
         own = zeros(len(NO_ROWS.keys), len(kinds))
         own[[columns.SYMBOL, columns.LEVEL, columns.BUCKET]] = ints([[NO_SYMBOL], [-1], [-1]])
         own[columns.SAMPLER], own[column] = samplers, kinds
-        periods = counts[samplers, kinds] * mean_periods[samplers] * (column == columns.SYMBOL)
+        samples, nothing = counts[samplers, kinds], np.zeros(len(kinds))
+        periods = samples * mean_periods[samplers] if column == columns.SYMBOL else nothing
         keys.append(own)
-        sums.append(np.array([counts[samplers, kinds], periods, 0 * periods]))
+        sums.append(np.array([samples, periods, nothing]))
     return SampleTable(np.concatenate(keys, axis=1), np.concatenate(sums, axis=1))

@@ -31,20 +31,25 @@ class RunningBinaries:
     def mappings_of(self, pid: int, tid: int) -> Iterator[Mapping]:
         # The thread's, since those of a process whose main thread has ended are empty.
         for line in read_list(Path(f"/proc/{pid}/task/{tid}/maps")).splitlines():
-            if len(fields := line.split(maxsplit=5)) >= 5 and b"x" in fields[1]:
-                start, end = (int(each, 16) for each in fields[0].split(b"-"))
-                yield Mapping(start, end, int(fields[2], 16), b"".join(fields[5:]), pid)
+            if len(fields := line.split(maxsplit=5)) < 5:
+                continue
+            span, permissions, offset, _device, _inode, *path = fields
+            if b"x" in permissions:
+                start, end = (int(each, 16) for each in span.split(b"-"))
+                yield Mapping(start, end, int(offset, 16), b"".join(path), pid)
 
     def file(self, mapping: Mapping) -> SymbolTable:
         path = os.fsdecode(mapping.path)
+        if not path.startswith("/"):
+            return NO_SYMBOLS
         # The process's own root first: it may be in a container.
-        for root in (Path(f"/proc/{mapping.pid}/root"), Path("/")) if path.startswith("/") else ():
+        for root in (Path(f"/proc/{mapping.pid}/root"), Path("/")):
             if identity := _identity(Path(f"{root}{path}")):
                 return self._tables.get(identity, partial(binary_symbols, path, b"", [root]))
         return NO_SYMBOLS
 
     def jit(self, pid: int) -> SymbolTable:
-        """Its list grows, and is read again when it has."""
+        """The symbols that a JIT compiler has listed. The list is read again when it grows."""
         for path in _jit_lists(pid):
             if identity := _identity(path):
                 return self._tables.get(identity, partial(_jit_table, path))

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, NoReturn
+from typing import IO, Literal, NoReturn
 
 import psutil
 
@@ -24,13 +24,15 @@ _GRACE_S = 0.4
 
 
 class Command:
-    """Make it before any thread starts: it forks."""
+    """A child process that waits for `start`. It forks, so make it before any thread."""
 
     def __init__(self, argv: Sequence[str], output: Output) -> None:
         if not shutil.which(argv[0]):
             raise InputError(f"cannot run {quoted(argv[0])}: it is not found, or not executable.")
         self.name = argv[0]
-        self._held = [tempfile.TemporaryFile() for _ in range(2 * (output == "hold"))]  # noqa: SIM115
+        self._held: list[IO[bytes]] = []  # its stdout and stderr
+        if output == "hold":
+            self._held = [tempfile.TemporaryFile(), tempfile.TemporaryFile()]  # noqa: SIM115
         self._status: int | None = None
         self.ended_ns: int | None = None
         self.cpu_seconds = 0.0, 0.0  # in user mode and in the kernel, once it has ended
@@ -52,10 +54,13 @@ class Command:
             os.write(self._release, b".")
 
     def status(self) -> int | None:
-        """As a shell gives it; None while it runs."""
-        if self._status is None and (reaped := os.wait4(self.pid, os.WNOHANG))[0]:
-            self.cpu_seconds = reaped[2].ru_utime, reaped[2].ru_stime
-            code = os.waitstatus_to_exitcode(reaped[1])
+        """Its exit status as a shell gives it, or None while it runs."""
+        if self._status is not None:
+            return self._status
+        reaped, wait_status, usage = os.wait4(self.pid, os.WNOHANG)
+        if reaped:
+            self.cpu_seconds = usage.ru_utime, usage.ru_stime
+            code = os.waitstatus_to_exitcode(wait_status)
             self._status = code if code >= 0 else 128 - code
         return self._status
 
@@ -69,7 +74,7 @@ class Command:
                 for process in family:
                     with suppress(psutil.Error):
                         process.send_signal(number)
-                family = psutil.wait_procs(family, _GRACE_S / 2)[1]
+                _gone, family = psutil.wait_procs(family, _GRACE_S / 2)
         for file, stream in zip(self._held, (sys.stdout, sys.stderr), strict=False):
             with file, suppress(OSError):
                 file.seek(0)

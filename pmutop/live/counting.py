@@ -14,6 +14,7 @@ from pmutop.live.places import ANY
 from pmutop.live.targets import NOTHING, Target
 from pmutop.readings.setup import Note, Setup
 
+COUNTS, ENABLED, RUNNING = range(3)  # the planes of the totals
 MOST_KIND_CLOCKS = 2048  # descriptors
 
 _UNREADABLE = Note(
@@ -23,10 +24,11 @@ _UNREADABLE = Note(
 
 
 class GroupReader:
-    """The kernel takes a task's event to be enabled wherever the task runs.
+    """Reads every group, and works out for how long it could have counted.
 
-    An event that is bound to some CPUs, or to one kind of core, is off on the others. That is no
-    multiplexing, so its time enabled is worked out here from the task's time on those CPUs.
+    The kernel takes a task's event to be enabled wherever the task runs. But an event that is
+    bound to some CPUs, or to one kind of core, is off on the others. That is no multiplexing, so
+    its time enabled is worked out here from the task's time on those CPUs.
     """
 
     def __init__(self, events: Events, hardware: Hardware, target: Target) -> None:
@@ -36,9 +38,8 @@ class GroupReader:
         self._waited_ns: dict[tuple[int, int], int] = {}  # by group and thread
         self._clocks = Events(hardware, replace(target, best_effort=True))
         self.knows_kinds = True  # how long each thread ran on each kind of core
-        requests = (
-            each for group in events.groups if group.hardware_pmu for each in group.requests
-        )
+        on_hardware = (group for group in events.groups if group.hardware_pmu)
+        requests = (each for group in on_hardware for each in group.requests)
         is_confined = any(hardware.hybrid or each.attr.cpus for each in requests)
         if is_confined and not target.system_wide:
             if len(target.threads) * len(target.cpus) <= MOST_KIND_CLOCKS:
@@ -59,9 +60,8 @@ class GroupReader:
     def read(self, setup: Setup, elapsed_ns: int) -> tuple[Ints, tuple[Note, ...]]:
         """The counts, the times enabled and the times running, as [3, row, column]."""
         started_ns, groups = time.monotonic_ns(), self._events.groups
-        errors = {
-            each.read() for group in (*self._clocks.groups, *groups) for each in group.instances
-        }
+        instances = (each for group in (*self._clocks.groups, *groups) for each in group.instances)
+        errors = {each.read() for each in instances}
         # A task that runs meanwhile gains that much on the groups that are read last.
         slack_ns = (time.monotonic_ns() - started_ns) * len(self._target.cpus)
         totals = zeros(3, *setup.present.shape)
@@ -74,18 +74,17 @@ class GroupReader:
                 ran_ns[each.thread] = max(ran_ns.get(each.thread, 0), each.enabled_ns)
             for number in range(len(groups)):
                 self._add_threads(totals, number, ran_ns, slack_ns)
-        return totals, (_UNREADABLE,) * (errno.ECHILD in errors)
+        return totals, (_UNREADABLE,) if errno.ECHILD in errors else ()
 
     def _add_cpus(self, totals: Ints, group: OpenGroup, setup: Setup, elapsed_ns: int) -> None:
         rows, is_pinned = [each.row for each in group.requests], group.requests[0].attr.pinned
         for each in group.instances:
             column = setup.topology.column(each.cpu)
-            totals[0, rows, column] += each.counts
+            totals[COUNTS, rows, column] += each.counts
             # A pinned group that does not fit cannot be read at all.
-            totals[1, rows, column] += (
-                elapsed_ns if is_pinned and not each.running_ns else each.enabled_ns
-            )
-            totals[2, rows, column] += each.running_ns
+            never_fitted = is_pinned and not each.running_ns
+            totals[ENABLED, rows, column] += elapsed_ns if never_fitted else each.enabled_ns
+            totals[RUNNING, rows, column] += each.running_ns
 
     def _add_threads(
         self, totals: Ints, number: int, ran_ns: dict[int, int], slack_ns: int
@@ -105,19 +104,18 @@ class GroupReader:
             counts = map(sum, zip(*(each.counts for each in instances), strict=True))
             own = [running_ns + waited_ns, running_ns, *counts]
             column = columns.get(thread, 0)
-            sums[column] = [
-                a + b for a, b in zip(sums.get(column, [0] * len(own)), own, strict=True)
-            ]
+            so_far = sums.get(column, [0] * len(own))
+            sums[column] = [old + more for old, more in zip(so_far, own, strict=True)]
         rows = [each.row for each in group.requests]
         for column, (enabled_ns, running_ns, *counted) in sums.items():
-            totals[0, rows, column] += counted
-            totals[1, rows, column] += enabled_ns
-            totals[2, rows, column] += running_ns
+            totals[COUNTS, rows, column] += counted
+            totals[ENABLED, rows, column] += enabled_ns
+            totals[RUNNING, rows, column] += running_ns
 
     def _could_have_run_ns(
         self, group: OpenGroup, instances: list[Instance], ran_ns: int
     ) -> tuple[int, bool]:
-        """Also whether that comes from the same read as its running time."""
+        """A thread's time enabled, and whether that was read together with its running time."""
         first, pmu = instances[0], group.hardware_pmu
         if not pmu:  # software never waits for a counter
             return 0, True

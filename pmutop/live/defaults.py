@@ -15,7 +15,7 @@ from pmutop.live.targets import Target
 from pmutop.metrics.tree import LEVEL1, LEVEL2
 from pmutop.planning.grouping import Packer, with_bundles
 from pmutop.planning.library import CoreMetrics
-from pmutop.planning.locating import Located
+from pmutop.planning.locating import Located, Role
 from pmutop.planning.needs import InputFinder, Need
 from pmutop.readings.setup import Note, Status
 
@@ -34,7 +34,7 @@ class Defaults(Struct, frozen=True):
 
 
 class Trials:
-    """It asks the kernel whether an event opens, in one place on each PMU."""
+    """Asks the kernel whether an event opens, in one place on each PMU."""
 
     def __init__(self, hardware: Hardware, target: Target) -> None:
         self._hardware = hardware
@@ -43,16 +43,17 @@ class Trials:
         self._refusals: dict[tuple[str, Rate | None], Status | None] = {}
 
     def refusal(self, events: str, rate: Rate | None = None) -> Status | None:
-        """With a rate, the events sample."""
+        """Why these events would not open, or None. With a rate, they are to sample."""
         if (events, rate) not in self._refusals:
             self._refusals[events, rate] = self._try(events, rate)
         return self._refusals[events, rate]
 
     def allows(self, event: Located) -> bool:
         """Where nothing at all may be counted, an event is kept, so that its row can say so."""
-        if event.rank < 2 and "slots" not in self._hardware.pmus[event.pmu].own_events:
+        needs_slots = event.role is not Role.PLAIN
+        if needs_slots and "slots" not in self._hardware.pmus[event.pmu].own_events:
             return False
-        text = f"{{{event.pmu}/slots/,{event.text}}}" if event.rank == 1 else event.text
+        text = f"{{{event.pmu}/slots/,{event.text}}}" if event.role is Role.METRIC else event.text
         refusal = self.refusal(text)
         return not refusal or (refusal is Status.DENIED and self.refusal("cycles") is Status.DENIED)
 
@@ -69,6 +70,19 @@ class Trials:
 
 
 def defaults_for(hardware: Hardware, target: Target, rate: Rate, trials: Trials) -> Defaults:
+    core_events, missing = _core_events(hardware, target, trials)
+    sampler = _sampler(hardware, target, rate, trials)
+    clock = "cpu-clock" if target.system_wide else "task-clock"
+    traffic = bandwidth_events(hardware) if target.system_wide else []
+    missing += [each for each in traffic if trials.refusal(each) is Status.NOT_SUPPORTED]
+    traffic = [each for each in traffic if each not in missing]
+    counting = ",".join(filter(None, [core_events, f"{{{clock},{_SOFTWARE}}}", *traffic]))
+    left_out = Note("left-out", f"This machine does not count {', '.join(missing)}.")
+    return Defaults(counting, sampler, (left_out,) if missing else ())
+
+
+def _core_events(hardware: Hardware, target: Target, trials: Trials) -> tuple[str, list[str]]:
+    """The pairs and TopDown's inputs as an event list, and those of the pairs that do not open."""
     machine, groups, missing = hardware.metrics_on(target.cpus), [], []
     cores = machine.cores if hardware.cores_on(target.cpus) else []
     for core in cores:
@@ -76,32 +90,25 @@ def defaults_for(hardware: Hardware, target: Target, rate: Rate, trials: Trials)
             texts = [f"{core.core.name}/{name}/" if len(cores) > 1 else name for name in pair]
             kept = [text for text in texts if trials.refusal(text) is not Status.NOT_SUPPORTED]
             missing += [text for text in texts if text not in kept]
-            groups += [f"{{{','.join(kept)}}}"] if kept[1:] else kept
-    text = ",".join(groups)
-    beside = resolve_events(text, machine.pmus) if text else []
+            groups += [f"{{{','.join(kept)}}}"] if len(kept) > 1 else kept
+    pairs = ",".join(groups)
+
     facts = hardware.facts(target.cpus, target.system_wide)
-    needs = [
-        need
-        for core in cores
-        for need in _topdown(core, InputFinder(core, facts, usable=trials.allows))
-    ]
-    text = with_bundles(
-        text, Packer(hardware.chip, hardware.has_watchdog, beside).add(needs).bundles
-    )
-    sampler = _sampler(hardware, target, rate, trials)
-    clock = "cpu-clock" if target.system_wide else "task-clock"
-    traffic = bandwidth_events(hardware) if target.system_wide else []
-    missing += [each for each in traffic if trials.refusal(each) is Status.NOT_SUPPORTED]
-    parts = [text, f"{{{clock},{_SOFTWARE}}}", *(each for each in traffic if each not in missing)]
-    left_out = Note("left-out", f"This machine does not count {', '.join(missing)}.")
-    return Defaults(",".join(filter(None, parts)), sampler, (left_out,) * bool(missing))
+    needs: list[Need] = []
+    for core in cores:
+        needs += _topdown(core, InputFinder(core, facts, usable=trials.allows))
+    beside = resolve_events(pairs, machine.pmus) if pairs else []
+    packer = Packer(hardware.chip, hardware.has_watchdog, beside).add(needs)
+    return with_bundles(pairs, packer.bundles), missing
 
 
 def bandwidth_events(hardware: Hardware) -> list[str]:
     """Free-running counters where there are any, since they take nothing from other users."""
     found: dict[str, str] = {}
     for pmu in sorted(hardware.named, key=lambda pmu: "free_running" not in pmu.name):
-        for event in pmu.events.values() if pmu.kind == "uncore" else ():
+        if pmu.kind != "uncore":
+            continue
+        for event in pmu.events.values():
             if event.signal and event.unit == "MiB":
                 found.setdefault(event.signal, f"{family_of(pmu.name)}/{event.name}/")
     return [found[signal] for signal in sorted(found)]
@@ -116,13 +123,13 @@ def _topdown(core: CoreMetrics, finder: InputFinder) -> Iterator[Need]:
     counted = {event.identity for need in needs for event in need.events}
     for metric in (metric for node, metric in method.nodes.items() if node in LEVEL2):
         events = finder.events_of(metric)
-        if all(each.identity in counted or each.rank < 2 for each in events):
+        if all(each.identity in counted or each.role is not Role.PLAIN for each in events):
             needs.append(Need(metric, events))
     return (need for need in needs if need.events)
 
 
 def _sampler(hardware: Hardware, target: Target, rate: Rate, trials: Trials) -> str:
-    """The best that opens, or else the clock."""
+    """The most telling event that can be sampled here, or else the clock."""
     cores, candidates = [each.pmu for each in hardware.cores_on(target.cpus)], []
     if "ibs_op" in hardware.pmus and target.system_wide:
         candidates.append("ibs_op//")
@@ -131,7 +138,9 @@ def _sampler(hardware: Hardware, target: Target, rate: Rate, trials: Trials) -> 
         for pmu in (pmu for pmu in cores if "mem-loads-aux" in pmu.events):
             loads[pmu.name] = f"{{{pmu.name}/mem-loads-aux/,{loads[pmu.name]}}}"
         # Slow loads are the wrong thing to see callers of: a flame graph is expected to show time.
-        candidates += [",".join(loads.values())] * (not rate.call_graph)
-    candidates += ["cycles:P"] * bool(cores)
+        if not rate.call_graph:
+            candidates.append(",".join(loads.values()))
+    if cores:
+        candidates.append("cycles:P")
     clock = "cpu-clock:I" if target.system_wide else "cpu-clock"  # or idling would head the list
     return next((each for each in candidates if not trials.refusal(each, rate)), clock)

@@ -44,16 +44,15 @@ def describe(
     used = {each.attr.pmu for each in asked.requests}
     meanings = {name: Meanings(hardware.pmus[name].pmu) for name in used}
     infos = tuple(_event(boxes, meanings, events.failures.get(row)) for row, boxes in rows.items())
-    samplers = [
-        each[0]
-        for row, each in rows.items()
-        if each[0].attr.sampling and row not in events.failures
-    ]
+    opened = (boxes[0] for row, boxes in rows.items() if row not in events.failures)
+    samplers = [request for request in opened if request.attr.sampling]
     topology = _topology(hardware, target)
     present = _present(topology, target, asked.requests, events)
     for each in samplers:  # the default events have a clock that counts, and need no second row
         present[each.row] &= not (asked.are_defaults and _is_clock(each))
     notes = [*asked.notes, *_notes(target, events, infos, samplers, hardware)]
+    if not knows_kinds:
+        notes.append(_UNSCALED)
     setup = Setup(
         source="live",
         scenario=None,
@@ -65,7 +64,7 @@ def describe(
         events=infos,
         present=present,
         samplers=tuple(_sampler(each, hardware) for each in samplers),
-        warnings=(*failures(infos), *notes, *[_UNSCALED] * (not knows_kinds)),
+        warnings=(*failures(infos), *notes),
         can=replace(THIS_MACHINE, split_by_any_scope=not target.thread_names),
         bandwidth_event=next(iter(bandwidth_events(hardware)), ""),
         command=target.command,
@@ -80,7 +79,7 @@ def _topology(hardware: Hardware, target: Target) -> Topology:
         return hardware.topology_of(target.cpus)
     if columns := len(target.thread_names):
         return Topology(zeros(columns), zeros(columns), named={Scope.THREAD: target.thread_names})
-    return Topology(zeros(1), zeros(1), (), True)
+    return Topology(zeros(1), zeros(1), of_tasks=True)
 
 
 def _present(topology: Topology, target: Target, asked: Sequence[Request], events: Events) -> Bools:
@@ -131,13 +130,9 @@ def _sampler(request: Request, hardware: Hardware) -> SamplerInfo:
         method = "timer" if _is_clock(request) else "software"
     elif attr.pmu.startswith("ibs_") or precise:
         method = "IBS" if "ibs_op" in hardware.pmus else "PEBS"
-    mode = (
-        f"precise level {precise}"
-        if method == "PEBS" or precise
-        else "no skid"
-        if method == "IBS"
-        else "with skid"
-    )
+    mode = "no skid" if method == "IBS" else "with skid"
+    if method == "PEBS" or precise:
+        mode = f"precise level {precise}"
     return SamplerInfo(request.row, method, mode, precise, attr.period, attr.freq, attr.call_graph)
 
 

@@ -20,7 +20,7 @@ _DESCRIPTORS_A_CPU, _OTHER_DESCRIPTORS = 24, 64
 
 
 class HostFacts(Struct, frozen=True):
-    """Each `opens_` is the errno of an attempt, or 0."""
+    """What was found out. Each `opens_` is the errno of an attempt, or 0."""
 
     has_pmu: bool
     opens_own: int  # a software event on this process, in user mode
@@ -37,7 +37,7 @@ class HostFacts(Struct, frozen=True):
 
     @property
     def hardware_pmu(self) -> bool:
-        """By sysfs and a user-mode attempt, since EACCES would hide that there is none."""
+        """Whether there is one. Sysfs is asked too, since EACCES would hide the answer."""
         return self.has_pmu or not self.opens_hardware
 
 
@@ -46,6 +46,13 @@ class Finding(Struct, frozen=True):
     text: str
     remedy: str
     errno: str | None = None
+
+
+_WATCHDOG = Finding(
+    "nmi-watchdog",
+    "the NMI watchdog holds a counter, so a group that needs them all opens and never runs",
+    "use smaller groups, or set kernel.nmi_watchdog to 0",
+)
 
 
 def gather() -> HostFacts:
@@ -74,12 +81,7 @@ def diagnose(facts: HostFacts) -> list[Finding]:
         text = f"only {facts.descriptors} descriptors may be open, and about {needed} are needed"
         found.append(Finding("descriptor-limit", text, permissions.RAISE_LIMIT, "EMFILE"))
     if facts.watchdog:
-        text = (
-            "the NMI watchdog holds a counter, so a group that needs them all opens and never runs"
-        )
-        found.append(
-            Finding("nmi-watchdog", text, "use smaller groups, or set kernel.nmi_watchdog to 0")
-        )
+        found.append(_WATCHDOG)
     return found
 
 
@@ -95,53 +97,43 @@ def _hardware(facts: HostFacts) -> Iterator[Finding]:
         yield Finding("stuck-at-zero", text, "have the host enable its virtual PMU fully")
     elif facts.opens_hardware and not facts.opens_own:
         text = "there is a PMU, but it refuses to count instructions"
-        yield Finding(
-            "pmu-refuses", text, "see what dmesg says of it", errno.errorcode[facts.opens_hardware]
-        )
+        name = errno.errorcode[facts.opens_hardware]
+        yield Finding("pmu-refuses", text, "see what dmesg says of it", name)
 
 
 def _permissions(facts: HostFacts) -> Iterator[Finding]:
-    if facts.opens_own in (errno.EPERM, errno.ENOSYS):
-        name = errno.errorcode[facts.opens_own]
-        if facts.seccomp:
-            yield Finding(
-                "seccomp", "a seccomp filter blocks perf_event_open", permissions.UNBLOCK, name
-            )
-            return
-        if facts.opens_own == errno.ENOSYS:
-            yield Finding(
-                "no-perf-events",
-                "this kernel has no perf_event_open",
-                "use one built with CONFIG_PERF_EVENTS",
-                name,
-            )
-            return
+    if facts.seccomp and facts.opens_own in (errno.EPERM, errno.ENOSYS):
+        text = "a seccomp filter blocks perf_event_open"
+        yield Finding("seccomp", text, permissions.UNBLOCK, errno.errorcode[facts.opens_own])
+        return
+    if facts.opens_own == errno.ENOSYS:
+        text, remedy = "this kernel has no perf_event_open", "use one built with CONFIG_PERF_EVENTS"
+        yield Finding("no-perf-events", text, remedy, "ENOSYS")
+        return
     attempts = (
         (facts.opens_own, "count nothing at all", 2),
         (facts.opens_kernel, "count only your own processes, in user mode", 1),
         (facts.opens_system, "count only your own processes", 0),
     )
-    for number, allowed, level in attempts:
+    for number, allowed, next_level in attempts:
         if number in (errno.EACCES, errno.EPERM):
-            name = errno.errorcode[number]
-            if facts.capable:
-                text = (
-                    f"you may {allowed} in spite of your capabilities: they are a container's"
-                    " own, or a security module objects"
-                )
-                yield Finding(
-                    "capability", text, "grant CAP_PERFMON from outside the container", name
-                )
-                return
-            remedy = (
-                f"set kernel.perf_event_paranoid to 0 for everything; {level} gives the next step"
-            )
-            yield Finding(
-                "paranoid", f"at paranoid level {facts.paranoid} you may {allowed}", remedy, name
-            )
-            text = "this process has neither CAP_PERFMON nor CAP_SYS_ADMIN, which would lift that"
-            yield Finding("capability", text, permissions.GRANT, name)
+            yield from _denial(facts, errno.errorcode[number], allowed, next_level)
             return
+
+
+def _denial(facts: HostFacts, error: str, allowed: str, next_level: int) -> Iterator[Finding]:
+    if facts.capable:
+        text = (
+            f"you may {allowed} in spite of your capabilities: they are a container's"
+            " own, or a security module objects"
+        )
+        yield Finding("capability", text, "grant CAP_PERFMON from outside the container", error)
+        return
+    text = f"at paranoid level {facts.paranoid} you may {allowed}"
+    remedy = f"set kernel.perf_event_paranoid to 0 for everything; {next_level} gives the next step"
+    yield Finding("paranoid", text, remedy, error)
+    text = "this process has neither CAP_PERFMON nor CAP_SYS_ADMIN, which would lift that"
+    yield Finding("capability", text, permissions.GRANT, error)
 
 
 def _count_instructions() -> tuple[int, int | None]:
@@ -151,7 +143,7 @@ def _count_instructions() -> tuple[int, int | None]:
         descriptor = syscall.perf_event_open(syscall.kernel_attr(attr, syscall.TYPE_RAW), 0, -1)
     except OSError as error:
         return error.errno or 0, None
-    sum(range(200_000))
+    sum(range(200_000))  # something to count
     _, _, running, count = struct.unpack("4Q", os.read(descriptor, 32))
     os.close(descriptor)
     return 0, count if running else None

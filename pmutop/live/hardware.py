@@ -70,7 +70,7 @@ class Hardware:
         return [each for each in self.cores if each.cpus is None or set(each.cpus) & set(cpus)]
 
     def named_on(self, cpus: Collection[int]) -> list[Pmu]:
-        """A kind of core that none of these CPUs has is left out."""
+        """The PMUs, but for a kind of core that none of these CPUs has."""
         absent = {each.pmu.name for each in self.cores} - {e.pmu.name for e in self.cores_on(cpus)}
         return [pmu for pmu in self.named if pmu.name not in absent]
 
@@ -89,7 +89,7 @@ class Hardware:
         by_core = topology.names(Scope.CORE)
         chosen = {by_core[topology.column(cpu)] for cpu in cpus if cpu in topology.ids}
         whole_cores = sum(core in chosen for core in by_core) == len(cpus)
-        literals = {
+        literals: dict[str, float] = {
             "#smt_on": self.has_smt,
             "#core_wide": system_wide and whole_cores,
             "#has_pmem": (self._sysfs / "firmware/acpi/tables/NFIT").exists(),
@@ -98,8 +98,9 @@ class Hardware:
             "#num_cores": len(set(by_core)),
             "#num_packages": topology.sockets,
             "#num_dies": self._dies,
-            **({"#system_tsc_freq": hz * topology.cpus} if (hz := self._tsc_hz) else {}),
         }
+        if self._tsc_hz:
+            literals["#system_tsc_freq"] = self._tsc_hz * topology.cpus
         return Facts({name: float(value) for name, value in literals.items()}, self._cpuid)
 
     @cached_property

@@ -23,7 +23,8 @@ class Instance(Struct):
 
     def read(self) -> int:
         """Returns the errno. The old values stay if there are no new ones."""
-        size = 8 * (3 + len(self.descriptors))
+        words = 3 + len(self.descriptors)  # the number of events, two times, and the counts
+        size = 8 * words
         for _ in range(_READ_ATTEMPTS):
             try:
                 data = os.read(self.descriptors[0], size)
@@ -32,9 +33,7 @@ class Instance(Struct):
                     return error.errno or 0
             else:
                 if len(data) == size:  # or else its CPU went offline, or it lost its pin
-                    _, self.enabled_ns, self.running_ns, *counts = struct.unpack(
-                        f"{size // 8}Q", data
-                    )
+                    _, self.enabled_ns, self.running_ns, *counts = struct.unpack(f"{words}Q", data)
                     self.counts = tuple(counts)
                 return 0
         return errno.ECHILD

@@ -34,7 +34,7 @@ class _Refused(Exception):
 
 @contextmanager
 def spare_descriptors() -> Iterator[None]:
-    """Takes all that may be had, and keeps a few back for the rest of the program."""
+    """Raises the limit on descriptors as far as it goes, and keeps a few back from the events."""
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
@@ -46,7 +46,7 @@ def spare_descriptors() -> Iterator[None]:
 
 
 class Events:
-    """A trial opens each group in one place only."""
+    """The open groups of one target, and why the others failed. A trial opens one place only."""
 
     def __init__(
         self, hardware: Hardware, target: Target, is_trial: bool = False, wakeup_bytes: int = 1024
@@ -69,14 +69,15 @@ class Events:
         self._next_group = max((each.group for each in requests), default=0) + 1
         for members in groups.values():
             self._open_group(members)
-        for row in {each.row for group in self.groups for each in group.requests} & set(
-            self.failures
-        ):
+        open_rows = {each.row for group in self.groups for each in group.requests}
+        for row in open_rows & set(self.failures):
             del self.failures[row]
             self.absent_boxes[row] = self._failed_boxes[row]
 
     def enable(self) -> None:
-        for group in self.groups if not self._target.from_exec else ():
+        if self._target.from_exec:  # the kernel does it
+            return
+        for group in self.groups:
             for instance in group.instances:
                 fcntl.ioctl(instance.descriptors[0], syscall.IOC_ENABLE)
 
@@ -85,10 +86,10 @@ class Events:
             group.close()
 
     def _open_group(self, asked: list[Request]) -> None:
-        members = [
-            self._at_highest_precise(each) if each.highest_precise else each for each in asked
-        ]
-        members, denial = [each for each in members if not self._would_count_nothing(each)], 0
+        """Tries again with less each time that the kernel refuses, while there is a fallback."""
+        members = [self._at_highest_precise(each) for each in asked]
+        members = [each for each in members if not self._would_count_nothing(each)]
+        denial = 0  # the errno with which the kernel's part was denied
         has_tried_host_only = False
         while members:
             try:
@@ -99,14 +100,11 @@ class Events:
                 request, number = members[refused.place], refused.number
             attr = request.attr
             denied = number in (errno.EACCES, errno.EPERM) and not _is_filtered(number)
+            may_be_less_precise = request.highest_precise and attr.precise
             if denied and not denial and "k" in attr.rings:
                 # EACCES hides what else is wrong with an event, so ask again for user mode alone.
                 denial, members = number, self._in_user_mode(members)
-            elif (
-                request.highest_precise
-                and attr.precise
-                and number not in (errno.EMFILE, errno.EACCES)
-            ):
+            elif may_be_less_precise and number not in (errno.EMFILE, errno.EACCES):
                 members[members.index(request)] = _changed(request, precise=attr.precise - 1)
             elif number == errno.EOPNOTSUPP and not (has_tried_host_only or attr.exclude_host):
                 # Apple's PMU cannot count in a guest, and has to be told not to.
@@ -126,19 +124,19 @@ class Events:
         """A weak group falls apart, but the TopDown metrics stay with their slots."""
         is_led_by_slots = bool(members[0].alias and members[0].alias.signal == "slots")
         metrics = [each for each in members[1:] if is_led_by_slots and "topdown-" in each.name]
-        for part in (
-            [members[0], *metrics],
-            *([each] for each in members[1:] if each not in metrics),
-        ):
+        singles = [[each] for each in members[1:] if each not in metrics]
+        for part in ([members[0], *metrics], *singles):
             self._next_group += 1
             self._open_group([replace(each, weak=False, group=self._next_group) for each in part])
 
     def _at_highest_precise(self, request: Request) -> Request:
         """Only x86 has precise samples. Arm's driver would accept any level, and ignore it."""
+        if not request.highest_precise:
+            return request
         return _changed(request, precise=3 if request.attr.pmu.startswith("cpu") else 0)
 
     def _would_count_nothing(self, request: Request) -> bool:
-        """Such as `cs:u`, which opens and reads a false 0."""
+        """Fails an event such as `cs:u`, which would open and read a false 0."""
         attr, host = request.attr, self._hardware.pmus[request.attr.pmu]
         if attr.pmu.startswith("armv") and attr.config in _ARMS_COMMON_EVENTS and not attr.generic:
             is_absent = all(each.config != attr.config for each in host.own_events.values())
@@ -220,9 +218,10 @@ class Events:
 
 def _open_instance(attrs: Sequence[syscall.PerfEventAttr], thread: int, cpu: int) -> Instance:
     """If a task forks between two members, its child has half a group. A new attempt mends that."""
-    attempts_left = _ATTEMPTS_BESIDE_FORKS if thread >= 0 and attrs[1:] else 1
+    attempts_left = _ATTEMPTS_BESIDE_FORKS if thread >= 0 and len(attrs) > 1 else 1
     while True:
-        instance, attempts_left = Instance(thread, cpu, counts=(0,) * len(attrs)), attempts_left - 1
+        attempts_left -= 1
+        instance = Instance(thread, cpu, counts=(0,) * len(attrs))
         try:
             for attr in attrs:
                 leader = instance.descriptors[0] if instance.descriptors else -1

@@ -76,9 +76,7 @@ class Processes:
             elif stat := parse_stat(line):
                 self._known[task] = _Known(line, stat, self._row(pid, task, stat, known, elapsed))
         rows = sorted((each.row for each in self._known.values()), key=lambda row: -(row.cpu or 0))
-        rows = [
-            self._with_counts(row, elapsed) if row.pid in self._counted else row for row in rows
-        ]
+        rows = [self._with_counts(row, elapsed) for row in rows]
         busiest = [row.pid for row in rows[:_COUNTED_WITHOUT_SCREEN] if row.cpu]
         self._count(busiest if self._watched is None else self._watched)
         return tuple(rows)
@@ -99,12 +97,7 @@ class Processes:
     ) -> ProcessRow:
         cpu = None
         if known and known.stat.started == stat.started:
-            ticks = (
-                stat.user_ticks
-                + stat.system_ticks
-                - known.stat.user_ticks
-                - known.stat.system_ticks
-            )
+            ticks = stat.ticks - known.stat.ticks
             cpu = max(ticks, 0) / _TICKS_A_SECOND / elapsed
         memory, parent = stat.resident_pages * _PAGE_BYTES, stat.parent if task == pid else pid
         if known and cpu is not None and stat.name == known.stat.name:
@@ -121,16 +114,14 @@ class Processes:
             command,
             memory,
             cpu,
-            None,
-            None,
-            stat.state,
-            parent,
-            self._lists_threads,
-            task == pid,
+            state=stat.state,
+            parent=parent,
+            is_thread=self._lists_threads,
+            is_main=task == pid,
         )
 
     def _count(self, ids: Sequence[int]) -> None:
-        """In the order given, as far as the budget of descriptors goes."""
+        """Counts these tasks and no others, in order, as far as the budget of descriptors goes."""
         for task in self._counted.keys() - (set(ids) & self._known.keys()):
             self._counted.pop(task).events.close()
         left = MOST_DESCRIPTORS - sum(each.descriptors for each in self._counted.values())
@@ -146,7 +137,8 @@ class Processes:
                 left -= needed
 
     def _with_counts(self, row: ProcessRow, elapsed: float) -> ProcessRow:
-        counted = self._counted[row.pid]
+        if not (counted := self._counted.get(row.pid)):
+            return row
         instances = [each for group in counted.events.groups for each in group.instances]
         if not instances:
             return row
@@ -155,9 +147,10 @@ class Processes:
         before = counted.counts
         counted.counts = [sum(each) for each in zip(*(i.counts for i in instances), strict=True)]
         gains = [new - old for new, old in zip(counted.counts, before, strict=True)]
-        if len(gains) == 1:
+        if not self._hardware.cores:
             return replace(row, faults=gains[0] / elapsed)
-        return replace(row, ipc=gains[0] / gains[1]) if gains[1] else row
+        instructions, cycles = gains
+        return replace(row, ipc=instructions / cycles) if cycles else row
 
 
 @lru_cache(maxsize=1024)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pmutop.base.text import clean
 
+_PLACES_OF_NUMBERS = (1, 11, 12, 17, 19, 21)  # of Stat's, among the fields that follow the name
+
 
 class Stat(NamedTuple):
     name: bytes
@@ -15,6 +17,10 @@ class Stat(NamedTuple):
     threads: int
     started: int  # with the pid, this tells one process from a later one
     resident_pages: int
+
+    @property
+    def ticks(self) -> int:
+        return self.user_ticks + self.system_ticks
 
 
 def read_bytes(path: str, most: int = 1024) -> bytes:
@@ -40,7 +46,7 @@ def parse_stat(line: bytes) -> Stat | None:
     head, _, rest = line.rpartition(b") ")
     if len(fields := rest.split(b" ", 22)) < 22:
         return None
-    numbers = (int(fields[place]) for place in (1, 11, 12, 17, 19, 21))
+    numbers = (int(fields[place]) for place in _PLACES_OF_NUMBERS)
     return Stat(head.partition(b"(")[2], fields[0].decode(), *numbers)
 
 

@@ -35,9 +35,8 @@ def with_samplers(
         return hardware.pmus[request.attr.pmu].pmu.kind
 
     def samples_anyway(each: Request) -> bool:
-        return bool(
-            each.attr.sampling or each.attr.precise or each.highest_precise or kind(each) == "ibs"
-        )
+        is_precise = bool(each.attr.precise or each.highest_precise)
+        return each.attr.sampling or is_precise or kind(each) == "ibs"
 
     def can_sample(each: Request) -> bool:
         only_leads = any(name in each.name for name in _NOT_SAMPLED)
@@ -45,16 +44,14 @@ def with_samplers(
 
     chosen = list(filter(samples_anyway, requests))
     if must and not chosen:
-        chosen = list(
-            filter(can_sample, {each.group: each for each in reversed(requests)}.values())
-        )
+        leaders = {each.group: each for each in reversed(requests)}
+        chosen = list(filter(can_sample, leaders.values()))
 
     def sampling(request: Request) -> Request:
         attr = replace(request.attr, call_graph=request.attr.call_graph or rate.call_graph)
         if not attr.sampling:
-            attr = replace(
-                attr, freq=0 if rate.period else rate.freq or DEFAULT_FREQ, period=rate.period
-            )
+            freq = 0 if rate.period else (rate.freq or DEFAULT_FREQ)
+            attr = replace(attr, freq=freq, period=rate.period)
         return replace(request, attr=attr)
 
     return [sampling(each) if each in chosen else each for each in requests]

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 from msgspec.structs import replace
 
-from pmutop.base.arrays import ints, zeros
+from pmutop.base.arrays import Floats, ints, zeros
 from pmutop.base.text import plural
 from pmutop.frames.counts import ratio
 from pmutop.frames.frame import Frame
@@ -42,15 +42,7 @@ class MeanOfRuns:
         lengths = np.array([each.interval_ns for each in runs], float)
         # An event that one of the runs did not count has no mean.
         running = np.nan_to_num(np.mean([each.counts.running for each in runs], axis=0))
-        running *= ~np.isnan(values).any(0)
-        repetition = None
-        if len(runs) > 1:
-            root = np.sqrt(len(runs))
-            errors = values.std(0, ddof=1) / root
-            spreads = np.where(errors == 0, 0, ratio(errors, values.mean(0)))
-            repetition = Repetition(
-                len(runs), float(lengths.std(ddof=1) / root / lengths.mean()), spreads
-            )
+        running[np.isnan(values).any(0)] = 0
         self.interval_ns = round(lengths.mean())
         self._mean: Reading | None = Reading(
             setup,
@@ -61,7 +53,7 @@ class MeanOfRuns:
             NO_SAMPLES,
             story=f"{story.rstrip('.')}, the mean of {plural(len(runs), 'run')}.",
             number=1,
-            repetition=repetition,
+            repetition=_repetition(values, lengths) if len(runs) > 1 else None,
         )
         self._baseline = self._mean.emptied()
 
@@ -79,10 +71,19 @@ class MeanOfRuns:
         return mean
 
 
+def _repetition(values: Floats, lengths: Floats) -> Repetition:
+    """The standard errors of the means, as shares of them. The first axis is that of the runs."""
+    root = np.sqrt(len(lengths))
+    errors = values.std(0, ddof=1) / root
+    spreads = np.where(errors == 0, 0, ratio(errors, values.mean(0)))
+    interval_spread = float(lengths.std(ddof=1) / root / lengths.mean())
+    return Repetition(len(lengths), interval_spread, spreads)
+
+
 def repeated(
     new_command: Callable[[], Command], workbench_for: Callable[[Command], LiveWorkbench], runs: int
 ) -> tuple[MeanOfRuns, int]:
-    """Also the exit status: that of the first run that fails, which is then the last."""
+    """Runs a command until it fails or has run often enough. Also returns its last status."""
     done: list[Frame] = []
     status = 0
     while len(done) < runs and not status:

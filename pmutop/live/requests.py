@@ -54,7 +54,8 @@ def requests_for(wishes: Wishes, hardware: Hardware, target: Target) -> Asked:
         needs = needs_of(machine, wishes.metrics, facts, usable=trials.allows)
         packer = Packer(hardware.chip, hardware.has_watchdog, own).add(needs)
         # Weak, since a hypervisor may have kept counters for itself.
-        requests += _resolve(with_bundles(text, packer.bundles, ":W"), hardware, target)[len(own) :]
+        with_inputs = _resolve(with_bundles(text, packer.bundles, ":W"), hardware, target)
+        requests += with_inputs[len(own) :]
     return Asked(requests, wishes.events or text, wishes.metrics, notes, wishes.events is None)
 
 
@@ -89,7 +90,7 @@ def _without_globs(text: str) -> str:
     groups, expanded = parse_events(text), []
     for group in groups:
         members = [each for spec in group for each in matching(spec)]
-        expanded += [members] if group[1:] else [[each] for each in members]
+        expanded += [members] if len(group) > 1 else [[each] for each in members]
     return text if expanded == groups else spell_events(expanded)
 
 

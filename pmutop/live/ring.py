@@ -12,7 +12,7 @@ _LARGEST_RING_BYTES = 256 << 10
 
 
 def ring_pages(rings: int) -> int:
-    """Of data for each ring, so that all fit the memory that this user may lock."""
+    """The pages of data for each ring, so that all fit the memory that this user may lock."""
     largest = max(_LARGEST_RING_BYTES // mmap.PAGESIZE, 1)
     limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
     if limit == resource.RLIM_INFINITY or may_lock_any_memory() or not rings:
@@ -20,8 +20,9 @@ def ring_pages(rings: int) -> int:
     kib_a_cpu = int(read_text(Path("/proc/sys/kernel/perf_event_mlock_kb")) or 516)
     budget = (kib_a_cpu << 10) // mmap.PAGESIZE * len(online_cpus()) + limit // mmap.PAGESIZE
     # The allowance is the user's, so a quarter is left for their other runs.
-    share = budget * 3 // 4 // rings - 1
-    return min(largest, 1 << max(share.bit_length() - 1, 0) if share > 0 else 1)
+    share = max(budget * 3 // 4 // rings - 1, 1)  # less the control page
+    power_of_two = 1 << (share.bit_length() - 1)
+    return min(largest, power_of_two)
 
 
 def wakeup_bytes(pages: int) -> int:
@@ -37,7 +38,7 @@ class Ring:
         self._control = memoryview(self._map)[: mmap.PAGESIZE].cast("Q")
 
     def drain(self) -> bytes:
-        """Whole records."""
+        """Takes out all that the kernel has written, which is whole records."""
         head, tail = self._control[_HEAD], self._control[_TAIL]
         start = mmap.PAGESIZE + tail % self._size
         data = self._map[start : start + head - tail]

@@ -9,7 +9,7 @@ from importlib import import_module
 
 import numpy as np
 
-from pmutop.base.arrays import ints, zeros
+from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.base.errors import RunFailed
 from pmutop.live.binaries import WHOLE_KERNEL, RunningBinaries
 from pmutop.live.instances import OpenGroup
@@ -20,7 +20,7 @@ from pmutop.readings.sample_store import SampleStore
 from pmutop.readings.samples import Samples
 from pmutop.readings.setup import SamplerInfo
 from pmutop.records.decoding import COLUMNS, TIME, Words, decode, scan
-from pmutop.records.layout import Has, Kind, Layout
+from pmutop.records.layout import LOST_AT, Has, Kind, Layout
 from pmutop.records.resolving import MOST_IN_A_BATCH, Resolver
 from pmutop.records.sideband import SIDEBAND_KINDS, Change, change_at
 from pmutop.records.tasks import Tasks
@@ -31,7 +31,7 @@ _MOST_WAITING_BYTES = 24 << 20  # a paused screen makes no read
 
 
 class Sampler:
-    """The thread only copies, so that a slow symbol table cannot cost samples."""
+    """Collects samples. Its thread only copies, so a slow symbol table costs no sample."""
 
     def __init__(
         self,
@@ -51,9 +51,8 @@ class Sampler:
         self._binaries = binaries = RunningBinaries()
         tasks = Tasks(binaries)
         tasks.kernel = tasks.kernel.plus(WHOLE_KERNEL)
-        self._resolver = Resolver(
-            SampleStore(len(samplers), MOST_NAMES), tasks, binaries, MOST_NAMES
-        )
+        store = SampleStore(len(samplers), MOST_NAMES)
+        self._resolver = Resolver(store, tasks, binaries, MOST_NAMES)
         try:
             self._attach(groups, [each.row for each in samplers], pages)
         except OSError as error:
@@ -74,7 +73,7 @@ class Sampler:
         self._drain()
         with self._lock:
             waiting, self._waiting = self._waiting, [bytearray() for _ in self._waiting]
-            dropped, self._dropped = self._dropped, 0 * self._dropped
+            dropped, self._dropped = self._dropped, np.zeros_like(self._dropped)
         self._resolver.make_room()
         self._resolver.store.lost += dropped
         if any(waiting):
@@ -96,7 +95,9 @@ class Sampler:
     def _attach(self, groups: Sequence[OpenGroup], rows: Sequence[int], pages: int) -> None:
         for group in groups:
             for place, request in enumerate(group.requests):
-                for instance in group.instances if request.attr.sampling else ():
+                if not request.attr.sampling:
+                    continue
+                for instance in group.instances:
                     sampler, descriptor = rows.index(request.row), instance.descriptors[place]
                     self._layouts[sampler] = layout_of(request.attr)
                     self._descriptors.append(descriptor)
@@ -113,9 +114,10 @@ class Sampler:
         attrs = (each.attr for group in groups for each in group.requests)
         if any(each.sampling and not each.exclude_kernel for each in attrs):
             binaries.kernel(WHOLE_KERNEL)
-        for thread in target.threads if target.pid else ():
-            self._resolver.tasks.command(target.pid or 0, thread)
-            self._resolver.tasks.space(target.pid or 0, thread)
+        if target.pid:
+            for thread in target.threads:
+                self._resolver.tasks.command(target.pid, thread)
+                self._resolver.tasks.space(target.pid, thread)
 
     def _watch(self) -> None:
         poll = select.poll()
@@ -146,8 +148,10 @@ class Sampler:
             offsets, end = scan(data, end, end + len(waiting[sampler]))
             kinds, _, sizes = words.headers(offsets)
             parts.append(decode(words, offsets[kinds == Kind.SAMPLE], layout, sampler)[0])
-            store.lost[sampler] += words.at(offsets[kinds == Kind.LOST] + 16).sum()
-            store.lost[sampler] += words.at(offsets[kinds == Kind.LOST_SAMPLES] + 8).sum()
+            store.lost[sampler] += words.at(offsets[kinds == Kind.LOST] + LOST_AT).sum()
+            store.lost[sampler] += words.at(
+                offsets[kinds == Kind.LOST_SAMPLES] + _LOST_SAMPLES_AT
+            ).sum()
             store.throttled[sampler] += np.count_nonzero(kinds == Kind.THROTTLE)
             is_change = np.isin(kinds, SIDEBAND_KINDS)
             times = words.at((offsets + sizes)[is_change] - (layout.offset_from_end(Has.TIME) or 0))
@@ -156,7 +160,12 @@ class Sampler:
                     changes[time, change] = None
         samples = np.concatenate(parts, axis=1)
         samples = samples[:, samples[TIME].argsort(kind="stable")]
-        in_order = sorted(changes, key=lambda each: each[0])
+        self._resolve(words, samples, sorted(changes, key=lambda each: each[0]), start_ns)
+
+    def _resolve(
+        self, words: Words, samples: Ints, in_order: list[tuple[int, Change]], start_ns: int
+    ) -> None:
+        """Hands the samples on in batches, each with the changes of tasks that fall into it."""
         times, done = ints([time for time, _ in in_order]), 0
         for first in range(0, samples.shape[1] + 1, MOST_IN_A_BATCH):
             batch = samples[:, first : first + MOST_IN_A_BATCH]

@@ -31,16 +31,8 @@ _USUAL_SIZE = 96
 _CLOSE_ON_EXEC = 8
 _FLAGS = (
     *("disabled", "inherit", "pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv"),
-    *(
-        "exclude_idle",
-        "mmap",
-        "comm",
-        "freq",
-        "inherit_stat",
-        "enable_on_exec",
-        "task",
-        "watermark",
-    ),
+    *("exclude_idle", "mmap", "comm", "freq", "inherit_stat", "enable_on_exec", "task"),
+    "watermark",
 )
 
 
@@ -97,7 +89,8 @@ def kernel_attr(attr: Attr, pmu_type: int, hybrid: bool = False, origin: str = "
     elif attr.generic:
         # The kernel knows the code. On a hybrid chip, the upper half says for which PMU.
         made.type, made.config = generic_code(attr.generic)
-        made.config |= pmu_type << 32 if hybrid else 0
+        if hybrid:
+            made.config |= pmu_type << 32
         made.config1 = 0
     for flag in ("pinned", "exclusive", "exclude_user", "exclude_kernel", "exclude_hv"):
         setattr(made, flag, getattr(attr, flag))
@@ -118,11 +111,10 @@ def _libc() -> c.CDLL:
 
 
 def perf_event_open(attr: PerfEventAttr, pid: int, cpu: int, leader: int = -1) -> int:
-    """A descriptor. Raises OSError."""
+    """Returns a descriptor, or raises OSError."""
     arguments = map(c.c_long, (pid, cpu, leader, _CLOSE_ON_EXEC))
-    descriptor: int = _libc().syscall(
-        c.c_long(_NUMBERS[platform.machine()]), c.byref(attr), *arguments
-    )
+    number = c.c_long(_NUMBERS[platform.machine()])
+    descriptor: int = _libc().syscall(number, c.byref(attr), *arguments)
     if descriptor < 0:
         raise OSError(c.get_errno(), os.strerror(c.get_errno()))
     return descriptor

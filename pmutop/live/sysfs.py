@@ -8,8 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pmutop.base.arrays import ints
+from pmutop.base.arrays import Ints, ints
 from pmutop.base.text import clean
+from pmutop.base.units import CACHE_LINE_BYTES
 from pmutop.chips.pmus import IBS_FORMATS, MIB
 from pmutop.events.formats import WHOLE_WORDS, Field
 from pmutop.events.generic import SIGNALS, SOFTWARE, SYNONYMS, traffic_signal
@@ -42,13 +43,16 @@ def read_text(path: Path) -> str:
 
 
 def parse_cpus(text: str) -> tuple[int, ...]:
-    """`0-3,8`. Raises ValueError."""
+    """Parses a list such as `0-3,8`. Raises ValueError."""
     cpus: set[int] = set()
     for span in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,5})(?:-(\d{1,5}))?\s*", span, re.ASCII)
-        if not match or int(match[1]) > int(match[2] or match[1]):
+        if not match:
             raise ValueError(span)
-        cpus.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+        first, last = int(match[1]), int(match[2] or match[1])
+        if first > last:
+            raise ValueError(span)
+        cpus.update(range(first, last + 1))
     return tuple(sorted(cpus))
 
 
@@ -57,11 +61,11 @@ def online_cpus(folder: Path = CPUS) -> tuple[int, ...]:
 
 
 def topology_of(cpus: tuple[int, ...], folder: Path = CPUS) -> Topology:
-    socket, core = (
-        [max(int(read_text(folder / f"cpu{cpu}/topology/{name}") or 0), 0) for cpu in cpus]
-        for name in ("physical_package_id", "core_id")
-    )
-    return Topology(ints(socket), ints(core), cpus)
+    def numbers(name: str) -> Ints:
+        texts = (read_text(folder / f"cpu{cpu}/topology/{name}") for cpu in cpus)
+        return ints([max(int(text or 0), 0) for text in texts])  # -1 stands for unknown
+
+    return Topology(numbers("physical_package_id"), numbers("core_id"), cpus)
 
 
 def discover(devices: Path = DEVICES) -> dict[str, HostPmu]:
@@ -135,5 +139,5 @@ def _alias(path: Path, formats: Mapping[str, Field], pmu: str, kind: PmuKind) ->
         origin="sysfs",
     )
     if name.startswith("cas_count") and not event.unit:  # old kernels do not say that it is a line
-        event = replace(event, unit="MiB", scale=64 / MIB)
+        event = replace(event, unit="MiB", scale=CACHE_LINE_BYTES / MIB)
     return event

@@ -18,9 +18,9 @@ class SystemWatch:
     def read(self) -> tuple[Floats, SystemUse]:
         """Each CPU's busy share since the last read, and the machine's figures."""
         before, self._times = self._times, _cpu_times()
-        gained = np.maximum(
-            self._times - before if before.shape == self._times.shape else self._times, 0
-        )
+        if before.shape != self._times.shape:  # a CPU has come or gone
+            before = np.zeros_like(self._times)
+        gained = np.maximum(self._times - before, 0)
         by_cpu = np.where(gained.any(1), gained.sum(1), np.nan)
         shares = (gained.sum(0) / (gained.sum() or np.nan)).tolist()
         memory = psutil.virtual_memory()

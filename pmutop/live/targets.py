@@ -50,15 +50,16 @@ def cpus_target(text: str | None) -> Target:
         raise InputError(f"-C takes a list such as 0-3,8, not '{clean(text)}'.") from None
     if missing := sorted(set(cpus) - set(online)):
         raise InputError(f"CPU {missing[0]} is not online; the last online CPU is {online[-1]}.")
-    return Target(f"Everything on CPU{'s' * (len(cpus) > 1)} {clean(text)}.", cpus)
+    noun = "CPUs" if len(cpus) > 1 else "CPU"
+    return Target(f"Everything on {noun} {clean(text)}.", cpus)
 
 
 def process_target(pid: int) -> Target:
     stat, threads = read_stat(str(pid)), tuple(living_threads(pid))
-    if not stat or not threads:
-        raise InputError(
-            f"there is no process {pid}" + " any more." * bool(stat) + "." * (not stat)
-        )
+    if not stat:
+        raise InputError(f"there is no process {pid}.")
+    if not threads:
+        raise InputError(f"there is no process {pid} any more.")
     description = f"Process {pid} ({text_of(stat.name)}), its threads and new children."
     return Target(description, online_cpus(), threads, pid)
 
@@ -67,9 +68,8 @@ def by_thread(target: Target) -> Target:
     """With a column for each thread. The whole system becomes all the threads that it has now."""
     if target.system_wide:
         threads = tuple(thread for pid in ids_in() for thread in living_threads(pid))
-        target = Target(
-            "Every thread that there was at the start.", target.cpus, threads, best_effort=True
-        )
+        description = "Every thread that there was at the start."
+        target = Target(description, target.cpus, threads, best_effort=True)
     stats = {thread: read_stat(str(thread)) for thread in target.threads}
     names = (f"{text_of(stat.name) if stat else ''}-{thread}" for thread, stat in stats.items())
     return replace(target, thread_names=tuple(names))
@@ -89,7 +89,7 @@ def default_target() -> Target:
     for pid in ids_in():
         with suppress(OSError):
             if Path(f"/proc/{pid}").stat().st_uid == os.getuid() and (stat := read_stat(str(pid))):
-                own.append((stat.user_ticks + stat.system_ticks, tuple(living_threads(pid))))
+                own.append((stat.ticks, tuple(living_threads(pid))))
     threads = tuple(tid for _, tids in sorted(own, reverse=True) for tid in tids)
     description = "Your own processes only: you may not count the whole system (see pmutop doctor)."
     return Target(description, online, threads, best_effort=True)

@@ -32,22 +32,23 @@ class ToolTimes:
     def add_to(self, totals: Ints, elapsed_ns: int) -> None:
         if self._needs_cpu_times:  # a process that has gone takes its times along
             self._latest = np.maximum(self._latest, self._cpu_times())
+        counts, enabled, running = totals
         for row, code in self._rows.items():
-            totals[1:, row] = elapsed_ns
+            enabled[row] = running[row] = elapsed_ns
             if code == DURATION:
-                totals[0, row, 0] = elapsed_ns
+                counts[row, 0] = elapsed_ns
             else:
-                seconds = (self._latest - self._first)[:, int(code == SYSTEM)]
-                totals[0, row] = np.rint(seconds * SECOND)
+                in_user, in_system = (self._latest - self._first).T
+                seconds = in_system if code == SYSTEM else in_user
+                counts[row] = np.rint(seconds * SECOND)
 
     def _cpu_times(self) -> Floats:
         """Seconds, as [column, user or system]."""
         target = self._target
         if target.system_wide:
             online = dict(zip(online_cpus(), psutil.cpu_times(percpu=True), strict=False))
-            return np.array(
-                [(online[c].user + online[c].nice, online[c].system) for c in target.cpus]
-            )
+            chosen = (online[cpu] for cpu in target.cpus)
+            return np.array([(each.user + each.nice, each.system) for each in chosen])
         if target.pid and not target.thread_names:
             return np.array([self._process_times(target.pid)])
         times = np.zeros((len(target.thread_names) or 1, 2))

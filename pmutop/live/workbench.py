@@ -66,9 +66,8 @@ class LiveWorkbench:
         return self._launch(self._target, self._wishes)
 
     def edit_events(self, text: str) -> Launch:
-        return self._launch(
-            _afresh(self._target), replace(self._wishes, events=text.strip() or None)
-        )
+        wishes = replace(self._wishes, events=text.strip() or None)
+        return self._launch(_afresh(self._target), wishes)
 
     def pick_metrics(self, words: tuple[str, ...]) -> Launch:
         return self._launch(_afresh(self._target), replace(self._wishes, metrics=words))

@@ -192,3 +192,11 @@ def _check_depth(depth: int) -> None:
 
 def _plain(name: str) -> str:
     return name.replace("\\", "")
+
+
+def names_in_text(text: str) -> list[str]:
+    """The names that a formula mentions; none if it does not parse."""
+    try:
+        return list(names_in(parse(text)))
+    except FormulaError:
+        return []

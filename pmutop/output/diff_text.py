@@ -13,7 +13,8 @@ _WIDEST_NAME = 60
 
 
 def diff_json(difference: Difference) -> str:
-    notes, rows = ([asdict(each) for each in part] for part in (difference.notes, difference.rows))
+    notes = [asdict(each) for each in difference.notes]
+    rows = [asdict(each) for each in difference.rows]
     return json_text(
         {"version": JSON_VERSION, "notes": notes, "rows": rows, "sentence": difference.sentence}
     )
@@ -32,9 +33,8 @@ def diff_text(difference: Difference) -> str:
 
 
 def diff_markdown(difference: Difference) -> str:
-    names = _escaped(difference.before.name), _escaped(difference.after.name)
     lines = [
-        f"From {names[0]} to {names[1]}:",
+        f"From {_escaped(difference.before.name)} to {_escaped(difference.after.name)}:",
         "",
         _table_row(HEADINGS),
         "|---|--:|--:|--:|--:|---|",
@@ -43,10 +43,10 @@ def diff_markdown(difference: Difference) -> str:
         *cells, verdict = map(_escaped, cells_of(row))
         is_real = verdict in ("higher", "lower")
         lines.append(_table_row((*cells, f"**{verdict}**" if is_real else verdict)))
-    notes = [f"- {_escaped(each.text)}" for each in difference.notes]
-    return (
-        "\n".join([*lines, "", *notes, *[""] * bool(notes), _escaped(difference.sentence)]) + "\n"
-    )
+    if difference.notes:
+        lines += ["", *(f"- {_escaped(each.text)}" for each in difference.notes)]
+    lines += ["", _escaped(difference.sentence)]
+    return "\n".join(lines) + "\n"
 
 
 def _table_row(cells: tuple[str, ...]) -> str:
@@ -54,6 +54,6 @@ def _table_row(cells: tuple[str, ...]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """No name becomes markup, a link, a mention or an emoji."""
+    """Keeps a name from becoming markup, a link, a mention or an emoji."""
     text = re.sub(r"[\\`*_\[\]<>|~&!$]", r"\\\g<0>", text)
     return re.sub(r"[@#:](?=[\w/])|(?<=www)\.", lambda mark: f"{mark[0]}<!-- -->", text)

@@ -22,9 +22,8 @@ def folded_counts(profile: Profile) -> Counter[str]:
 
     counts: Counter[str] = Counter()
     for stack in profile.stacks:
-        counts[f"{_field(stack.command)};{path(stack.callers)}{name(stack.symbol)}"] += (
-            stack.samples
-        )
+        line = f"{_field(stack.command)};{path(stack.callers)}{name(stack.symbol)}"
+        counts[line] += stack.samples
     return counts
 
 

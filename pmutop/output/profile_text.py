@@ -1,10 +1,10 @@
 """A whole run's profile as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.cells import set_cell_size
 
-from pmutop.frames.profile import Grouping, Profile
+from pmutop.frames.profile import Grouping, Profile, ProfileRow
 from pmutop.frames.samples import Sampled
 from pmutop.symbols.names import short_name
 
@@ -16,6 +16,7 @@ _ROWS = {
     Grouping.LINE: 5,
 }
 _DETAIL_WIDTH = 24
+_NAME_WIDTH = 100
 
 
 def profile_lines(sampled: Sampled) -> Iterator[str]:
@@ -29,26 +30,31 @@ def profile_lines(sampled: Sampled) -> Iterator[str]:
 
 def _table(sampled: Sampled, profile: Profile, grouping: Grouping) -> Iterator[str]:
     has_totals = profile.has_stacks and grouping is Grouping.SYMBOL
-    has_truth = grouping is Grouping.SYMBOL and sampled.top[0].truth is not None
-    has_latency, whole = bool(sampled.weight_sum), profile.period or 1
-    rows = profile.rows(grouping, has_totals)
-    heads = [
-        "self",
-        *["total"] * has_totals,
-        *["true"] * has_truth,
-        "samples",
-        *["latency"] * has_latency,
-    ]
-    yield "".join(f"{head:>9}" for head in heads) + f"  by {grouping}"
-    for row in rows[: _ROWS[grouping]]:
-        cells = [f"{row.period / whole:.2%}", *[f"{row.total / whole:.2%}"] * has_totals]
-        cells += [f"{sampled.true_share(row.symbol):.2%}"] if has_truth else []
-        cells += [
-            f"{row.samples:,}",
-            *[f"{row.latency:,.0f}" if row.latency else "-"] * has_latency,
-        ]
-        detail = f"{set_cell_size(row.detail, _DETAIL_WIDTH)} " if row.symbol >= 0 else ""
-        name = short_name(row.name, 100) + f" ({row.detail})" * bool(row.detail and not detail)
-        yield "".join(f"{cell:>9}" for cell in cells) + f"  {detail}{'[k] ' * row.is_kernel}{name}"
-    if rest := [row for row in rows[_ROWS[grouping] :] if row.samples]:
+    whole = profile.period or 1
+    columns: dict[str, Callable[[ProfileRow], str]] = {
+        "self": lambda row: f"{row.period / whole:.2%}"
+    }
+    if has_totals:
+        columns["total"] = lambda row: f"{row.total / whole:.2%}"
+    if grouping is Grouping.SYMBOL and sampled.top[0].truth is not None:
+        columns["true"] = lambda row: f"{sampled.true_share(row.symbol):.2%}"
+    columns["samples"] = lambda row: f"{row.samples:,}"
+    if sampled.weight_sum:
+        columns["latency"] = lambda row: f"{row.latency:,.0f}" if row.latency else "-"
+
+    rows, most = profile.rows(grouping, has_totals), _ROWS[grouping]
+    yield "".join(f"{heading:>9}" for heading in columns) + f"  by {grouping}"
+    for row in rows[:most]:
+        yield "".join(f"{cell(row):>9}" for cell in columns.values()) + f"  {_name(row)}"
+    if rest := [row for row in rows[most:] if row.samples]:
         yield f"{sum(row.period for row in rest) / whole:9.2%}  in {len(rest):,} more"
+
+
+def _name(row: ProfileRow) -> str:
+    """A symbol's object has a column before it. Any other detail follows the name."""
+    name = short_name(row.name, _NAME_WIDTH)
+    if row.is_kernel:
+        name = f"[k] {name}"
+    if row.symbol >= 0:
+        return f"{set_cell_size(row.detail, _DETAIL_WIDTH)} {name}"
+    return f"{name} ({row.detail})" if row.detail else name

@@ -66,26 +66,23 @@ class Exporter(Collector):
         registry.register(self)
         try:
             self._server, _ = start_http_server(port, host, registry)
-        except (OSError, UnicodeError) as error:
-            cause = (
-                "no such host"
-                if isinstance(error, socket.gaierror | UnicodeError)
-                else error.strerror
-            )
-            raise RunFailed(f"cannot listen on {clean(host)}:{port}: {cause}.") from None
-        self.url = (
-            f"http://{f'[{host}]' if ':' in host else host}:{self._server.server_port}/metrics"
-        )
+        except (socket.gaierror, UnicodeError):
+            raise RunFailed(f"cannot listen on {clean(host)}:{port}: no such host.") from None
+        except OSError as error:
+            raise RunFailed(f"cannot listen on {clean(host)}:{port}: {error.strerror}.") from None
+        address = f"[{host}]" if ":" in host else host
+        self.url = f"http://{address}:{self._server.server_port}/metrics"
 
     def add(self, frame: Frame) -> None:
         """A scrape, in another thread, sees the old series or the new, never a mixture."""
         setup = frame.setup
         common = {"source": setup.source, "simulated": str(setup.simulated).lower()}
-        series = {key: value for key, value in self._series.items() if key.name.endswith("_total")}
+        totals = {key: value for key, value in self._series.items() if key.name.endswith("_total")}
+        series = dict(totals)
         for name, labels, value in _figures(frame):
             if value is not None:
                 key = Series(name, tuple((common | labels).items()))
-                series[key] = value + series.get(key, 0) * name.endswith("_total")
+                series[key] = totals.get(key, 0) + value
         self._series = series
 
     def collect(self) -> Iterator[Metric]:
@@ -110,7 +107,8 @@ def _figures(frame: Frame) -> Iterator[tuple[str, dict[str, str], float | None]]
     def labels(kind: str, row: Record, *keys: str) -> dict[str, str]:
         """`copy` tells apart an event that was asked for more than once."""
         own = {key: row[key] for key in keys}
-        copies[identity := (kind, *own.values())] += 1
+        identity = (kind, *own.values())
+        copies[identity] += 1
         return own | ({"copy": str(copies[identity])} if copies[identity] > 1 else {})
 
     yield "source_info", {key: record[key] or "" for key in ("scenario", "chip", "variant")}, 1

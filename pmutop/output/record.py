@@ -100,7 +100,7 @@ def _metrics(frame: Frame) -> Iterator[Record]:
 
 
 def _printed(figure: MetricValues, scopes: tuple[str, ...]) -> list[Record]:
-    """The rows of a figure of which pmutop knows no more than perf printed, the short way."""
+    """The rows of a figure that perf printed. A file may have millions, so this is a fast path."""
     return [
         {
             "name": figure.metric.name,
@@ -144,10 +144,10 @@ def _topdown(frame: Frame) -> Iterator[Record]:
 
 def _bandwidth(frame: Frame) -> Iterator[Record]:
     for each in frame.bandwidth:
-        name, truths = each.event.name, None if each.truth is None else each.truth.tolist()
+        truths = None if each.truth is None else each.truth.tolist()
         for socket, moved in enumerate(each.bytes.tolist()):
             yield {
-                "event": name,
+                "event": each.event.name,
                 "scope": each.sockets[socket],
                 "bytes": None if math.isnan(moved) else round(moved),
                 "truth": int(truths[socket]) if truths else None,

@@ -16,7 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 class CsvFormat:
     def __init__(self, separator: str, with_summary: bool = False) -> None:
-        self._columns = [*COLUMNS, *["summary"] * with_summary]
+        self._columns = [*COLUMNS, "summary"] if with_summary else [*COLUMNS]
         self._separator = separator
         self._started = False
 

@@ -17,16 +17,7 @@ _WIDEST_NAME = 48
 
 def text_block(frame: Frame) -> str:
     setup = frame.setup
-    names = [name for name in (setup.scenario, setup.chip, setup.variant) if name]
-    names += ["(an invented chip)"] * setup.invented
-    names += [plural(setup.topology.cpus, "CPU") if setup.simulated else frame.story.rstrip(".")]
-    if frame.is_summary:
-        names += ["WHOLE RUN" + f"  {frame.interval_s:.3f} s" * setup.timed]
-    elif setup.timed:
-        names += [f"time {frame.time_s:.3f} s  interval {frame.interval_s:g} s"]
-    if frame.repetition and frame.repetition.interval_spread is not None:
-        names += [f"± {frame.repetition.interval_spread:.2%}"]
-    lines = [f"{setup.title}  {'  '.join(names)}"]
+    lines = [_heading(frame)]
     for section in (_counters, _metrics, _topdown, _bandwidth, _samples):
         lines += section(frame)
     lines += [f"  note: {note.text}" for note in frame.notes if note not in setup.warnings]
@@ -34,6 +25,21 @@ def text_block(frame: Frame) -> str:
         finding = f"Bottleneck: {setup.tag(bottleneck.topdown.pmu)}{bottleneck.finding}."
         lines.append(f"  {finding} {bottleneck.advice}")
     return "".join(f"{line.rstrip()}\n" for line in lines) + "\n"
+
+
+def _heading(frame: Frame) -> str:
+    setup = frame.setup
+    parts = [name for name in (setup.title, setup.scenario, setup.chip, setup.variant) if name]
+    if setup.invented:
+        parts.append("(an invented chip)")
+    parts.append(plural(setup.topology.cpus, "CPU") if setup.simulated else frame.story.rstrip("."))
+    if frame.is_summary:
+        parts.append(f"WHOLE RUN  {frame.interval_s:.3f} s" if setup.timed else "WHOLE RUN")
+    elif setup.timed:
+        parts.append(f"time {frame.time_s:.3f} s  interval {frame.interval_s:g} s")
+    if frame.repetition and frame.repetition.interval_spread is not None:
+        parts.append(f"± {frame.repetition.interval_spread:.2%}")
+    return "  ".join(parts)
 
 
 def _scope(frame: Frame, name: str) -> str:
@@ -45,27 +51,29 @@ def _number(value: float) -> str:
 
 
 def _counters(frame: Frame) -> Iterator[str]:
-    width = min(max(len(frame.setup.label_of(event)) for event in frame.setup.events), _WIDEST_NAME)
-    judgement = f"{'ran' * frame.setup.tells_running:>7}" + f" {'error':>8} {'truth':>19}" * (
-        frame.counts.truth is not None
-    )
-    yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {judgement}"
+    setup = frame.setup
+    width = min(max(map(len, setup.labels)), _WIDEST_NAME)
+    headings = f"{'ran' if setup.tells_running else '':>7}"
+    if frame.counts.truth is not None:
+        headings += f" {'error':>8} {'truth':>19}"
+    yield f"{_scope(frame, 'scope')} {'value':>19} unit {'event':<{width}} {headings}"
     for cell in frame.counts.cells():
         row, spread = frame.counts.row(*cell), frame.spread_of(*cell)
         value = f"<{row.status.replace('-', ' ')}>" if row.value is None else _number(row.value)
-        name = frame.setup.label_of(row.event)
+        name = setup.label_of(row.event)
         start = f"{_scope(frame, row.scope)} {value:>19} {row.event.unit:<4} {name:<{width}}"
-        yield f"{start} {_judgement(row)}".rstrip() + (
-            "" if spread is None else f"  ± {spread:.2%}"
-        )
+        line = f"{start} {_judgement(row)}".rstrip()
+        yield line if spread is None else f"{line}  ± {spread:.2%}"
 
 
 def _judgement(row: CounterRow) -> str:
     ran = "" if row.running is None else f"{row.running:.2%}"
     if row.value is None:
-        return f"{ran:>7}  {row.event.errno + ': ' if row.event.errno else ''}{row.reason}"
+        errno = f"{row.event.errno}: " if row.event.errno else ""
+        return f"{ran:>7}  {errno}{row.reason}"
     error = "" if row.error is None else f"{row.error:+z.2%}"
-    return f"{ran:>7} {error:>8} {'' if row.truth is None else _number(row.truth):>19}"
+    truth = "" if row.truth is None else _number(row.truth)
+    return f"{ran:>7} {error:>8} {truth:>19}"
 
 
 def _metrics(frame: Frame) -> Iterator[str]:
@@ -87,15 +95,15 @@ def _metrics(frame: Frame) -> Iterator[str]:
 
 
 def _is_in_tree(frame: Frame, figure: MetricValues) -> bool:
-    """A node that perf printed is not, if the tree has one that was computed."""
+    """Whether the TopDown tree shows it. There, a computed node hides one that perf printed."""
     nodes = (each.nodes.get(figure.metric.node) for each in frame.topdown if each.pmu == figure.pmu)
     return any(node and node.is_printed == figure.is_printed for node in nodes)
 
 
 def _figure(figure: MetricValues, scope: int) -> str:
-    if (value := figure.at(scope)) is None:
+    if figure.at(scope) is None:
         return f"<{figure.status(scope).replace('-', ' ')}> {figure.reason(scope)}"
-    return "~" * figure.mixes_groups(scope) + figure.metric.format(value) + figure.mark(scope)
+    return figure.text_at(scope) + figure.mark(scope)
 
 
 def _topdown(frame: Frame) -> Iterator[str]:
@@ -121,6 +129,9 @@ def _tree(topdown: TopDown, scope: int) -> Iterator[str]:
         has_figure = node.at(scope) is not None or node.is_asked
         return has_figure or any(map(is_worth_a_line, topdown.children(name)))
 
+    def is_leaf_with_a_value(name: str) -> bool:
+        return topdown.nodes[name].at(scope) is not None and not topdown.children(name)
+
     def below(name: str, depth: int) -> Iterator[str]:
         for child in filter(is_worth_a_line, topdown.children(name)):
             yield f"{'  ' * depth}{text(child)}"
@@ -128,9 +139,7 @@ def _tree(topdown: TopDown, scope: int) -> Iterator[str]:
 
     for name in filter(is_worth_a_line, topdown.children("")):
         children = list(filter(is_worth_a_line, topdown.children(name)))
-        if all(
-            topdown.nodes[c].at(scope) is not None and not topdown.children(c) for c in children
-        ):
+        if all(map(is_leaf_with_a_value, children)):
             yield f"{text(name):<23} {', '.join(map(text, children))}"
         else:
             yield text(name)

@@ -1,6 +1,7 @@
 """A trace as JSON and as text."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from textwrap import wrap
 
 from pmutop.base.units import SECOND, si
@@ -36,10 +37,9 @@ def trace_json(trace: Trace) -> Iterator[str]:
 def trace_text(trace: Trace) -> Iterator[str]:
     pairs = trace.pairs()
     parting = trace.parting(pairs)
-    sides = [trace.sides[place] for place in (trace.shown, trace.against) if place is not None]
     yield f"SIMULATED  {trace.scenario}  CPU {trace.cpu}. {trace.finding}\n"
     yield f"The count and its truth are of {trace.watched}, since the interval began.\n\n"
-    yield from _beside(*([f"{each.name}: {each.description}"] for each in sides))
+    yield from _beside(*([f"{each.name}: {each.description}"] for each in trace.compared))
     for place, pair in enumerate(pairs):
         if place == parting:
             yield ">>> Here the two part.\n"
@@ -58,7 +58,5 @@ def _lines(step: TraceStep | None) -> list[str]:
 
 
 def _beside(left: list[str], right: list[str] | None = None) -> Iterator[str]:
-    right = right or []
-    for row in range(max(len(left), len(right))):
-        first, second = ("".join(side[row : row + 1]) for side in (left, right))
+    for first, second in zip_longest(left, right or [], fillvalue=""):
         yield f"{first:<{_SIDE}} | {second}".rstrip(" |") + "\n"

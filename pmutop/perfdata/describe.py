@@ -70,12 +70,10 @@ def describe(
 
 
 def _core(name: str, chip: Chip | None) -> CorePmuInfo:
-    core = chip.core_named(name) if chip else None
-    return (
-        CorePmuInfo(name, core.width, core.ghz, core.topdown)
-        if core
-        else CorePmuInfo(name, 0, 0, "")
-    )
+    if not chip:
+        return CorePmuInfo(name, 0, 0, "")
+    core = chip.core_named(name)
+    return CorePmuInfo(name, core.width, core.ghz, core.topdown)
 
 
 def _pmu_of(event: FileEvent, header: FileHeader) -> str:
@@ -85,11 +83,8 @@ def _pmu_of(event: FileEvent, header: FileHeader) -> str:
     if event.type in (_HARDWARE, _CACHE):  # on a hybrid chip, the upper half says for which PMU
         arms = (name for name in header.pmus.values() if name.startswith("armv"))
         return header.pmus.get(event.config >> 32) or spelled or next(arms, "cpu")
-    return (
-        header.pmus.get(event.type)
-        or spelled
-        or ("cpu" if event.type == _RAW else f"type {event.type}")
-    )
+    by_type = "cpu" if event.type == _RAW else f"type {event.type}"
+    return header.pmus.get(event.type) or spelled or by_type
 
 
 def _tracer(pmu: str) -> str:
@@ -110,26 +105,16 @@ def _event(header: FileHeader, number: int, pmu: str, chip: Chip | None) -> Even
         period=1,
     )
     name = event.name or generic or meaning.name or f"{pmu}/config={event.config:#x}/"
-    how = (
-        "Its count is added up from the group's reads"
-        if event.layout.sample_type & Has.READ
-        else "Its count is the sum of the samples' periods"
-    )
+    how = "Its count is the sum of the samples' periods"
+    if event.layout.sample_type & Has.READ:
+        how = "Its count is added up from the group's reads"
     description = ". ".join(filter(None, [meaning.description, how]))
-    request = Request(
-        name,
-        attr,
-        number,
-        header.leaders.get(number, number),
-        origin="perf.data",
-        description=description,
-    )
-    tracer = _tracer(pmu)
-    return describe_event(
-        request,
-        meaning,
-        Fate(Status.NOT_COUNTED, None, f"{tracer} is not decoded") if tracer else Fate(),
-    )
+    group = header.leaders.get(number, number)
+    request = Request(name, attr, number, group, origin="perf.data", description=description)
+    fate = Fate()
+    if tracer := _tracer(pmu):
+        fate = Fate(Status.NOT_COUNTED, None, f"{tracer} is not decoded")
+    return describe_event(request, meaning, fate)
 
 
 def _meaning(
@@ -137,18 +122,16 @@ def _meaning(
 ) -> NamedEvent:
     found = None
     if event.type == _SOFTWARE:
-        found = next(
-            (each for each in SOFTWARE.events.values() if each.config == event.config), None
-        )
+        alike = (each for each in SOFTWARE.events.values() if each.config == event.config)
+        found = next(alike, None)
         if found and event.config in _CLOCKS:
             found = replace(found, unit="msec", scale=1e-6)
     elif chip and pmu.startswith(("cpu", "armv")):
         core = core_pmu(chip, chip.core_named(pmu))
-        found = (
-            core.events.get(generic)
-            if generic
-            else Meanings(core).find(event.config, event.config1)
-        )
+        if generic:
+            found = core.events.get(generic)
+        else:
+            found = Meanings(core).find(event.config, event.config1)
     elif vendor:
         found = vendors_events(vendor).get(generic)
     return found or NamedEvent("", 0, "", signal=SIGNALS.get(generic, ""))
@@ -156,9 +139,9 @@ def _meaning(
 
 def _sampler(header: FileHeader, number: int, pmu: str) -> SamplerInfo:
     event, method = header.events[number], "interrupt"
-    has, precise = event.layout.sample_type, event.flag(PRECISE, 2) * pmu.startswith("cpu")
-    if header.cpuid.startswith("0x"):  # Arm's driver accepts any precise level, and ignores it
-        precise = 0
+    # Arm's driver, like those of PMUs outside the core, accepts any precise level and ignores it.
+    is_x86_core = pmu.startswith("cpu") and not header.cpuid.startswith("0x")
+    precise = event.flag(PRECISE, 2) if is_x86_core else 0
     if pmu == "software":
         method = "timer" if event.type == _SOFTWARE and event.config in _CLOCKS else "software"
     elif pmu.startswith("ibs_") or (precise and "AMD" in header.cpuid):
@@ -169,24 +152,20 @@ def _sampler(header: FileHeader, number: int, pmu: str) -> SamplerInfo:
     leader = header.events[min(header.leaders.get(number, number), number)]
     has_stacks = bool(leader.layout.sample_type & Has.CALLCHAIN) or event.layout.has_lbr_stacks
     mode = f"precise level {precise}" if precise else "as recorded"
-    return SamplerInfo(
-        number, method, mode, precise, *rate, has_stacks, _DWARF if has & Has.STACK_USER else ""
-    )
+    caveat = _DWARF if event.layout.sample_type & Has.STACK_USER else ""
+    return SamplerInfo(number, method, mode, precise, *rate, has_stacks, caveat)
 
 
 def _notes(header: FileHeader, pmus: Sequence[str]) -> Iterator[Note]:
     for event, pmu in zip(header.events, pmus, strict=True):
         layout = event.layout
         if tracer := _tracer(pmu):
-            yield Note(
-                "not-decoded", f"The file's {tracer} trace is not decoded; `perf script` does that."
-            )
+            text = f"The file's {tracer} trace is not decoded; `perf script` does that."
+            yield Note("not-decoded", text)
         if layout.sample_type & Has.STACK_USER:
             yield Note("not-decoded", _DWARF)
         if layout.sample_type & Has.BRANCH_STACK and not layout.has_lbr_stacks and not tracer:
-            yield Note(
-                "not-decoded",
-                "The samples' branch records are not shown; `perf report -b` does that.",
-            )
+            text = "The samples' branch records are not shown; `perf report -b` does that."
+            yield Note("not-decoded", text)
         if event.config & _IBS_L3_ONLY.get(pmu, 0):
             yield IBS_SKEW

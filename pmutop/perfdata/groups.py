@@ -1,6 +1,6 @@
 """A sample that reads its whole group stands for a sample of each member."""
 
-from pmutop.base.arrays import Ints, ints, ranks
+from pmutop.base.arrays import Ints, ints, ranks, zeros
 from pmutop.perfdata.header import INHERIT, FileEvent
 from pmutop.perfdata.index import EventIds
 from pmutop.records.decoding import PERIOD, SAMPLER, TID, VALUE_COUNT, VALUES_AT, Words
@@ -23,13 +23,11 @@ class GroupReads:
         counts = samples[VALUE_COUNT]
         members = samples.repeat(counts, axis=1)
         at = members[VALUES_AT] + 8 * layout.words_a_value * ranks(counts)
-        times = (
-            0
-            if layout.read_format & Reads.GROUP
-            else (layout.read_format & (Reads.ENABLED | Reads.RUNNING))
-        )
-        ids = self._words.at(at + 8 + 8 * times.bit_count())
-        keys = zip(ids.tolist(), (members[TID] * leader.flag(INHERIT)).tolist(), strict=True)
+        # Outside a group, the times stand between a value and its id.
+        times = 0 if layout.read_format & Reads.GROUP else layout.words_of_times
+        ids = self._words.at(at + 8 + 8 * times)
+        threads = members[TID] if leader.flag(INHERIT) else zeros(len(ids))
+        keys = zip(ids.tolist(), threads.tolist(), strict=True)
         gains = []
         for key, value in zip(keys, self._words.at(at).clip(0).tolist(), strict=True):
             gains.append(value - self._latest.get(key, 0))

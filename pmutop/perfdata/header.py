@@ -1,7 +1,6 @@
 """What a perf.data says of its events and its machine. Every size in it is checked before use."""
 
 import struct
-from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec import Struct, field
@@ -24,7 +23,7 @@ _LONGEST_TEXT = 512
 
 
 class Damaged(Exception):
-    """It says what is wrong."""
+    """The file cannot be read. The message says what is wrong."""
 
 
 class FileEvent(Struct):
@@ -60,7 +59,7 @@ class FileHeader(Struct, dict=True):
 
     @property
     def cpuid(self) -> str:
-        """As the tables spell it. On x86, the file has it in decimal."""
+        """The CPU's id as the tables spell it. On x86, the file has it in decimal."""
         vendor, *numbers = self.texts.get(_CPUID, "").split(",")
         if len(numbers) != 3 or not all(each.isascii() and each.isdigit() for each in numbers):
             return vendor.lower()
@@ -68,7 +67,7 @@ class FileHeader(Struct, dict=True):
 
     @cached_property
     def kernel_path(self) -> bytes:
-        """Under which the kernel's build id stands."""
+        """The path under which the kernel's build id stands."""
         paths = (path for path in self.build_ids if b"vmlinux" in path.rpartition(b"/")[2])
         return next(paths, KERNEL.encode())
 
@@ -89,17 +88,18 @@ class FileHeader(Struct, dict=True):
         kind, config, period, sample_type, read_format, flags, config1, branches, registers = fields
         fixed_period = 1 if (flags >> FREQUENCY) & 1 else period % (1 << 63)
         has_trailer = bool((flags >> ID_ON_ALL) & 1)
-        layout = Layout(
-            sample_type, fixed_period, read_format, branches, registers.bit_count(), has_trailer
-        )
+        saved = registers.bit_count()
+        layout = Layout(sample_type, fixed_period, read_format, branches, saved, has_trailer)
         numbers = [each for (each,) in struct.iter_unpack("<q", ids[: len(ids) // 8 * 8])]
         self.events.append(FileEvent(kind, config, config1, period, flags, layout, numbers))
 
     def add_build_id(self, record: bytes) -> None:
-        if len(record) > 36:
-            has_size = int.from_bytes(record[4:6], "little") & _HAS_ID_SIZE
-            size = min(record[32], 20) if has_size else 20
-            self.build_ids.setdefault(record[36:].partition(b"\0")[0], record[12 : 12 + size])
+        """The record has a header, a pid, 20 bytes of id, a word with their number, and a path."""
+        if len(record) <= 36:
+            return
+        flags, build_id, size = struct.unpack_from("<4xH6x20sB", record)
+        path = record[36:].partition(b"\0")[0]
+        self.build_ids.setdefault(path, build_id[:size] if flags & _HAS_ID_SIZE else build_id)
 
     def add_feature(self, number: int, data: bytes) -> None:
         """Raises Damaged, which costs only the rest of this feature."""
@@ -125,9 +125,8 @@ class FileHeader(Struct, dict=True):
         elif number == _GROUPS:
             for _ in range(reader.number()):
                 _, leader, members = reader.text(), reader.number(), reader.number()
-                self.leaders |= dict.fromkeys(
-                    range(leader, leader + min(members, MAX_EVENTS)), leader
-                )
+                group = range(leader, leader + min(members, MAX_EVENTS))
+                self.leaders |= dict.fromkeys(group, leader)
 
     def rename(self, event_id: int, name: bytes) -> None:
         for event in (each for each in self.events if event_id in each.ids):
@@ -155,27 +154,28 @@ def read_header(buffer: Buffer) -> tuple[FileHeader, Sections]:
     attrs, id_bytes = _Reader(buffer, attrs_at), 0
     for _ in range(attrs_bytes // entry_bytes):
         attr, ids_at, size_of_ids = attrs.take(entry_bytes - 16), attrs.number(8), attrs.number(8)
-        if (id_bytes := id_bytes + size_of_ids) > len(buffer):
+        id_bytes += size_of_ids
+        if id_bytes > len(buffer):
             raise Damaged("its events have more ids than it has bytes")
         header.add_event(attr, _Reader(buffer, ids_at).take(size_of_ids))
     if not data_bytes:
         return header, Sections(data_at, len(buffer), is_finished=False)
     reader.take(16)
     present = reader.number(32) if size > reader.at else 0
-    is_whole = all(list(_add_features(header, buffer, data_at + data_bytes, present)))
+    is_whole = _add_features(header, buffer, data_at + data_bytes, present)
     return header, Sections(data_at, data_at + data_bytes, lacks_features=not is_whole)
 
 
-def _add_features(header: FileHeader, buffer: Buffer, at: int, present: int) -> Iterator[bool]:
-    """For each, whether it was whole."""
-    table = _Reader(buffer, at)
+def _add_features(header: FileHeader, buffer: Buffer, at: int, present: int) -> bool:
+    """Returns whether all of them were whole. `present` has a bit for each."""
+    table, are_whole = _Reader(buffer, at), True
     for number in (bit for bit in range(present.bit_length()) if (present >> bit) & 1):
         try:
             start, size = table.number(8), table.number(8)
             header.add_feature(number, _Reader(buffer, start).take(size))
-            yield True
         except Damaged:
-            yield False
+            are_whole = False
+    return are_whole
 
 
 def _text_of(data: bytes) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pmutop.base.arrays import Bools, Ints, ints, zeros
 from pmutop.perfdata.header import FileEvent
 from pmutop.records.decoding import Words
-from pmutop.records.layout import Has, Kind, Reads
+from pmutop.records.layout import LOST_AT, LOST_SAMPLES_AT, Has, Kind, Reads
 from pmutop.records.sideband import SIDEBAND_KINDS
 
 UNKNOWN_EVENT = -1
@@ -65,10 +65,8 @@ class RecordIndex:
         layout, owners = self._events[0].layout, zeros(len(self._offsets))
         if len(self._events) > 1 and (offset := layout.offset_of(layout.id_field)):
             from_end = layout.offset_from_end(layout.id_field)
-            ids = self._words.at(
-                np.where(self._is_sample, self._offsets + offset, self._ends - (from_end or 0))
-            )
-            owners = self.ids.events_of(ids)
+            id_at = np.where(self._is_sample, self._offsets + offset, self._ends - (from_end or 0))
+            owners = self.ids.events_of(self._words.at(id_at))
             owners[~self._is_sample & ((owners < 0) | (from_end is None))] = 0
         return owners
 
@@ -87,20 +85,20 @@ class RecordIndex:
         if not times[has_time & is_sample].any():
             return np.arange(len(times)), False
         latest = np.maximum.accumulate(np.where(has_time, np.arange(len(times)), 0))
-        return (times * has_time)[latest], True
+        return np.where(has_time, times, 0)[latest], True
 
     def _in_order(self, wanted: Bools, amounts: Ints | None = None) -> Records:
         places = wanted.nonzero()[0]
         places = places[self._times[places].argsort(kind="stable")]
         own_amounts = None if amounts is None else amounts[places]
-        return Records(
-            self._offsets[places], self._owners[places], self._times[places], own_amounts
-        )
+        offsets, owners, times = self._offsets[places], self._owners[places], self._times[places]
+        return Records(offsets, owners, times, own_amounts)
 
     def _losses(self, kinds: Ints) -> Records:
         """A newer perf ends with each event's total of what LOST records have told already."""
         of_samples = kinds == Kind.LOST_SAMPLES
-        amounts = self._words.at(self._offsets + np.where(of_samples, 8, 16)).clip(0, 1 << 40)
+        count_at = np.where(of_samples, LOST_SAMPLES_AT, LOST_AT)
+        amounts = self._words.at(self._offsets + count_at).clip(0, 1 << 40)
         tells_totals = any(each.layout.read_format & Reads.LOST for each in self._events)
         totals = of_samples & (self._times == 0) & tells_totals
         if not totals.any():

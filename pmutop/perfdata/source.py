@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pmutop.base.arrays import Ints, ints, zeros
 from pmutop.base.errors import InputError
-from pmutop.base.text import plural
+from pmutop.base.text import first_few, plural
 from pmutop.base.units import MS, SECOND, format_interval
 from pmutop.chips.host import chip_with_cpuid
 from pmutop.chips.spec import Chip
@@ -56,16 +56,7 @@ class PerfData:
         self._length_ns = times.item(-1) - self._start_ns if index.is_timed else SECOND
         self.interval_ns = self._interval(options.interval_ns) if index.is_timed else SECOND
         self._cpus = self._find_cpus()
-        notes = [
-            Note("incomplete-file", f"{name} {each}. What it holds is shown.") for each in problems
-        ]
-        if index.strays:
-            strays = plural(index.strays, "sample")
-            notes.append(
-                Note("unreadable-samples", f"{name} has {strays} of no event that it names.")
-            )
-        if not len(times):
-            notes.append(Note("no-samples", f"{name} has no samples."))
+        notes = list(_notes_on_file(name, problems, index))
         chip = chip or chip_with_cpuid(header.cpuid)
         self._setup = describe(header, chip, self._cpus.tolist(), notes, index.is_timed)
         self._lacking: dict[str, bool] = {}  # objects without symbols, and whether that was said
@@ -93,9 +84,8 @@ class PerfData:
 
     def seek(self, position_ns: int) -> Reading:
         """Every sample up to there is taken in, so that the totals are true."""
-        goal_ns = (
-            max(min(position_ns, self._length_ns - 1), 0) // self.interval_ns * self.interval_ns
-        )
+        within_ns = max(min(position_ns, self._length_ns - 1), 0)
+        goal_ns = within_ns - within_ns % self.interval_ns
         if goal_ns <= self._now_ns:
             start = self._begin()
             if not goal_ns:
@@ -118,14 +108,13 @@ class PerfData:
         return asked_ns or usual_ns
 
     def _find_cpus(self) -> Ints:
-        """Empty unless every sample tells its own."""
+        """The CPUs that have samples; none unless every sample tells its own."""
         samples, found = self._index.samples, [zeros(0)]
         for number, places in self._index.by_event(samples.events):
             if not (offset := self._events[number].layout.offset_of(Has.CPU)):
                 return zeros(0)
-            found.append(
-                np.unique(self._words.at(samples.offsets[places] + offset).astype(np.int32))
-            )
+            of_event = self._words.at(samples.offsets[places] + offset).astype(np.int32)
+            found.append(np.unique(of_event))
         cpus = np.unique(np.concatenate(found))
         return cpus if len(cpus) * len(self._events) <= _MOST_CELLS else zeros(0)
 
@@ -149,9 +138,8 @@ class PerfData:
             self._resolver.add(self._words, decoded, changes, self._start_ns)
             columns = self._cpus.searchsorted(decoded[CPU]) if len(self._cpus) else 0
             cells = decoded[SAMPLER] * self._setup.topology.cpus + columns
-            self._counts += np.bincount(cells, decoded[PERIOD], self._counts.size).reshape(
-                self._counts.shape
-            )
+            periods = np.bincount(cells, decoded[PERIOD], self._counts.size)
+            self._counts += periods.reshape(self._counts.shape)
             self._samples_done = batch.stop
         return True
 
@@ -166,18 +154,16 @@ class PerfData:
             reads_group = event.layout.sample_type & Has.READ
             parts.append(self._reads.members(decoded, event) if reads_group else decoded)
         together = np.concatenate(parts, axis=1)
-        return together[:, together[TIME].argsort(kind="stable")] if parts[2:] else together
+        is_in_order = len(parts) <= 2  # the empty part, and that of one event
+        return together if is_in_order else together[:, together[TIME].argsort(kind="stable")]
 
     def _changes_up_to(self, time_ns: int) -> list[tuple[int, Change]]:
         changes = self._index.changes
         new = slice(self._changes_done, changes.due(time_ns))
         self._changes_done = new.stop
         found = (self._change_at(at) for at in changes.offsets[new].tolist())
-        return [
-            (time, each)
-            for time, each in zip(changes.times[new].tolist(), found, strict=True)
-            if each
-        ]
+        timed = zip(changes.times[new].tolist(), found, strict=True)
+        return [(time, change) for time, change in timed if change]
 
     def _change_at(self, at: int) -> Change | None:
         change = change_at(self._words.buffer, at)
@@ -187,10 +173,8 @@ class PerfData:
 
     def _reading(self, time_ns: int) -> Reading:
         self._now_ns, store = time_ns, self._resolver.store
-        store.lost, store.throttled = (
-            self._so_far(self._index.losses),
-            self._so_far(self._index.throttles),
-        )
+        store.lost = self._so_far(self._index.losses)
+        store.throttled = self._so_far(self._index.throttles)
         elapsed = np.full(self._counts.shape, time_ns)
         return Reading(
             self._setup,
@@ -206,12 +190,9 @@ class PerfData:
 
     def _so_far(self, records: Records) -> Ints:
         """By event. What lies outside the samples' time goes to the first or the last interval."""
-        is_last = self.has_ended()
-        due = (
-            len(records.times)
-            if is_last
-            else records.due(self._start_ns + self._now_ns) * (self._now_ns > 0)
-        )
+        due = records.due(self._start_ns + self._now_ns) if self._now_ns else 0
+        if self.has_ended():
+            due = len(records.times)
         amounts = None if records.amounts is None else records.amounts[:due]
         return ints(np.bincount(records.events[:due], amounts, len(self._events)))
 
@@ -221,16 +202,25 @@ class PerfData:
             yield Note("unreadable-samples", f"{broken} of {self._name} cannot be read.")
         if new := [name for name, is_said in self._lacking.items() if not is_said]:
             self._lacking.update(dict.fromkeys(new, True))
-            more = f" and {len(new) - _MOST_NAMED} more" * (len(new) > _MOST_NAMED)
             yield Note(
                 "no-symbols",
-                f"No matching symbols are at hand for {', '.join(new[:_MOST_NAMED])}{more}."
+                f"No matching symbols are at hand for {first_few(new, _MOST_NAMED)}."
                 " Unpack the output of `perf archive` into ~/.debug, or give --symfs.",
             )
 
 
+def _notes_on_file(name: str, problems: list[str], index: RecordIndex) -> Iterator[Note]:
+    for problem in problems:
+        yield Note("incomplete-file", f"{name} {problem}. What it holds is shown.")
+    if index.strays:
+        strays = plural(index.strays, "sample")
+        yield Note("unreadable-samples", f"{name} has {strays} of no event that it names.")
+    if not len(index.samples.times):
+        yield Note("no-samples", f"{name} has no samples.")
+
+
 def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[FileHeader, Walk, list[str]]:
-    """Also what is missing from it."""
+    """A file's header, its records, and what is missing from it."""
     if bytes(buffer[:8]) in BIG_ENDIAN_MAGICS:
         raise InputError(
             f"{name} is from a big-endian machine, whose files pmutop does not decode."
@@ -257,7 +247,6 @@ def _problems(header: FileHeader, sections: Sections, walk: Walk) -> list[str]:
         return ["is unfinished: perf was killed, or is still recording"]
     if header.is_part_of_a_folder:
         return ["is one of the files of `perf record --threads`; `perf inject` joins them"]
-    return (
-        walk.problems
-        or ["has lost its end, with the names of its events"] * sections.lacks_features
-    )
+    if sections.lacks_features and not walk.problems:
+        return ["has lost its end, with the names of its events"]
+    return walk.problems

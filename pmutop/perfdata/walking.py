@@ -31,7 +31,7 @@ def mapped(file: IO[bytes]) -> Buffer:
 
 
 class Walk:
-    """After it, `offsets` are those of the kernel's records in `buffer`."""
+    """One pass over a file, after which `offsets` are the kernel's records in `buffer`."""
 
     def __init__(
         self, header: FileHeader, buffer: Buffer, start: int, end: int, progress: Progress
@@ -60,12 +60,13 @@ class Walk:
             at = reached
         if at != promised_end and not self.problems:
             kind, _, size = struct.unpack("<IHH", bytes(buffer[at : at + 8]).ljust(8, b"\xff"))
-            is_cut = at + max(size, 8) > end and (not kind >> 8 or at + 8 > end)
+            lacks_header = at + HEADER_BYTES > end
+            is_cut = lacks_header or (kind < 256 and at + size > end)
             self.problems.append("is cut short" if is_cut else f"is damaged at byte {at:,}")
         return np.concatenate(parts)
 
     def _after_own_record(self, at: int, end: int) -> int:
-        """0 if there is no whole record of perf's own here."""
+        """Takes in one of perf's own records. Returns its end, or 0 if there is no whole one."""
         if at + HEADER_BYTES > end:
             return 0
         kind, _, size = struct.unpack_from("<IHH", self.buffer, at)
@@ -102,12 +103,10 @@ class Walk:
             from backports import zstd
 
         for at in self.offsets.tolist():
-            spool.write(
-                self.buffer[at : at + int.from_bytes(self.buffer[at + 6 : at + 8], "little")]
-            )
-        limit = min(
-            _ALWAYS_ALLOWED_BYTES + _MOST_TIMES_LARGER * len(self.buffer), MAX_SPOOLED_BYTES
-        )
+            _, _, size = struct.unpack_from("<IHH", self.buffer, at)
+            spool.write(self.buffer[at : at + size])
+        plausible = _ALWAYS_ALLOWED_BYTES + _MOST_TIMES_LARGER * len(self.buffer)
+        limit = min(plausible, MAX_SPOOLED_BYTES)
         stream = zstd.ZstdDecompressor()
         try:
             for start, end in self._compressed:

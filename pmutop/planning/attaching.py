@@ -1,15 +1,13 @@
 """Giving a setup its metrics, with all that its frames need to work them out."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import product
 
 from msgspec.structs import replace
 
 from pmutop.frames.bound import BoundMetrics
 from pmutop.metrics.definition import Metric
-from pmutop.metrics.expression import FormulaError, names_in, parse
+from pmutop.metrics.expression import names_in_text
 from pmutop.metrics.tree import NODES
 from pmutop.planning.library import CoreMetrics, MachineMetrics
 from pmutop.planning.matching import Matcher
@@ -54,7 +52,7 @@ def _pmu_metrics(
     if definitions:
         foreign = {each.name for each in setup.core_pmus} - {core.core.name}
         matcher = Matcher(setup.events, foreign, core.locator)
-        names = {name for each in definitions for name in _mentioned(each)}
+        names = {name for each in definitions for name in names_in_text(each.expression)}
         inputs = {name: found for name in sorted(names) if (found := matcher.inputs(name))}
     parents = {each.parent for each in core.vendors.values() if each.parent}
     is_intel = bool(machine.chip and machine.chip.vendor == "intel" and core.method.nodes)
@@ -74,12 +72,6 @@ def _pmu_metrics(
     )
 
 
-def _mentioned(metric: Metric) -> list[str]:
-    with suppress(FormulaError):
-        return list(names_in(parse(metric.expression)))
-    return []
-
-
 def _samples(
     machine: MachineMetrics, core: CoreMetrics, definitions: Sequence[Metric]
 ) -> Iterator[tuple[str, str]]:
@@ -89,28 +81,30 @@ def _samples(
     has_pebs = bool(kind and kind.pebs and not kind.pebs.errata)
 
     def spelled(event: str, precise: bool) -> str:
-        text = located.text if (located := locator.locate(event)) else ""
-        return text and text + (("pp" if text.endswith("/") else ":pp") if precise else "")
+        if not (located := locator.locate(event)):
+            return ""
+        modifier = "pp" if located.text.endswith("/") else ":pp"
+        return located.text + modifier if precise else located.text
 
     yield "", spelled("cycles", has_pebs or bool(kind and kind.ibs))
     for node in core.method.nodes:
         if event := locator.event_of_signal.get(NODES[node].sample):
             yield node, spelled(event, has_pebs)
-    for metric in definitions:
+    for metric in (each for each in definitions if each.node and each.sample):
         # Intel's descriptions mark the precise form of an event with _PS.
         precise = metric.sample.endswith("_ps") or metric.sample.startswith("frontend_retired")
-        if (
-            metric.node
-            and metric.sample
-            and (text := spelled(metric.sample.removesuffix("_ps"), precise))
-        ):
+        if text := spelled(metric.sample.removesuffix("_ps"), precise):
             yield metric.node, text
 
 
 def _with_guesses(
     setup: Setup, core: CoreMetrics, own: PmuMetrics, notes: list[Note]
 ) -> PmuMetrics:
-    """perf counted the events of one form of each formula, so the form that has them was its."""
+    """Guesses what a file does not say of its machine.
+
+    A formula has a form for each case. perf counted the events of one, so the case in which most
+    metrics can be worked out is the true one.
+    """
     text = " ".join(each.expression.lower() for each in own.definitions)
     unknown = [name for name in _GUESSED if name in text]
 
@@ -124,9 +118,8 @@ def _with_guesses(
     if not unknown:
         return own
     # The form for "yes" needs more events, so it wins a tie.
-    cases = (
-        dict(zip(unknown, each, strict=True)) for each in product((1.0, 0.0), repeat=len(unknown))
-    )
+    answers = product((1.0, 0.0), repeat=len(unknown))
+    cases = (dict(zip(unknown, each, strict=True)) for each in answers)
     best = max(cases, key=computable)
     said = ", ".join(_GUESSED[name][int(value)] for name, value in best.items())
     if computable(best):
@@ -145,7 +138,7 @@ def _ignores_smt(setup: Setup, core: CoreMetrics) -> bool:
 
 
 def _partial_groups(machine: MachineMetrics, words: Sequence[str]) -> Iterator[Note]:
-    for word in words if machine.missing_tables else ():
-        if re.fullmatch(r"topdownl3|tma_l3_group", word.lower()):
+    for word in words:
+        if word.lower() in ("topdownl3", "tma_l3_group") and machine.missing_tables:
             text = f"Of {word}, only the nodes under memory bound are built in."
             yield Note("partial-group", f"{text} {machine.missing_tables}")

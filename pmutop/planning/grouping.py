@@ -6,7 +6,7 @@ from pmutop.base.errors import InputError
 from pmutop.chips.spec import Chip
 from pmutop.events.pmu import Request
 from pmutop.events.syntax import MAX_EVENTS, parse_events
-from pmutop.planning.locating import Located, identity_of
+from pmutop.planning.locating import Located, Role, identity_of
 from pmutop.planning.needs import Need
 from pmutop.scheduling.assign import assign
 from pmutop.scheduling.claims import Claim, claim_on, watchdog_attr
@@ -16,15 +16,16 @@ Bundle = dict[Hashable, Located]  # events that can all run at once, by their id
 
 def spell_bundle(events: Sequence[Located], modifiers: str = "") -> str:
     """The core's events are one group, which slots leads. Those of other PMUs cannot join it."""
-    core = [each.text for each in sorted(events, key=lambda each: each.rank) if each.is_core]
-    group = f"{{{','.join(core)}}}{modifiers}" if core[1:] else "".join(core)
+    core = [each.text for each in sorted(events, key=lambda each: each.role) if each.is_core]
+    group = f"{{{','.join(core)}}}{modifiers}" if len(core) > 1 else "".join(core)
     return ",".join(filter(None, [group, *(each.text for each in events if not each.is_core)]))
 
 
 def with_bundles(events: str, bundles: Sequence[Bundle], modifiers: str = "") -> str:
     """An event list with these added."""
     total = sum(map(len, parse_events(events))) if events else 0
-    if (total := total + sum(map(len, bundles))) > MAX_EVENTS:
+    total += sum(map(len, bundles))
+    if total > MAX_EVENTS:
         raise InputError(
             f"with these metrics there are {total:,} events, more than the limit of {MAX_EVENTS}."
             " Ask for fewer at a time."
@@ -34,7 +35,7 @@ def with_bundles(events: str, bundles: Sequence[Bundle], modifiers: str = "") ->
 
 
 class Packer:
-    """`beside` are the events that are counted anyway."""
+    """Packs needs into bundles. `beside` are the events that are counted anyway."""
 
     def __init__(self, chip: Chip | None, watchdog: bool, beside: Sequence[Request] = ()) -> None:
         self.bundles: list[Bundle] = []
@@ -72,20 +73,20 @@ class Packer:
         whole = {each.identity: each for each in need.events}
         rest = {key: each for key, each in whole.items() if key not in self._pinned}
         # A pinned event is counted again in the group where there is room, to share its turns.
-        again = {key: each for key, each in whole.items() if each.is_core and each.rank == 2}
+        again = {
+            key: each for key, each in whole.items() if each.is_core and each.role is Role.PLAIN
+        }
         wanted = rest | again if self._fits(rest | again) else rest
         if not rest or any(wanted.keys() <= each for each in self._existing()):
             return
         parts = list(self._parts(wanted))
-        if parts[1:] and need.metric.name not in self.split:
+        if len(parts) > 1 and need.metric.name not in self.split:
             self.split.append(need.metric.name)
         for part in parts:
-            fitting = (
-                each for each in self.bundles if _same_core(each, part) and self._fits(each | part)
-            )
-            if bundle := min(
-                fitting, key=lambda each: len(part.keys() - each.keys()), default=None
-            ):
+            alike = (each for each in self.bundles if _same_core(each, part))
+            fitting = [each for each in alike if self._fits(each | part)]
+            if fitting:
+                bundle = min(fitting, key=lambda each: len(part.keys() - each.keys()))
                 bundle |= part
             else:
                 self.bundles.append(part)
@@ -96,8 +97,8 @@ class Packer:
 
     def _parts(self, events: Bundle) -> Iterator[Bundle]:
         part: Bundle = {}
-        for each in sorted(events.values(), key=lambda each: each.rank):
-            if part and each.rank == 2 and not self._fits(part | {each.identity: each}):
+        for each in sorted(events.values(), key=lambda each: each.role):
+            if part and each.role is Role.PLAIN and not self._fits(part | {each.identity: each}):
                 yield part
                 part = {}
             part[each.identity] = each

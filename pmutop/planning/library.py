@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from pmutop.base.errors import InputError, did_you_mean
 from pmutop.base.listing import Entry
-from pmutop.base.text import plural, quoted
+from pmutop.base.text import first_few, plural, quoted
 from pmutop.catalog.store import INSTALL, installed_index
-from pmutop.chips.names import VendorTables
+from pmutop.chips.names import VendorTables, named_pmus, vendor_tables
 from pmutop.chips.spec import Chip
 from pmutop.events.pmu import Pmu
 from pmutop.metrics.builtin import Method, borrowed_threshold, method_named
 from pmutop.metrics.definition import BUILT_IN, Metric, library_of
-from pmutop.metrics.expression import FormulaError, names_in, parse
+from pmutop.metrics.expression import names_in_text
 from pmutop.metrics.tree import LEVEL1
 from pmutop.planning.locating import Locator
 from pmutop.readings.setup import CorePmuInfo
@@ -40,7 +40,7 @@ def cores_of(chip: Chip) -> tuple[CorePmuInfo, ...]:
 
 
 class CoreMetrics:
-    """Of one core PMU. The first also has those that are of no core."""
+    """The metrics of one core PMU. The first PMU also has those that are of no core."""
 
     def __init__(
         self, core: CorePmuInfo, vendors: Sequence[Metric], locator: Locator, is_first: bool
@@ -69,7 +69,7 @@ class CoreMetrics:
     def compared_by(self, metric: Metric) -> list[Metric]:
         """The other metrics that its threshold looks at."""
         by_name = {name: m for m in self.offered for name in (m.node, m.name.lower()) if name}
-        found = (by_name.get(name.lower()) for name in _names_in(metric.threshold))
+        found = (by_name.get(name.lower()) for name in names_in_text(metric.threshold))
         return [each for each in found if each and each.name != metric.name]
 
     def closure(self, metrics: Sequence[Metric]) -> list[Metric]:
@@ -81,14 +81,21 @@ class CoreMetrics:
             if (metric := waiting.pop()).origin == BUILT_IN or metric.name in found:
                 continue
             found[metric.name] = metric
-            names = (*_names_in(metric.expression), *_names_in(metric.threshold), metric.parent)
+            names = (
+                *names_in_text(metric.expression),
+                *names_in_text(metric.threshold),
+                metric.parent,
+            )
             others = (self.vendors.get(name.lower()) or nodes.get(name) for name in names)
             waiting += filter(None, others)
         return list(found.values())
 
 
 class MachineMetrics:
-    """`recorded` are definitions that a recording has kept, for where no tables are installed."""
+    """The metrics of every kind of core that a machine has.
+
+    `recorded` are definitions that a recording has kept, for where no tables are installed.
+    """
 
     def __init__(
         self,
@@ -124,17 +131,14 @@ class MachineMetrics:
         return any(core.named(word) for core in self.cores)
 
     def entries(self) -> list[Entry]:
-        """Groups first."""
+        """Every group and then every metric, for lists and pickers."""
         metrics = library_of(each for core in reversed(self.cores) for each in core.offered)
         groups: dict[str, list[str]] = {}
         for metric in metrics.values():
             for group in metric.groups:
                 groups.setdefault(group, []).append(metric.name)
         levels_first = sorted(groups, key=lambda name: (not _LEVEL_GROUP.match(name), name.lower()))
-        entries = [
-            Entry(name, f"A group of {plural(len(groups[name]), 'metric')}: {_some(groups[name])}")
-            for name in levels_first
-        ]
+        entries = [Entry(name, _group_description(groups[name])) for name in levels_first]
         return entries + [Entry(each.name, each.description) for each in metrics.values()]
 
     @property
@@ -155,21 +159,20 @@ class MachineMetrics:
         names = {entry.name.lower(): entry.name for entry in self.entries()}
         near = "" if self.missing_tables and len(word) > 3 else did_you_mean(word, names)
         chip = f" --chip {self.chip.name}" if self.chip else ""
-        return InputError(
-            f"unknown metric {quoted(word)}.{near}\n"
-            + f"{self.missing_tables}\n" * bool(self.missing_tables)
-            + f"`pmutop list metrics{chip}` shows those at hand."
+        lines = (
+            f"unknown metric {quoted(word)}.{near}",
+            self.missing_tables,
+            f"`pmutop list metrics{chip}` shows those at hand.",
         )
+        return InputError("\n".join(filter(None, lines)))
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + ", ..." * (len(names) > 6)
+def metrics_of_chip(chip: Chip, catalog: Path | None) -> MachineMetrics:
+    return MachineMetrics(vendor_tables(chip, catalog), cores_of(chip), named_pmus(chip, catalog))
 
 
-def _names_in(text: str) -> list[str]:
-    with suppress(FormulaError):
-        return list(names_in(parse(text)))
-    return []
+def _group_description(members: Sequence[str]) -> str:
+    return f"A group of {plural(len(members), 'metric')}: {first_few(members, 6)}"
 
 
 def _placed_in_tree(metrics: Sequence[Metric], method: Method) -> Iterator[Metric]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from enum import IntEnum
 from functools import cached_property
 
 from msgspec import Struct
@@ -17,13 +18,21 @@ from pmutop.scheduling.claims import Claim, claim_on
 _TSC = "msr/tsc/"  # which formulas call TSC
 
 
+class Role(IntEnum):
+    """What an event is to TopDown, in the order in which a group must have them."""
+
+    SLOTS = 0
+    METRIC = 1  # a byte of PERF_METRICS
+    PLAIN = 2
+
+
 class Located(Struct, frozen=True):
     text: str  # as -e takes it
     identity: Hashable  # equal for two spellings of one event
     pmu: str
     is_core: bool
     claim: Claim | None = None  # None if it takes no counter, or nobody knows
-    rank: int = 2  # in a group: 0 for slots, which has to lead, and 1 for its TopDown metrics
+    role: Role = Role.PLAIN
     scale: float = 1.0  # by which perf multiplies the count that it prints
 
 
@@ -33,7 +42,7 @@ def identity_of(boxes: Sequence[str], attr: Attr, text: str) -> Hashable:
 
 
 class Locator:
-    """For the formulas of one core PMU."""
+    """Finds the events that the formulas of one core PMU name."""
 
     def __init__(self, core: str, pmus: Sequence[Pmu], chip: Chip | None, is_hybrid: bool) -> None:
         cores = [pmu for pmu in pmus if pmu.kind == "core"]
@@ -72,7 +81,7 @@ class Locator:
         if spelled.endswith((":R", "@R")):
             return None
         modifiers = "" if name.rings == "uk" else name.rings
-        bare = name.terms + f":{modifiers}" * bool(modifiers)
+        bare = f"{name.terms}:{modifiers}" if modifiers else name.terms
         attempts = []
         if name.is_core and self._core:
             plain = name.alias and not self._is_hybrid
@@ -94,16 +103,20 @@ class Locator:
         if not self._core or attr.pmu != self._core.name:
             named = next((p.names.get(name.alias) for p in pmus if p.name == attr.pmu), None)
             claim = Claim(counters) if counters and "free_running" not in attr.pmu else None
-            return Located(
-                text, identity, attr.pmu, False, claim, scale=named.scale if named else 1
-            )
+            scale = named.scale if named else 1
+            return Located(text, identity, attr.pmu, False, claim, scale=scale)
         if attr.config is None:
             return None if self._chip else Located(text, identity, attr.pmu, True)
-        rank = 2
-        if "slots" in self._core.events and (attr.config & 0xFF) == 0:
-            rank = 0 if attr.config == SLOTS_CODE else 1 if attr.config & METRIC_CODE else 2
+        role = _role_of(attr.config) if "slots" in self._core.events else Role.PLAIN
         claim = claim_on(self._chip, attr) if self._chip else None
-        return Located(text, identity, attr.pmu, True, claim, rank)
+        return Located(text, identity, attr.pmu, True, claim, role)
+
+
+def _role_of(config: int) -> Role:
+    if config == SLOTS_CODE:
+        return Role.SLOTS
+    is_pseudo_event = (config & 0xFF) == 0
+    return Role.METRIC if is_pseudo_event and config & METRIC_CODE else Role.PLAIN
 
 
 def _spelled(event: NamedEvent, pmu: Pmu) -> str:

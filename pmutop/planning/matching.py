@@ -13,14 +13,16 @@ _NUMBER = re.compile(r"0x[0-9a-f]{1,16}|[0-9]{1,19}")
 
 
 class Matcher:
-    """For the formulas of one core PMU. `foreign` are the other core PMUs."""
+    """Finds rows for the formulas of one core PMU. `foreign` are the other core PMUs."""
 
     def __init__(self, events: Sequence[EventInfo], foreign: set[str], locator: Locator) -> None:
         self._events = events
         self._locator = locator
         self._rows: dict[Hashable, list[int]] = {}
         for row, event in enumerate(events):
-            for key in self._keys_of(event) if event.pmu not in foreign else ():
+            if event.pmu in foreign:
+                continue
+            for key in self._keys_of(event):
                 self._rows.setdefault(key, []).append(row)
 
     def inputs(self, spelled: str) -> tuple[Input, ...]:
@@ -31,7 +33,8 @@ class Matcher:
         rows = sorted({row for key in keys for row in self._rows.get(key, ())})
         if name.rings != "uk":
             rows = [row for row in rows if self._events[row].rings == name.rings]
-        if located.is_core if located else name.is_core and spelled != "TSC":
+        is_core = located.is_core if located else (name.is_core and spelled != "TSC")
+        if is_core:
             return tuple(self._in_core(row, any_filter=name.rings != "uk") for row in rows)
         return self._outside_core(name, rows, located)
 
@@ -64,7 +67,8 @@ class Matcher:
         if first.origin == FROM_PERF:  # formulas take counts, and perf prints them in their unit
             factor = first.scale / (located.scale if located and first.unit else 1)
             # A row into which perf has merged the boxes does not say how many there were.
-            sources *= family_of(first.pmu) != first.pmu
+            if family_of(first.pmu) == first.pmu:
+                sources = 0
         return (Input(tuple(by_box.values()), first.group, None, factor, sources),)
 
 
@@ -76,10 +80,13 @@ def _code(located: Located) -> Hashable:
 
 def _words(name: SpelledEvent) -> Hashable:
     """What is left of a spelling without the PMU, the order of terms and the base of numbers."""
-    words = set()
+    words: set[tuple[str, int | str]] = set()
     for term in name.terms.split(","):
         word, _, value = term.partition("=")
-        number = int(value, 16 if "x" in value else 10) if _NUMBER.fullmatch(value) else value or 1
-        words.add((word, number))
+        if _NUMBER.fullmatch(value):
+            words.add((word, int(value, 16 if "x" in value else 10)))
+        else:
+            words.add((word, value or 1))
     has_a_name = any("=" not in term for term in name.terms.split(","))
-    return "" if has_a_name else family_of(name.pmu).removeprefix("uncore_"), frozenset(words)
+    family = "" if has_a_name else family_of(name.pmu).removeprefix("uncore_")
+    return family, frozenset(words)

@@ -5,12 +5,13 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from pmutop.chips.spec import Chip
 from pmutop.metrics.builtin import signal_named
 from pmutop.metrics.definition import BUILT_IN, Metric
 from pmutop.metrics.expansion import Expander
 from pmutop.metrics.expression import FormulaError
 from pmutop.planning.library import CoreMetrics, MachineMetrics
-from pmutop.planning.locating import Located
+from pmutop.planning.locating import Located, Role
 
 
 class Facts(Struct, frozen=True):
@@ -19,6 +20,11 @@ class Facts(Struct, frozen=True):
     literals: Mapping[str, float] = {}  # #smt_on and so on
     cpuid: str = ""
     simulated: bool = False
+
+
+def usual_cpuid(chip: Chip | None) -> str:
+    """The id of a chip's first revision. Only Arm's formulas ask for it."""
+    return f"0x{chip.cpuids[0]}" if chip and chip.vendor == "arm" and chip.cpuids else ""
 
 
 class Need(Struct, frozen=True):
@@ -53,7 +59,8 @@ def as_simulated(metric: Metric, core: CoreMetrics) -> Metric | None:
 
 
 def with_slots(events: Sequence[Located], core: CoreMetrics) -> Iterator[Located]:
-    if any(each.rank == 1 for each in events) and (slots := core.locator.locate("slots")):
+    has_metrics = any(each.role is Role.METRIC for each in events)
+    if has_metrics and (slots := core.locator.locate("slots")):
         yield slots
     yield from events
 
@@ -92,15 +99,14 @@ class InputFinder:
         is_builtin = metric.origin == BUILT_IN
         with suppress(FormulaError):
             names = (self._builtin if is_builtin else self._vendors).expand(metric).events
-            found = [
-                each for each in map(self._signal if is_builtin else self._event, names) if each
-            ]
+            locate = self._signal if is_builtin else self._event
+            found = [each for each in map(locate, names) if each]
             if len(found) == len(names):
                 return tuple({e.identity: e for e in with_slots(found, self._core)}.values())
         return ()
 
     def _is_worth_counting(self, name: str) -> bool:
-        """A formula's optional input. A simulation's truth follows the formula without it too."""
+        """Whether to count an optional input. A simulation's truth does without them all."""
         return not self._facts.simulated and bool(self._signal(name))
 
     def _signal(self, name: str) -> Located | None:

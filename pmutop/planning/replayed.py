@@ -12,7 +12,7 @@ from pmutop.chips.spec import Chip
 from pmutop.metrics.tree import NODES, path_to
 from pmutop.planning.attaching import with_metrics
 from pmutop.planning.library import MachineMetrics, words_in
-from pmutop.planning.needs import Facts
+from pmutop.planning.needs import Facts, usual_cpuid
 from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.reading import PlaybackSource, Reading
 from pmutop.readings.setup import Setup
@@ -109,9 +109,8 @@ class WithMetrics:
             if self._latest and self._latest[0].events is setup.events:  # only its threads are new
                 old, adapted = self._latest
                 notes = [note for note in adapted.warnings if note not in old.warnings]
-                adapted = replace(
-                    setup, metrics=adapted.metrics, warnings=(*setup.warnings, *notes)
-                )
+                warnings = (*setup.warnings, *notes)
+                adapted = replace(setup, metrics=adapted.metrics, warnings=warnings)
             else:
                 adapted = self._attach(setup)
             self._setups[setup], self._latest = adapted, (setup, adapted)
@@ -120,11 +119,12 @@ class WithMetrics:
     def _attach(self, setup: Setup) -> Setup:
         machine = self.machine(setup)
         words = words_in([*(name for each in setup.metrics for name in each.asked), *self._words])
-        facts = Facts(cpuid=_usual_cpuid(machine.chip), simulated=setup.simulated)
+        facts = Facts(cpuid=usual_cpuid(machine.chip), simulated=setup.simulated)
         if setup.simulated:
             facts = replace(facts, literals={"#smt_on": 0.0, "#core_wide": 1.0, "#has_pmem": 0.0})
-        for own in setup.metrics[:1] if setup.can.tell_chip else ():
-            facts = replace(facts, literals=own.literals, cpuid=own.cpuid)
+        if setup.metrics and setup.can.tell_chip:
+            recorded = setup.metrics[0]
+            facts = replace(facts, literals=recorded.literals, cpuid=recorded.cpuid)
         return with_metrics(setup, machine, list(filter(machine.knows, words)), facts)
 
 
@@ -134,8 +134,3 @@ def _chip_of(setup: Setup) -> Chip | None:
         return load_chip(setup.chip) if setup.chip else None
     except InputError:
         return None
-
-
-def _usual_cpuid(chip: Chip | None) -> str:
-    """That of the first revision. Only Arm's formulas ask."""
-    return f"0x{chip.cpuids[0]}" if chip and chip.vendor == "arm" and chip.cpuids else ""

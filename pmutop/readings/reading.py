@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol, runtime_checkable
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -14,6 +15,14 @@ from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import NO_SAMPLES, Samples
 from pmutop.readings.setup import Note, Setup
 
+# Rough sizes of Python objects, in bytes, for the bound on the history.
+_READING_BYTES = 4096
+_LOG_ENTRY_BYTES = 150
+_PRINTED_FIGURE_BYTES = 200
+_PROCESS_ROW_BYTES = 400
+_REFERENCE_BYTES = 8
+_SETUP_BYTES_A_CPU = 256
+
 
 class Truth(Struct, frozen=True, eq=False):
     """What a simulated workload really did."""
@@ -24,10 +33,9 @@ class Truth(Struct, frozen=True, eq=False):
     symbols: Floats | None = None  # [sampler, symbol]: where the sampled events happened
 
     def emptied(self) -> "Truth":
-        slots = {key: 0 * each for key, each in self.slots.items()}
-        return Truth(
-            0 * self.counts, self.sites, slots, None if self.symbols is None else 0 * self.symbols
-        )
+        slots = {key: np.zeros_like(each) for key, each in self.slots.items()}
+        symbols = None if self.symbols is None else np.zeros_like(self.symbols)
+        return Truth(np.zeros_like(self.counts), self.sites, slots, symbols)
 
 
 class Reading(Struct, frozen=True, eq=False):
@@ -62,17 +70,18 @@ class Reading(Struct, frozen=True, eq=False):
         return self.time_ns + self.setup.shift_ns
 
     def variant(self, name: str | None) -> "Reading":
-        """That of a driver variant, or else the first."""
+        """The reading of the variant with that name, or this one if there is none."""
         return next((each for each in self.others if each.setup.variant == name), self)
 
     def emptied(self) -> "Reading":
         """What its counts were when they began."""
-        nothing = 0 * self.counts
-        samples, truth = self.samples.emptied(), self.truth and self.truth.emptied()
+        nothing = np.zeros_like(self.counts)
+        samples = self.samples.emptied()
+        truth = self.truth.emptied() if self.truth else None
         return Reading(self.setup, self.setup.start_ns, nothing, nothing, nothing, samples, truth)
 
     def without_interval_figures(self) -> "Reading":
-        """Its totals alone."""
+        """A copy that has only its totals."""
         return replace(
             self,
             notes=(),
@@ -85,7 +94,7 @@ class Reading(Struct, frozen=True, eq=False):
         )
 
     def without_columns(self) -> "Reading":
-        """With nothing whose size hangs on the number of CPUs."""
+        """A copy without the arrays whose size depends on the number of CPUs."""
         none = zeros(len(self.counts), 0)
         return Reading(self.setup, self.time_ns, none, none, none, NO_SAMPLES, number=self.number)
 
@@ -99,17 +108,22 @@ class Reading(Struct, frozen=True, eq=False):
 
     @property
     def nbytes(self) -> int:
-        """About what it keeps in memory."""
+        """Roughly how many bytes it keeps in memory."""
         arrays = [self.counts, self.time_enabled, self.time_running]
         arrays += [bank.values for bank in self.registers]
         arrays += [rotation.holders for rotation in self.rotations]
         if self.truth:
             arrays += [self.truth.counts, *self.truth.slots.values()]
-        own = 4096 + self.samples.new_bytes + 150 * len(self.log)
-        own += sum(200 + each.values.nbytes for each in self.printed)
-        own += sum(400 if row.cpu or row.cpu is None else 8 for row in self.processes)  # if new
-        own += sum(array.nbytes for array in (*arrays, *self.samples.latest))
-        own += self.start.nbytes + 256 * self.setup.topology.cpus if self.start else 0
+        arrays += self.samples.latest
+        own = _READING_BYTES + self.samples.new_bytes + sum(array.nbytes for array in arrays)
+        own += _LOG_ENTRY_BYTES * len(self.log)
+        own += sum(_PRINTED_FIGURE_BYTES + each.values.nbytes for each in self.printed)
+        # The row of an idle process is shared with the reading before.
+        own += sum(
+            _REFERENCE_BYTES if row.cpu == 0 else _PROCESS_ROW_BYTES for row in self.processes
+        )
+        if self.start:
+            own += self.start.nbytes + _SETUP_BYTES_A_CPU * self.setup.topology.cpus
         return own + sum(other.nbytes for other in self.others)
 
 

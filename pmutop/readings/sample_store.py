@@ -18,17 +18,19 @@ from pmutop.readings.sample_table import (
     merged,
     tabulated,
 )
-from pmutop.readings.samples import LATENCY_EDGES, Sample, Samples
+from pmutop.readings.samples import LATENCY_EDGES, NO_LEVEL, Sample, Samples
 
 _LATEST = 64
 _MOST_TABLES = 32
 _LINE_BITS = 6
 _BYTES_A_NAME = 200
 _BUCKET_OF = LATENCY_EDGES[1:].searchsorted(np.arange(LATENCY_EDGES[-1] + 1), "right")
-_BUCKET_OF[0] = -1
+_BUCKET_OF[0] = -1  # a latency of 0 stands for none
 
 
 class Batch(NamedTuple):
+    """Some samples, with one array for each of their fields."""
+
     samplers: Ints
     periods: Ints
     threads: Ints
@@ -42,6 +44,10 @@ class Batch(NamedTuple):
     offsets: Ints
     levels: Ints
     latencies: Ints
+
+    @property
+    def sample_fields(self) -> tuple[Ints, ...]:
+        return self[-len(Sample._fields) :]
 
 
 class SampleStore:
@@ -61,21 +67,21 @@ class SampleStore:
         buckets = _BUCKET_OF.take(new.latencies, mode="clip")
         lines = new.addresses
         if lines.any():
-            lines = (lines.view(np.uint64) >> _LINE_BITS).view(np.int64) * (new.levels >= 0)
+            lines = (lines.view(np.uint64) >> _LINE_BITS).view(np.int64)
+            lines[new.levels == NO_LEVEL] = 0
         keys = [new.samplers, new.threads, new.symbols, new.callers, new.levels, buckets, lines]
         self._new.append(tabulated(keys, [np.ones(len(lines)), new.periods, new.latencies]))
         if len(self._new) > _MOST_TABLES:
             self._new = [self._bounded(merged(self._new))]
         self._latest = tuple(
-            _newest(old, new[5:], (new.samplers == sampler).nonzero()[0])
+            _newest(old, new.sample_fields, (new.samplers == sampler).nonzero()[0])
             for sampler, old in enumerate(self._latest)
         )
 
     def take(self) -> Samples:
-        """Ends an interval."""
-        recent = (
-            self._new[0] if len(self._new) == 1 else merged(self._new) if self._new else NO_ROWS
-        )
+        """Ends an interval, and returns all samples so far."""
+        new = self._new or [NO_ROWS]
+        recent = new[0] if len(new) == 1 else merged(new)
         held = set(self._tables)
         self._tables = (*self._older_tables(), self._bounded(recent))
         self._new, self._serial = [], self._serial + 1
@@ -88,7 +94,7 @@ class SampleStore:
         return Samples(names, self._tables, lost, throttled, self._latest, self._serial, new_bytes)
 
     def make_room(self) -> bool:
-        """Between intervals: keeps only the names of the commonest rows, if the names are many.
+        """Between intervals, keeps only the names of the commonest rows if the names are many.
 
         Returns whether it did so, which makes every number that was handed out void.
         """
@@ -135,7 +141,8 @@ class SampleStore:
         if len(tables) < _MOST_TABLES:
             return tables
         sizes = [len(each) for each in tables]
-        first = next((n for n, size in enumerate(sizes[:-2]) if size <= 2 * sum(sizes[n + 1 :])), 0)
+        small = (n for n, size in enumerate(sizes[:-2]) if size <= 2 * sum(sizes[n + 1 :]))
+        first = next(small, 0)
         return (*tables[:first], self._bounded(merged(tables[first:])))
 
     def _bounded(self, table: SampleTable) -> SampleTable:
@@ -146,7 +153,8 @@ class SampleStore:
             blanks = {LINE: 0, CALLERS: NO_CALLERS}
             blanks[THREAD] = self.names.threads.number(Thread(-1, -1, OTHER))
             blanks[SYMBOL] = self.names.symbols.number(Symbol(OTHER, OTHER))
-            rare, keys = (-table.sums[COUNT]).argsort()[self._most // 2 :], table.keys.copy()
+            commonest_first = (-table.sums[COUNT]).argsort()
+            rare, keys = commonest_first[self._most // 2 :], table.keys.copy()
             for column in columns:
                 keys[column, rare] = blanks[column]
             table = merged([SampleTable(keys, table.sums)])
@@ -154,17 +162,19 @@ class SampleStore:
 
 
 def _renumbered(numbers: Ints, renumber: Callable[[int], int]) -> Ints:
-    """Each distinct number once, in the order in which they come."""
+    """Calls `renumber` once for each distinct number, in the order in which they come."""
     old = numbers.tolist()
     new = {number: renumber(number) for number in dict.fromkeys(old)}
     return ints([new[number] for number in old])
 
 
 def _newest(old: Ints, columns: tuple[Ints, ...], chosen: Ints) -> Ints:
+    """The latest of the old samples and the chosen new ones, newest first."""
     if not len(chosen):
         return old
     if len(chosen) > _LATEST:
         times = columns[0][chosen]
         chosen = chosen[times >= np.partition(times, -_LATEST)[-_LATEST]]
     both = np.concatenate([old, ints([column[chosen] for column in columns]).T])
-    return both.take(np.lexsort((both[:, 1], -both[:, 0]))[:_LATEST], 0)
+    times, cpus = both[:, 0], both[:, 1]
+    return both.take(np.lexsort((cpus, -times))[:_LATEST], 0)

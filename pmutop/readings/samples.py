@@ -31,7 +31,10 @@ class Sample(NamedTuple):
 
 
 class Samples(Struct, frozen=True, eq=False):
-    """All since the start. Readings share their older tables. Arrays go by sampler."""
+    """Every sample since the start. Readings share their older tables.
+
+    `lost`, `throttled` and `latest` have one item for each sampler.
+    """
 
     names: SampleNames
     tables: tuple[SampleTable, ...]  # which add up to the whole run
@@ -54,6 +57,7 @@ class Samples(Struct, frozen=True, eq=False):
         return counts
 
     def since(self, earlier: "Samples") -> SampleTable:
+        """The samples that have come since an earlier reading."""
         if earlier.serial >= 0 and self.serial == earlier.serial + 1:
             return self.tables[-1]
         if earlier.names is not self.names:  # the numbers have been dealt anew since
@@ -63,8 +67,9 @@ class Samples(Struct, frozen=True, eq=False):
         return merged([*(each for each in self.tables if each not in shared), *gone])
 
     def emptied(self) -> "Samples":
-        by_site = None if self.by_site is None else 0 * self.by_site
-        return Samples(self.names, (), 0 * self.lost, 0 * self.lost, self.latest, by_site=by_site)
+        by_site = None if self.by_site is None else np.zeros_like(self.by_site)
+        none = np.zeros_like(self.lost)
+        return Samples(self.names, (), none, none, self.latest, by_site=by_site)
 
 
 NO_SAMPLES = Samples(SampleNames(), (), zeros(0), zeros(0), ())

@@ -61,13 +61,15 @@ class EventInfo(Struct, frozen=True):
     @property
     def verdict(self) -> str:
         """`not-supported (EINVAL): the group does not fit: ...`"""
-        return f"{self.status}{f' ({self.errno})' if self.errno else ''}: {self.reason}"
+        errno = f" ({self.errno})" if self.errno else ""
+        return f"{self.status}{errno}: {self.reason}"
 
 
 _UNOPENED = (Status.NOT_SUPPORTED, Status.NOT_COUNTED, Status.DENIED)
 
 
 def failures(events: Iterable[EventInfo]) -> Iterator[Note]:
+    """A note for each event that could not be opened or never runs."""
     for event in events:
         if event.status in _UNOPENED:
             yield Note(event.status, f"{event.name}: {event.verdict}")
@@ -132,19 +134,21 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def title(self) -> str:
-        return self.label + " of a simulation" * (self.simulated and self.source != "sim")
+        is_replayed_simulation = self.simulated and self.source != "sim"
+        return f"{self.label} of a simulation" if is_replayed_simulation else self.label
 
     def tag(self, pmu: str) -> str:
         """What tells a core PMU's figures from another's: nothing, unless the chip is hybrid."""
-        return f"{pmu} " * (len(self.core_pmus) > 1 and any(c.name == pmu for c in self.core_pmus))
+        is_hybrid = len(self.core_pmus) > 1
+        return f"{pmu} " if is_hybrid and any(each.name == pmu for each in self.core_pmus) else ""
 
     def short_tag(self, pmu: str) -> str:
         return self.tag(pmu).removeprefix("cpu_")
 
     def label_of(self, event: EventInfo) -> str:
         label = event.name if event.pmu in event.name else self.tag(event.pmu) + event.name
-        twin = event.samples and any(e.name == event.name and not e.samples for e in self.events)
-        return label + " (sampled)" * twin
+        counted = (each.name for each in self.events if not each.samples)
+        return f"{label} (sampled)" if event.samples and event.name in counted else label
 
     @cached_property
     def labels(self) -> list[str]:
@@ -152,12 +156,12 @@ class Setup(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def valueless(self) -> Bools:
-        """By event: it can never have a value."""
+        """For each event, whether it can never have a value."""
         return np.array([bool(event.status) for event in self.events])
 
     @cached_property
     def truthless(self) -> Bools:
-        """By event: not even a simulation knows what it would have counted."""
+        """For each event, whether not even a simulation knows what it would have counted."""
         unknown = (Status.NOT_SUPPORTED, Status.NOT_MODELLED)
         return np.array([not event.signal or event.status in unknown for event in self.events])
 

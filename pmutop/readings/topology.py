@@ -10,7 +10,7 @@ from pmutop.base.arrays import Ints
 
 
 class Scope(StrEnum):
-    """From coarse to fine."""
+    """What a row of figures covers, from coarse to fine."""
 
     ALL = "all"
     CGROUP = "cgroup"
@@ -36,7 +36,9 @@ class Topology(Struct, frozen=True, eq=False, dict=True):
     named: dict[Scope, tuple[str, ...]] | None = None
 
     def column(self, cpu: int) -> int:
-        return 0 if self.of_tasks else bisect_left(self.ids, cpu) if self.ids else cpu
+        if self.of_tasks:
+            return 0
+        return bisect_left(self.ids, cpu) if self.ids else cpu
 
     @property
     def cpus(self) -> int:
@@ -48,17 +50,19 @@ class Topology(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def first_cpus(self) -> Ints:
-        """Of each socket: the CPU through which its uncore is read."""
+        """For each socket, the CPU through which its uncore is read."""
         return self.socket.searchsorted(range(self.sockets))
 
     @cached_property
     def scopes(self) -> list[Scope]:
-        known = () if self.of_tasks else _PATTERNS if self.named is None else self.named
+        if self.of_tasks:
+            return [Scope.ALL]
+        known = _PATTERNS if self.named is None else self.named
         return [scope for scope in Scope if scope is Scope.ALL or scope in known]
 
     @property
     def has_cpus(self) -> bool:
-        """Each column is one CPU."""
+        """Whether each column is one CPU."""
         return Scope.CPU in self.scopes and Scope.CGROUP not in self.scopes
 
     def nearest(self, scope: Scope) -> Scope:

@@ -25,8 +25,10 @@ class TraceStep(Struct, frozen=True):
         if self.action in (Action.BEGIN, Action.END):
             what = {Origin.TASK: "read()", Origin.NMI: "NMI"}.get(self.origin, "timer")
             return f"{what} {self.action}s"
-        is_number = self.action in (Action.COUNT, Action.SAMPLE)
-        value = "" if self.value is None else f"+{self.value:,}" if is_number else hex(self.value)
+        value = ""
+        if self.value is not None:
+            is_amount = self.action in (Action.COUNT, Action.SAMPLE)
+            value = f"+{self.value:,}" if is_amount else hex(self.value)
         return " ".join(filter(None, (self.action, self.register, value)))
 
     @property
@@ -60,6 +62,11 @@ class Trace(Struct, frozen=True):
     def has_fault(self) -> bool:
         return self.sides[self.shown].is_wrong
 
+    @property
+    def compared(self) -> list[Side]:
+        """The side that is shown, and the one that it is set against if there is one."""
+        return [self.sides[place] for place in (self.shown, self.against) if place is not None]
+
     def pairs(self) -> list[Pair]:
         """The two sides, with steps of the same kind in the same row."""
         left = self.sides[self.shown].steps
@@ -68,8 +75,9 @@ class Trace(Struct, frozen=True):
         right = self.sides[self.against].steps
         kinds = [step.kind for step in left], [step.kind for step in right]
         pairs: list[Pair] = []
-        for _, *ends in SequenceMatcher(None, *kinds, autojunk=False).get_opcodes():
-            pairs += zip_longest(left[ends[0] : ends[1]], right[ends[2] : ends[3]])
+        stretches = SequenceMatcher(None, *kinds, autojunk=False).get_opcodes()
+        for _, left_start, left_end, right_start, right_end in stretches:
+            pairs += zip_longest(left[left_start:left_end], right[right_start:right_end])
         return pairs
 
     def parting(self, pairs: list[Pair]) -> int | None:
@@ -79,5 +87,7 @@ class Trace(Struct, frozen=True):
         for place, (left, right) in enumerate(pairs):
             if not left or not right or left.kind != right.kind:
                 return place
-        differ = (bool(left and right and left.value != right.value) for left, right in pairs)
-        return next((place for place, is_different in enumerate(differ) if is_different), None)
+        for place, (left, right) in enumerate(pairs):
+            if left and right and left.value != right.value:
+                return place
+        return None

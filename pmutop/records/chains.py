@@ -44,16 +44,18 @@ def callers_of(words: Words, samples: Ints) -> Callers:
     entries = words.at(samples[CHAIN_AT][owners] + 8 * places)
     is_marker = _is_marker(entries)
     # Each entry goes by the latest marker, or by its sample's mode if its chain has had none.
-    deciding = np.maximum.accumulate(
-        np.where(is_marker | (places == 0), np.arange(len(entries)), 0)
-    )
+    decides = is_marker | (places == 0)
+    deciding = np.maximum.accumulate(np.where(decides, np.arange(len(entries)), 0))
     in_kernel = np.where(is_marker, entries == _KERNEL_MARKER, in_kernel_mode[owners])[deciding]
     has_lbr = samples[BRANCH_COUNT] > 0
-    is_own = places == is_marker[np.arange(len(entries)) - places]
+    # The sample's own address comes first, or second if its chain begins with a marker.
+    begins_with_marker = is_marker[np.arange(len(entries)) - places]
+    is_own = places == np.where(begins_with_marker, 1, 0)
     kept = ~is_marker & ~is_own & (entries != 0) & (in_kernel | ~has_lbr[owners])
     owners, entries, in_kernel = owners[kept], entries[kept], in_kernel[kept]
     if has_lbr.any():
-        # A branch leads from a call to a function. Only under the kernel is the innermost news.
+        # Each branch leads from a call to a function. The calls are the callers. A sample in the
+        # kernel also needs the innermost function, since its own address is not in that.
         entered = (has_lbr & in_kernel_mode).nonzero()[0]
         callers = np.arange(len(lengths)).repeat(samples[BRANCH_COUNT])
         calls = samples[BRANCHES_AT][callers] + BRANCH_BYTES * ranks(samples[BRANCH_COUNT])

@@ -19,6 +19,7 @@ Buffer: TypeAlias = bytes | bytearray | mmap.mmap
 ) = range(17)  # fmt: skip
 COLUMNS = 17
 BRANCH_BYTES = 24
+_COLUMN_OF_WORD = {Has.IP: IP, Has.TIME: TIME, Has.ADDR: ADDRESS, Has.PERIOD: PERIOD}
 
 _LOW_HALF = 0xFFFFFFFF
 _MOST_IN_A_RECORD = 1 << 16  # its size has 16 bits, so no count inside it can be more
@@ -35,7 +36,7 @@ class Words:
         self._words: Ints = np.ndarray((len(padded) - 7,), "<i8", padded, strides=(1,))
 
     def at(self, offsets: Ints) -> Ints:
-        """Past the end of the buffer, its last word."""
+        """The words at these offsets. Past the end of the buffer, its last word stands in."""
         return self._words[np.minimum(offsets, len(self._words) - 1)]
 
     def headers(self, offsets: Ints) -> tuple[Ints, Ints, Ints]:
@@ -65,12 +66,7 @@ def decode(words: Words, offsets: Ints, layout: Layout, sampler: int) -> tuple[I
     _, flags, sizes = words.headers(offsets)
     columns[SAMPLER], columns[MODE], columns[PERIOD] = sampler, flags & 7, layout.period
     columns[[PID, TID, CPU]] = -1
-    for field, column in (
-        (Has.IP, IP),
-        (Has.TIME, TIME),
-        (Has.ADDR, ADDRESS),
-        (Has.PERIOD, PERIOD),
-    ):
+    for field, column in _COLUMN_OF_WORD.items():
         if offset := layout.offset_of(field):
             columns[column] = words.at(offsets + offset)
     if offset := layout.offset_of(Has.TID):
@@ -89,23 +85,25 @@ def decode(words: Words, offsets: Ints, layout: Layout, sampler: int) -> tuple[I
     if has & Has.BRANCH_STACK:
         count = _count(words, at)
         at = at + (16 if layout.branch_type & Branches.HW_INDEX else 8)
-        columns[BRANCHES_AT], columns[BRANCH_COUNT] = at, count * layout.has_lbr_stacks
-        at = at + count * (BRANCH_BYTES + 8 * bool(layout.branch_type & Branches.COUNTERS))
+        columns[BRANCHES_AT], columns[BRANCH_COUNT] = at, count if layout.has_lbr_stacks else 0
+        counter_bytes = 8 if layout.branch_type & Branches.COUNTERS else 0
+        at = at + count * (BRANCH_BYTES + counter_bytes)
     if has & Has.REGS_USER:
-        at = at + 8 + 8 * layout.user_registers * (words.at(at) != 0)
+        has_registers = words.at(at) != 0  # a kernel thread has none
+        at = at + 8 + np.where(has_registers, 8 * layout.user_registers, 0)
     if has & Has.STACK_USER:
         size = _count(words, at)
-        at = at + 8 + size + 8 * (size > 0)
+        at = at + 8 + np.where(size > 0, size + 8, 0)
     if has & (Has.WEIGHT | Has.WEIGHT_STRUCT):
         columns[WEIGHT], at = words.at(at) & _LOW_HALF, at + 8
     if has & Has.DATA_SRC:
         columns[SOURCE], at = words.at(at), at + 8
     is_whole = (at <= offsets + sizes) & (columns[PERIOD] >= 0)
-    return columns if is_whole.all() else columns[:, is_whole], is_whole
+    return (columns if is_whole.all() else columns[:, is_whole]), is_whole
 
 
 def _read_values(words: Words, at: Ints, layout: Layout, columns: Ints) -> Ints:
-    times = 8 * (layout.read_format & (Reads.ENABLED | Reads.RUNNING)).bit_count()
+    times = 8 * layout.words_of_times
     if not layout.read_format & Reads.GROUP:
         columns[VALUES_AT], columns[VALUE_COUNT] = at, 1
         return at + times + 8 * layout.words_a_value
@@ -115,5 +113,5 @@ def _read_values(words: Words, at: Ints, layout: Layout, columns: Ints) -> Ints:
 
 
 def _count(words: Words, at: Ints) -> Ints:
-    """One that cannot be true comes out so large that its record is found too short."""
+    """A count in a record. A false one comes out so large that the record is too short for it."""
     return ints(np.minimum(words.at(at).view(np.uint64), _MOST_IN_A_RECORD))

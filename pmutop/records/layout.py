@@ -5,6 +5,7 @@ from enum import IntEnum, IntFlag
 from msgspec import Struct
 
 HEADER_BYTES = 8
+LOST_AT, LOST_SAMPLES_AT = 16, 8  # where each of those two records has its count
 
 
 class Kind(IntEnum):
@@ -74,15 +75,8 @@ class Branches(IntFlag):
 
 # The fields of one word each, as a sample begins with them and as any other record ends with them.
 LEADING = (
-    Has.IDENTIFIER,
-    Has.IP,
-    Has.TID,
-    Has.TIME,
-    Has.ADDR,
-    Has.ID,
-    Has.STREAM_ID,
-    Has.CPU,
-    Has.PERIOD,
+    *(Has.IDENTIFIER, Has.IP, Has.TID, Has.TIME, Has.ADDR),
+    *(Has.ID, Has.STREAM_ID, Has.CPU, Has.PERIOD),
 )
 TRAILING = (Has.TID, Has.TIME, Has.ID, Has.STREAM_ID, Has.CPU, Has.IDENTIFIER)
 
@@ -96,12 +90,12 @@ class Layout(Struct, frozen=True):
     has_trailer: bool = True  # sample_id_all
 
     def offset_of(self, field: Has) -> int | None:
-        """In a sample, from the start of the record."""
+        """Where a sample has a field, from the start of the record."""
         present = [each for each in LEADING if self.sample_type & each]
         return HEADER_BYTES + 8 * present.index(field) if field in present else None
 
     def offset_from_end(self, field: Has) -> int | None:
-        """In any other record."""
+        """Where any other record has a field, back from its end."""
         present = [each for each in TRAILING if self.sample_type & each and self.has_trailer]
         return 8 * (len(present) - present.index(field)) if field in present else None
 
@@ -111,8 +105,13 @@ class Layout(Struct, frozen=True):
 
     @property
     def words_a_value(self) -> int:
-        """Of each member, in a group's read."""
+        """How many words each member has in a group's read."""
         return 1 + (self.read_format & (Reads.ID | Reads.LOST)).bit_count()
+
+    @property
+    def words_of_times(self) -> int:
+        """In a read: the time enabled and the time running, where they were asked for."""
+        return (self.read_format & (Reads.ENABLED | Reads.RUNNING)).bit_count()
 
     @property
     def has_lbr_stacks(self) -> bool:

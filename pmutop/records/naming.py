@@ -18,14 +18,8 @@ from pmutop.symbols.table import Addresses, SymbolTable
 KERNELS = (KERNEL, "[kernel.vmlinux]")
 
 _ANONYMOUS = (
-    b"//anon",
-    b"/dev/zero",
-    b"/anon_hugepage",
-    b"[heap]",
-    b"[stack",
-    b"[anon",
-    b"/SYSV",
-    b"/memfd:",
+    *(b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV", b"/memfd:"),
+    *(b"[heap]", b"[stack", b"[anon"),
 )
 _MODULE = re.compile(r"(.*)\.ko(?:\.\w+)?")
 _ALL_BITS = (1 << 64) - 1
@@ -46,7 +40,7 @@ def is_anonymous(mapping: Mapping) -> bool:
 
 
 def object_name(mapping: Mapping) -> str:
-    """As `perf report` has it."""
+    """The name that `perf report` gives a mapping's file."""
     name = clean(os.fsdecode(mapping.path.rpartition(b"/")[2])[:256])
     if not mapping.is_kernel:
         return f"[JIT] tid {mapping.pid}" if is_anonymous(mapping) else name
@@ -68,9 +62,8 @@ class Namer:
             mapping, limit = space.find(addresses.item(first))
             last = int(addresses.searchsorted(np.uint64(min(limit - 1, _ALL_BITS)), "right"))
             if mapping:
-                symbols[first:last], offsets[first:last] = self._in_mapping(
-                    names, mapping, addresses[first:last]
-                )
+                own = slice(first, last)
+                symbols[own], offsets[own] = self._in_mapping(names, mapping, addresses[own])
             else:
                 symbols[first:last] = names.symbols.number(Symbol(UNKNOWN, UNKNOWN, in_kernel))
             first = last
@@ -97,7 +90,8 @@ class Namer:
 
 def _symbol(table: SymbolTable, function: int, place: str, is_kernel: bool) -> Symbol:
     """Code that has no name goes by its file's."""
-    name, _, module = table.name_of(function).partition(b"\t") if function >= 0 else (b"", b"", b"")
+    listed = table.name_of(function) if function >= 0 else b""
+    name, _, module = listed.partition(b"\t")
     if is_kernel and name:
         owner = clean(module.decode(errors="replace")) or KERNEL
         # A mapping of the whole kernel stands for its modules too. Else the two have to agree.
@@ -105,5 +99,10 @@ def _symbol(table: SymbolTable, function: int, place: str, is_kernel: bool) -> S
             name = b""
         elif module:
             place = owner
-    nameless = "[kernel]" if place in KERNELS else place if place.startswith("[") else f"[{place}]"
-    return Symbol(readable(name) or nameless, place, is_kernel)
+    return Symbol(readable(name) or _nameless(place), place, is_kernel)
+
+
+def _nameless(place: str) -> str:
+    if place in KERNELS:
+        return "[kernel]"
+    return place if place.startswith("[") else f"[{place}]"

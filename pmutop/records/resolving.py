@@ -43,11 +43,12 @@ class Resolver:
     def add(
         self, words: Words, samples: Ints, changes: Sequence[tuple[int, Change]], start_ns: int
     ) -> None:
-        """Both are in the order of time. `start_ns` is the time that counts as 0."""
-        pids = samples[column.PID]
-        states, state_of = self.tasks.advance(
-            changes, pids, samples[column.TID], samples[column.TIME]
-        )
+        """Stores samples. They and the changes are in the order of time.
+
+        `start_ns` is the time that counts as 0.
+        """
+        pids, tids = samples[column.PID], samples[column.TID]
+        states, state_of = self.tasks.advance(changes, pids, tids, samples[column.TIME])
         if not len(pids):
             return
         threads = ints([self.store.names.threads.number(thread) for thread, _ in states])
@@ -55,7 +56,7 @@ class Resolver:
         serials = ints([space.serial for _, space in states])[state_of]
         in_kernel = samples[column.MODE] == KERNEL_MODE
         # A guest's or a hypervisor's addresses mean nothing in the host's task.
-        own_serials = serials * np.isin(samples[column.MODE], (0, USER_MODE))
+        own_serials = np.where(np.isin(samples[column.MODE], (0, USER_MODE)), serials, EMPTY.serial)
         symbols, offsets = self._name(spaces, own_serials, samples[column.IP], in_kernel)
         self.store.add(
             Batch(

@@ -59,12 +59,9 @@ def change_at(buffer: Buffer, at: int) -> Change | None:
             return Named(pid, tid, command, bool(flags & _IS_EXEC))
         if kind in (Kind.FORK, Kind.EXIT):
             pid, parent_pid, tid, parent_tid = struct.unpack_from("<iiii", record)
-            is_real = not flags & _IS_MADE_UP
-            return (
-                Forked(pid, tid, parent_pid, parent_tid, is_real)
-                if kind == Kind.FORK
-                else Exited(pid, tid)
-            )
+            if kind == Kind.EXIT:
+                return Exited(pid, tid)
+            return Forked(pid, tid, parent_pid, parent_tid, copies_code=not flags & _IS_MADE_UP)
         if kind == Kind.KSYMBOL:
             start, length, _, state = struct.unpack_from("<QIHH", record)
             mapping = Mapping(start, start + length, 0, _text(record, 16), -1, is_kernel=True)
@@ -76,7 +73,8 @@ def change_at(buffer: Buffer, at: int) -> Change | None:
 
 def _mapping(record: bytes, kind: int, flags: int) -> Mapping | None:
     pid, _, start, length, offset = struct.unpack_from("<iiQQQ", record)
-    path, build_id, is_kernel = _text(record, 32), b"", (flags & 7) == KERNEL_MODE or pid == -1
+    is_kernel = (flags & 7) == KERNEL_MODE or pid == -1
+    path, build_id = _text(record, 32), b""
     if kind == Kind.MMAP2:
         path = _text(record, 64)
         build_id = record[36 : 36 + min(record[32], 20)] if flags & _HAS_BUILD_ID and path else b""

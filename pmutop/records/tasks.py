@@ -39,7 +39,7 @@ class Space(NamedTuple):
             space = space.older
 
     def find(self, address: int) -> tuple[Mapping | None, int]:
-        """Also the address up to which the answer stays the same."""
+        """The mapping of an address, and the address up to which that answer holds."""
         limit = 1 << 64
         for mapping in self.mappings():
             if address < mapping.start:
@@ -50,6 +50,10 @@ class Space(NamedTuple):
 
 
 EMPTY = Space(None, None, 0, 0)
+
+# What a task has had, each with the time of its end.
+Commands = Sequence[tuple[int, str]]
+Spaces = Sequence[tuple[int, Space]]
 
 
 def space_of(mappings: Iterable[Mapping]) -> Space:
@@ -67,7 +71,7 @@ class Past(Protocol):
 
 
 class Tasks:
-    """With a `past`, the run has no end, and all that can be forgotten is."""
+    """Follows the tasks' changes. With a `past` the run has no end, so exits are forgotten."""
 
     def __init__(self, past: Past | None = None) -> None:
         self.kernel = EMPTY
@@ -108,27 +112,36 @@ class Tasks:
         for place, (pid, tid) in enumerate(ids):
             own = order[bounds[place] : bounds[place + 1]]
             names, versions = commands.get(tid, ()), spaces.get(pid, ())
-            if not (names or versions):
+            if names or versions:
+                own_states, state = self._states_over(pid, tid, names, versions, times[own])
+                state_of_sample[own] = len(states) + state
+            else:
+                own_states = [self._state(pid, tid, (), ())]
                 state_of_sample[own] = len(states)
-                states.append(
-                    (Thread(pid, tid, self.command(pid, tid) or f":{tid}"), self.space(pid, tid))
-                )
-                continue
-            steps = [
-                ints([time for time, _ in each]).searchsorted(times[own], "right")
-                for each in (names, versions)
-            ]
-            pairs, pair_of_sample = np.unique(
-                steps[0] * (len(versions) + 1) + steps[1], return_inverse=True
-            )
-            state_of_sample[own] = len(states) + pair_of_sample
-            for name, version in (divmod(pair, len(versions) + 1) for pair in pairs.tolist()):
-                # As in perf, a task's first name also holds for the time before it was told.
-                later = (each for _, each in names[name:] if each)
-                command = next(later, "") or self.command(pid, tid) or f":{tid}"
-                space = versions[version][1] if version < len(versions) else self.space(pid, tid)
-                states.append((Thread(pid, tid, command), space))
+            states += own_states
         return states, state_of_sample
+
+    def _states_over(
+        self, pid: int, tid: int, names: Commands, versions: Spaces, times: Ints
+    ) -> tuple[list[tuple[Thread, Space]], Ints]:
+        """The states of a task that has changed between its samples, and each sample's."""
+        name_at = ints([time for time, _ in names]).searchsorted(times, "right")
+        version_at = ints([time for time, _ in versions]).searchsorted(times, "right")
+        base = len(versions) + 1
+        pairs, pair_of_sample = np.unique(name_at * base + version_at, return_inverse=True)
+        steps = (divmod(pair, base) for pair in pairs.tolist())
+        states = [
+            self._state(pid, tid, names[name:], versions[version:]) for name, version in steps
+        ]
+        return states, pair_of_sample
+
+    def _state(self, pid: int, tid: int, names: Commands, versions: Spaces) -> tuple[Thread, Space]:
+        """A task's state at a time, given the commands and the spaces that end after that."""
+        # As in perf, a task's first name also holds for the time before it was told.
+        told = (name for _, name in names if name)
+        command = next(told, "") or self.command(pid, tid) or f":{tid}"
+        space = versions[0][1] if versions else self.space(pid, tid)
+        return Thread(pid, tid, command), space
 
     def _apply(
         self, changes: Sequence[tuple[int, Change]], pids: set[int], tids: set[int]
@@ -161,9 +174,8 @@ class Tasks:
                 parent = change.parent_pid, change.parent_tid
                 set_command(time, change.pid, change.tid, self.command(*parent), is_new=True)
                 if change.pid != change.parent_pid:
-                    set_space(
-                        time, change.pid, self.space(*parent) if change.copies_code else EMPTY
-                    )
+                    inherited = self.space(*parent) if change.copies_code else EMPTY
+                    set_space(time, change.pid, inherited)
             elif self._past:
                 self._exited.append(change)
         return commands, spaces

@@ -9,18 +9,19 @@ from pmutop.scheduling.claims import Claim
 
 
 def assign(claims: Sequence[Claim]) -> list[int] | None:
-    """A counter for each claim, or None."""
+    """A counter for each claim, or None if they do not all fit."""
     if _extra_register_clash(claims):
         return None
     counters, used = [0] * len(claims), 0
     # The most constrained go first, and there is no backtracking.
     for place in sorted(range(len(claims)), key=lambda place: claims[place].mask.bit_count()):
         claim = claims[place]
-        free = claim.mask & ~(used | (used >> 1) if claim.pair else used)
-        free = (free >> FIXED_BASE) << FIXED_BASE or free
+        blocked = used | (used >> 1) if claim.pair else used
+        free = claim.mask & ~blocked
         if not free:
             return None
-        counters[place] = (free & -free).bit_length() - 1
+        free_fixed = (free >> FIXED_BASE) << FIXED_BASE
+        counters[place] = _lowest_bit(free_fixed or free)
         used |= _taken(claim, counters[place])
     return counters
 
@@ -42,11 +43,12 @@ def why_not(claims: Sequence[Claim]) -> str:
 
 
 def describe_mask(mask: int) -> str:
-    return f"counter{'s' * (mask.bit_count() > 1)} {counter_spans(mask)}"
+    noun = "counters" if mask.bit_count() > 1 else "counter"
+    return f"{noun} {counter_spans(mask)}"
 
 
 def counter_spans(mask: int) -> str:
-    """`GP0-3,F1`."""
+    """A mask of counters in the form `GP0-3,F1`."""
     runs: list[list[int]] = []
     for index in bits_of(mask):
         if runs and runs[-1][-1] == index - 1:
@@ -66,6 +68,10 @@ def keep(claims: Sequence[Claim], last: Sequence[int | None]) -> list[int] | Non
         used |= _taken(claim, counter)
         counters.append(counter)
     return None if _extra_register_clash(claims) else counters
+
+
+def _lowest_bit(mask: int) -> int:
+    return (mask & -mask).bit_length() - 1
 
 
 def _taken(claim: Claim, counter: int) -> int:

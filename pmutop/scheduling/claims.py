@@ -47,9 +47,8 @@ def metric_number(core: Core, config: int) -> int | None:
 
 
 def min_period(core: Core, attr: Attr) -> int:
-    return max(
-        core.min_period, core.pebs.level3_min_period if core.pebs and attr.precise == 3 else 1
-    )
+    for_precision = core.pebs.level3_min_period if core.pebs and attr.precise == 3 else 1
+    return max(core.min_period, for_precision)
 
 
 def claim_of(core: Core, attr: Attr) -> Claim:
@@ -65,7 +64,7 @@ def claim_of(core: Core, attr: Attr) -> Claim:
 
 
 def claim_on(chip: Chip, attr: Attr) -> Claim:
-    """Of a core event, on whichever architecture."""
+    """The claim of a core event, on whichever architecture."""
     core = chip.core_named(attr.pmu)
     return arm_claim_of(core, attr) if chip.vendor == "arm" else claim_of(core, attr)
 
@@ -87,21 +86,17 @@ def arm_claim_of(core: Core, attr: Attr) -> Claim:
 def _allowed_counters(core: Core, config: int, precise: int) -> int:
     if not (precise and core.pebs):
         return _plain_counters(core, config)
-    if precise == 3:
-        for constraint in core.pebs.level3_constraints:
-            if constraint.matches(config):
-                return constraint.mask
-    return _precise_counters(core, core.pebs, config) & (
-        core.pebs.level3_mask if precise == 3 else -1
-    )
+    if precise < 3:
+        return _precise_counters(core, core.pebs, config)
+    for constraint in core.pebs.level3_constraints:
+        if constraint.matches(config):
+            return constraint.mask
+    return _precise_counters(core, core.pebs, config) & core.pebs.level3_mask
 
 
 def _precise_counters(core: Core, pebs: Pebs, config: int) -> int:
-    if (
-        pebs.others is not None
-        and config & (_EDGE_INV_CMASK | _ANY)
-        and config not in pebs.cycles_alias
-    ):
+    is_filtered = config & (_EDGE_INV_CMASK | _ANY) and config not in pebs.cycles_alias
+    if is_filtered and pebs.others is not None:
         return 0
     for constraint in pebs.constraints:
         if constraint.matches(config):

@@ -55,8 +55,9 @@ def plan_rotation(groups: Sequence[Group], claims: Sequence[Claim]) -> Plan:
     while True:
         running = planner.fill(order, pinned)
         placement = planner.place(tuple(e for group in (*pinned, *running) for e in group.events))
-        exact = len(placements) < _MOST_TURNS * len(order)
-        state = len(placements) % (len(order) or 1), exact and tuple(placement.items())
+        turn = len(placements) % (len(order) or 1)
+        compares_counters = len(placements) < _MOST_TURNS * len(order)
+        state = turn, tuple(placement.items()) if compares_counters else None
         if state in seen:
             return _plan(placements, seen[state])
         seen[state] = len(placements)
@@ -77,24 +78,22 @@ class _Planner:
         self._afresh: dict[tuple[int, ...], list[int] | None] = {}
 
     def fill(self, waiting: Iterable[Group], before: Sequence[Group]) -> list[Group]:
-        """One pass. The first group that does not fit ends it, even if later ones would."""
+        """The groups that get on. The first that does not fit stops all behind it."""
         running: list[Group] = []
         events = tuple(event for group in before for event in group.events)
         closed = any(group.exclusive for group in before)
         for group in waiting:
             events += group.events
-            if (
-                closed
-                or (group.exclusive and running)
-                or not (self._assign(events) or self._keep(events))
-            ):
+            is_shut_out = closed or (group.exclusive and running)
+            if is_shut_out or not (self._assign(events) or self._keep(events)):
                 break
             running.append(group)
             closed = group.exclusive
         return running
 
     def place(self, events: tuple[int, ...]) -> dict[int, int]:
-        placement = dict(zip(events, self._keep(events) or self._assign(events) or (), strict=True))
+        counters = self._keep(events) or self._assign(events) or ()
+        placement = dict(zip(events, counters, strict=True))
         self._last |= placement
         return placement
 

@@ -38,7 +38,7 @@ def counter_names(pmu: str, mask: int) -> tuple[str, ...]:
 
 def _row(boxes: Sequence[Outcome], meanings: Meanings | None) -> EventInfo:
     outcome = boxes[0]
-    attr, claim = outcome.attr, outcome.claim
+    attr = outcome.attr
     meaning = None
     if meanings and attr.config is not None and attr.pmu != "software":
         meaning = meanings.find(attr.config, attr.config1)
@@ -52,7 +52,5 @@ def _row(boxes: Sequence[Outcome], meanings: Meanings | None) -> EventInfo:
         meaning,
         Fate(status, outcome.errno, outcome.reason),
         boxes=[each.attr.pmu for each in boxes],
-        counters=counter_names(
-            attr.pmu, claim.mask if claim else outcome.request.counters * (not outcome.checked)
-        ),
+        counters=counter_names(attr.pmu, outcome.allowed),
     )

@@ -53,7 +53,7 @@ class Rules:
         return pmu in self._pmus
 
     def open(self, attr: Attr, group: Sequence[Accepted]) -> Accepted:
-        """Add an event to a group, which is empty for a leader. Raises Refusal."""
+        """Adds an event to a group, which is empty for a leader. Raises Refusal."""
         if not self.knows(attr.pmu):  # all that can be said is that a group has one PMU
             self._check_group([*group, Accepted(attr, None)])
             return Accepted(attr, None)
@@ -137,13 +137,9 @@ class Rules:
             # Cycles cannot be sampled precisely here, but "fewer than 16 instructions retired" can.
             attr = replace(attr, config=core.pebs.cycles_alias[attr.precise == 3])
         claim = claim_of(core, attr)
-        if (
-            attr.precise
-            and claim.measures_latency
-            and core.pebs
-            and core.pebs.load_aux
-            and all(each.config != core.pebs.load_aux for each in group)
-        ):
+        auxiliary = core.pebs and core.pebs.load_aux
+        needs_auxiliary = attr.precise and claim.measures_latency and auxiliary
+        if needs_auxiliary and all(each.config != auxiliary for each in group):
             raise Refusal("ENODATA", "mem-loads needs `mem-loads-aux` before it in its group")
         if not claim.mask:
             raise Refusal("EINVAL", "no counter can sample this event at this precise level")
@@ -152,7 +148,7 @@ class Rules:
         return Accepted(attr, claim)
 
     def _arm_event(self, core: Core, attr: Attr) -> Accepted:
-        """Its driver never looks at the precise level: every sample is an interrupt's."""
+        """Arm's driver never looks at the precise level: every sample is an interrupt's."""
         attr = replace(attr, config=(attr.config or 0) & self._pmus[attr.pmu].config_mask)
         if attr.exclude_idle:
             raise Refusal(
@@ -172,7 +168,8 @@ class Rules:
         raw_period = ((config & 0xFFFF) << 4) | (config & high_count)
         if bool(raw_period) == attr.sampling:
             raise Refusal("EINVAL", "IBS needs a period or raw count bits: one, not both")
-        period = max((raw_period or attr.period) & -_IBS_STEP, _IBS_STEP) * (not attr.freq)
+        rounded_down = (raw_period or attr.period) // _IBS_STEP * _IBS_STEP
+        period = 0 if attr.freq else max(rounded_down, _IBS_STEP)
         return Accepted(replace(attr, config=config & terms, period=period), Claim(0b1))
 
     def _uncore_event(self, attr: Attr) -> Accepted:

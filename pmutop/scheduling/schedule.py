@@ -1,6 +1,7 @@
 """Opening a whole event list as perf does, and planning who runs when. Needs no hardware."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -44,6 +45,13 @@ class Outcome(Struct, frozen=True):
     reason: str = ""
     used: int = 0  # the counters that it is ever on
     checked: bool = True  # or else pmutop lacks its PMU's rules, and takes it to run
+
+    @property
+    def allowed(self) -> int:
+        """The counters that it may use. Without its PMU's rules, the vendor's table tells."""
+        if self.claim:
+            return self.claim.mask
+        return 0 if self.checked else self.request.counters
 
 
 class PmuSchedule(Struct):
@@ -95,10 +103,8 @@ class Schedule:
         for name, pmu in self.pmus.items():
             self._note_shares(pmu, self.plans.get(name))
         for follower, host in self.followers:
-            hosts = self._outcomes[id(host)]
-            self._outcomes[id(follower)] = Outcome(
-                follower, follower.attr, share=hosts.share, reason=hosts.reason
-            )
+            of_host = self._outcomes[id(host)]
+            self._note(Outcome(follower, follower.attr, share=of_host.share, reason=of_host.reason))
         self.outcomes = [self._outcomes[id(request)] for request in requests]
         rows: dict[int, list[Outcome]] = {}
         for outcome in self.outcomes:
@@ -120,49 +126,47 @@ class Schedule:
             for part in self._weak_parts(members):
                 self._open_group(part, may_split=False)
         elif refusals:
-            culprit = members[min(refusals)].name
-            blame = (
-                f"{quoted(culprit)} in its group was refused, and a group runs whole or not at all"
-            )
-            for place, request in enumerate(members):
-                own = refusals.get(place)
-                claim = own.claim if own else opened[place].claim if place in opened else None
-                errno, reason = (own.errno, own.reason) if own else (None, blame)
-                self._outcomes[id(request)] = Outcome(
-                    request, request.attr, claim, errno, 0, reason
-                )
+            self._note_refused(members, opened, refusals)
         elif not all(self._rules.knows(each.attr.pmu) for each in members):
             for request in members:
                 reason = f"pmutop does not know the rules of the PMU {request.attr.pmu}"
-                self._outcomes[id(request)] = Outcome(
-                    request, request.attr, share=1.0, reason=reason, checked=False
-                )
+                self._note(Outcome(request, request.attr, share=1.0, reason=reason, checked=False))
         else:
             self._add(members, list(opened.values()))
+            software = [each for each in members if each.attr.pmu == "software"]
             if hardware := [each for each in members if each.attr.pmu != "software"]:
-                self.followers += [
-                    (each, hardware[0]) for each in members if each.attr.pmu == "software"
-                ]
+                self.followers += [(each, hardware[0]) for each in software]
+
+    def _note(self, outcome: Outcome) -> None:
+        self._outcomes[id(outcome.request)] = outcome
+
+    def _note_refused(
+        self, members: Sequence[Request], opened: dict[int, Accepted], refusals: dict[int, Refusal]
+    ) -> None:
+        culprit = quoted(members[min(refusals)].name)
+        blame = f"{culprit} in its group was refused, and a group runs whole or not at all"
+        for place, request in enumerate(members):
+            if own := refusals.get(place):
+                self._note(Outcome(request, request.attr, own.claim, own.errno, 0, own.reason))
+            else:
+                claim = opened[place].claim if place in opened else None
+                self._note(Outcome(request, request.attr, claim, None, 0, blame))
 
     def _open(self, request: Request, group: Sequence[Accepted]) -> Accepted:
-        for level in (3, 2, 1) if request.highest_precise else ():
-            try:
-                return self._rules.open(replace(request.attr, precise=level), group)
-            except Refusal:
-                continue
+        if request.highest_precise:
+            for level in (3, 2, 1):
+                with suppress(Refusal):
+                    return self._rules.open(replace(request.attr, precise=level), group)
         return self._rules.open(request.attr, group)
 
     def _weak_parts(self, members: Sequence[Request]) -> list[list[Request]]:
         """Every member by itself, but the TopDown metrics stay with their slots."""
         leader = members[0].attr
         core = next((core for core in self._chip.cores if core.pmu == leader.pmu), None)
+        slots_core = core if core and is_slots(core, leader.config or 0) else None
         parts = [[members[0]]]
         for request in members[1:]:
-            if (
-                core
-                and is_slots(core, leader.config or 0)
-                and metric_number(core, request.attr.config or 0) is not None
-            ):
+            if slots_core and metric_number(slots_core, request.attr.config or 0) is not None:
                 parts[0].append(request)
             else:
                 parts.append([request])
@@ -174,9 +178,8 @@ class Schedule:
         for request, event in zip(requests, group, strict=True):
             events = self.pmus.setdefault(event.attr.pmu, PmuSchedule()).events
             attr = replace(event.attr, pinned=flags.pinned, exclusive=flags.exclusive)
-            events.append(
-                Event(request, attr, event.claim, leaders.setdefault(attr.pmu, len(events)))
-            )
+            leader = leaders.setdefault(attr.pmu, len(events))
+            events.append(Event(request, attr, event.claim, leader))
 
     def _note_shares(self, pmu: PmuSchedule, plan: Plan | None) -> None:
         count = len(pmu.events)
@@ -188,10 +191,9 @@ class Schedule:
             reason = _why_waiting(pmu, group, share, blocked)
             for number in group.events:
                 if request := (event := pmu.events[number]).request:
-                    outcome = Outcome(
-                        request, event.attr, event.claim, None, share, reason, used[number]
+                    self._note(
+                        Outcome(request, event.attr, event.claim, None, share, reason, used[number])
                     )
-                    self._outcomes[id(request)] = outcome
 
 
 def _why_waiting(pmu: PmuSchedule, group: Group, share: float, blocked: bool) -> str:

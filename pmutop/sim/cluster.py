@@ -25,15 +25,14 @@ class Cluster:
         self.core = core
         self.cpus = workload.cpus
         self.workload = workload
-        self.bus = CoreBus(
-            core, Meanings(core_pmu(run.chip, core)), workload, run.start_ns, variant.pebs_unit
-        )
+        meanings = Meanings(core_pmu(run.chip, core))
+        self.bus = CoreBus(core, meanings, workload, run.start_ns, variant.pebs_unit)
         self.kernel = Kernel(core, schedule, self.bus, self.bus.lanes, run.settings, variant.parts)
         self.bus.on_nmi = self.kernel.handle_nmi
         self._reach_ns = run.settings.tick_ns * max(_TICKS_A_ROUND // len(self.cpus), 256)
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool]) -> bool:
-        """Run until every lane has reached a time. False if `keep_going` said stop.
+        """Runs until every lane has reached a time. Returns False if `keep_going` said stop.
 
         Each lane has its own clock. A round moves every lane to its own next boundary, so the
         number of rounds is that of the busiest lane, not of all lanes together.

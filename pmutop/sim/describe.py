@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Bools
 from pmutop.chips.pmus import IBS_SKEW, UNMODELLED_SIGNALS
+from pmutop.events.pmu import Attr
 from pmutop.frames.lab import unmatched_comparisons
 from pmutop.planning.attaching import with_metrics
 from pmutop.planning.library import cores_of
@@ -27,20 +28,19 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         for outcome, event in zip(outcomes, events, strict=True)
         if outcome.attr.sampling and not event.status
     )
-    skewed = any(
-        outcome.share and (outcome.attr.config or 0) & IBS_CONTROLS[outcome.attr.pmu].l3_only
-        for outcome in outcomes
-        if outcome.attr.pmu in IBS_CONTROLS
-    )
-    window_us = run.settings.race_window_ns // 1000
+    warnings = [*run.warnings, *failures(events)]
+    if any(outcome.share and _keeps_only_l3_misses(outcome.attr) for outcome in outcomes):
+        warnings.append(IBS_SKEW)
+    lab = run.lab
+    if lab and (window_us := run.settings.race_window_ns // 1000):
+        lab = replace(lab, caveat=f"race window widened to {window_us} us")
     setup = Setup(
         source="sim",
         scenario=run.scenario,
         chip=run.chip.name,
         variant=variant,
         variant_description=VARIANTS[variant].description,
-        lab=run.lab
-        and replace(run.lab, caveat=f"race window widened to {window_us} us" * bool(window_us)),
+        lab=lab,
         change=run.change,
         departures=run.departures,
         chip_title=run.chip.title,
@@ -49,7 +49,7 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
         events=events,
         present=np.array([_present(run, event.pmu) for event in events]),
         samplers=samplers,
-        warnings=(*run.warnings, *failures(events), *(IBS_SKEW,) * skewed),
+        warnings=tuple(warnings),
         start_ns=run.start_ns,
         invented=run.chip.invented,
         watchdog=run.settings.watchdog,
@@ -57,6 +57,10 @@ def describe(run: Run, schedule: Schedule, variant: str) -> Setup:
     )
     setup = with_metrics(setup, run.machine_metrics, run.metrics, run.facts)
     return replace(setup, warnings=(*setup.warnings, *unmatched_comparisons(setup)))
+
+
+def _keeps_only_l3_misses(attr: Attr) -> bool:
+    return attr.pmu in IBS_CONTROLS and bool((attr.config or 0) & IBS_CONTROLS[attr.pmu].l3_only)
 
 
 def _as_modelled(event: EventInfo, outcome: Outcome) -> EventInfo:
@@ -80,9 +84,7 @@ def _sampler(
     method, mode = "interrupt", "one NMI a sample"
     if attr.pmu in IBS_CONTROLS:
         method = attr.pmu.replace("ibs_", "IBS ")
-        mode = (
-            "L3 misses only" if (attr.config or 0) & IBS_CONTROLS[attr.pmu].l3_only else "all tags"
-        )
+        mode = "L3 misses only" if _keeps_only_l3_misses(attr) else "all tags"
     elif attr.precise:
         core = next(core for core in run.chip.cores if core.pmu == attr.pmu)
         fellows = [each.attr for each in everyone if each.share and each.attr.pmu == attr.pmu]

@@ -1,9 +1,9 @@
 """Register dumps for the screen, taken as a debugger would: in no time, disturbing nothing."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
-from msgspec.structs import replace
 
 from pmutop.base.arrays import bits_of, ints
 from pmutop.chips.spec import FIXED_BASE, METRIC_BASE, SLOTS_COUNTER, Chip, Core, counter_name
@@ -16,6 +16,7 @@ _METRIC_BYTES = (
     *("retiring", "bad_spec", "fe_bound", "be_bound"),
     *("heavy_ops", "br_mispredict", "fetch_lat", "mem_bound"),
 )
+_SELECT_FLAGS = {"USR": "16", "OS": "17", "INT": "20", "EN": "22"}
 _IBS_OP = {
     "max_count/16": "0-15,20-26",
     "l3missonly": "16",
@@ -41,30 +42,7 @@ class RegisterDump:
         core, intel = cluster.core, chip.vendor == "intel"
         self._gp, self._all = ints(bits_of(core.gp_mask)), ints(bits_of(core.counter_mask))
         self._singles = _single_registers(core, intel)
-        formats = {name: text[7:] for name, text in core.formats.items() if text[:7] == "config:"}
-        select_fields = _fields({**formats, "USR": "16", "OS": "17", "INT": "20", "EN": "22"})
-        stride, select_base, counter_base = (
-            (1, 0x186, 0xC1) if intel else (2, 0xC0010200, 0xC0010201)
-        )
-        selects = [
-            RegisterInfo(f"EVTSEL{n}", select_base + stride * n, 64, select_fields, counter_name(n))
-            for n in bits_of(core.gp_mask)
-        ]
-        counters = [
-            RegisterInfo(f"PMC{n}", counter_base + stride * n, core.bits, (), counter_name(n))
-            if n < FIXED_BASE
-            else RegisterInfo(
-                f"FIXED_CTR{n - FIXED_BASE}", 0x309 + n - FIXED_BASE, core.bits, (), counter_name(n)
-            )
-            for n in bits_of(core.counter_mask)
-        ]
-        if core.aliased_registers:
-            selects = [replace(each, address=0x1901 + 4 * n) for n, each in enumerate(selects)]
-            counters = [
-                replace(each, address=0x1900 + 4 * n)
-                for n, each in zip(self._all.tolist(), counters, strict=True)
-            ]
-        self._layout = (*selects, *counters, *self._singles.values())
+        self._layout = (*_selects(core, intel), *_counters(core, intel), *self._singles.values())
 
     def take(self) -> RegisterBank:
         bus, lanes = self._cluster.bus, self._cluster.bus.lanes
@@ -75,6 +53,28 @@ class RegisterDump:
         values = np.concatenate([*banks, *(bus.peek(lanes, each) for each in self._singles)])
         pmu, cpus = self._cluster.core.pmu, self._cluster.cpus
         return RegisterBank(pmu, self._layout, cpus, values.reshape(-1, len(lanes)))
+
+
+def _selects(core: Core, intel: bool) -> Iterator[RegisterInfo]:
+    formats = ((name, *text.partition(":")) for name, text in core.formats.items())
+    terms = {name: bits for name, word, _, bits in formats if word == "config"}
+    fields = _fields(terms | _SELECT_FLAGS)
+    for place, number in enumerate(bits_of(core.gp_mask)):
+        address = 0x186 + number if intel else 0xC0010200 + 2 * number
+        if core.aliased_registers:
+            address = 0x1901 + 4 * place
+        yield RegisterInfo(f"EVTSEL{number}", address, 64, fields, counter_name(number))
+
+
+def _counters(core: Core, intel: bool) -> Iterator[RegisterInfo]:
+    for number in bits_of(core.counter_mask):
+        if number < FIXED_BASE:
+            name, address = f"PMC{number}", 0xC1 + number if intel else 0xC0010201 + 2 * number
+        else:
+            name, address = f"FIXED_CTR{number - FIXED_BASE}", 0x309 + number - FIXED_BASE
+        if core.aliased_registers:
+            address = 0x1900 + 4 * number
+        yield RegisterInfo(name, address, core.bits, (), counter_name(number))
 
 
 def register_name(core: Core, register: Reg, counter: int | None) -> str:

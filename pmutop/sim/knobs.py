@@ -20,6 +20,10 @@ def _whole_number(text: str) -> int:
     return int(text, 0 if text.lower().startswith(("0x", "0b")) else 10)
 
 
+def _switch_position(text: str) -> int:
+    return _SWITCH[text.lower()] if text.lower() in _SWITCH else int(text)
+
+
 class Knob(Struct, frozen=True):
     description: str
     stops: tuple[int, ...]  # that Left and Right go through; the outer two are its range
@@ -73,8 +77,8 @@ KNOBS = {
         (0, 1),
         lambda run: int(run.settings.watchdog),
         lambda run, value: replace(run, settings=replace(run.settings, watchdog=bool(value))),
-        lambda text: _SWITCH[text.lower()] if text.lower() in _SWITCH else int(text),
-        ("off", "on").__getitem__,
+        _switch_position,
+        lambda value: "on" if value else "off",
     ),
     "gp_counters": Knob(
         "The general-purpose counters of a CPU",
@@ -152,7 +156,7 @@ def turned(run: Run, settings: Iterable[Setting]) -> Run:
 
 
 def states_of(run: Run, written: Run) -> list[KnobState]:
-    """Of the knobs that bear on a run. The scenario's own value is always one of the stops."""
+    """The knobs that bear on a run. The scenario's own value is always one of their stops."""
     states = []
     for name, knob in KNOBS.items():
         if (value := knob.get(run)) is None:

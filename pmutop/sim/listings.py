@@ -34,18 +34,19 @@ def chip_entries(only_simulated: bool = False) -> list[Entry]:
     entries = []
     for chip in described_chips():
         aliases = ", ".join((*chip.aliases, *chip.tables_of_alias))
-        remarks = [f"also {aliases}"] * bool(aliases) + ["not simulated"] * (
-            not chip.can_be_simulated
-        )
+        remarks = [f"also {aliases}"] if aliases else []
+        if not chip.can_be_simulated:
+            remarks.append("not simulated")
         if chip.can_be_simulated or not only_simulated:
             entries.append(Entry(chip.name, _remarked(chip.description, remarks)))
-    for name in () if only_simulated else table_only_names():
-        entries.append(Entry(name, "Known from its installed tables only (not simulated)"))
+    if not only_simulated:
+        description = "Known from its installed tables only (not simulated)"
+        entries += [Entry(name, description) for name in table_only_names()]
     return entries
 
 
 def event_entries(chip: Chip, catalog: Path | None, with_libpfm: bool) -> list[Entry]:
-    """Each as `-e` takes it."""
+    """A chip's events, each spelled as `-e` takes it."""
     entries: dict[str, Entry] = {}
     for pmu in named_pmus(chip, catalog):
         meanings = Meanings(pmu)
@@ -54,12 +55,13 @@ def event_entries(chip: Chip, catalog: Path | None, with_libpfm: bool) -> list[E
             name = pmu.spell(event)
             meaning = meanings.find(event.config, event.config1)
             has_rate = meaning and meaning.signal and meaning.signal not in UNMODELLED_SIGNALS
-            remarks = [event.origin] * (event.name not in pmu.events)
-            remarks += ["not modelled"] * (chip.can_be_simulated and not has_rate)
+            remarks = [] if event.name in pmu.events else [event.origin]
+            if chip.can_be_simulated and not has_rate:
+                remarks.append("not modelled")
             entries.setdefault(name, Entry(name, _remarked(event.description, remarks)))
         if pmu.kind == "ibs":
             for event in pmu.unnamed:
-                name = f"{pmu.name}/{'cnt_ctl=1' * bool(event.config)}/"
+                name = f"{pmu.name}/cnt_ctl=1/" if event.config else f"{pmu.name}//"
                 entries[name] = Entry(name, event.description)
     return list(entries.values())
 

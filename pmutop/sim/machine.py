@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from pmutop.base.arrays import Ints, ints, zeros
+from pmutop.base.units import divided_up
 from pmutop.chips.spec import counter_name
 from pmutop.readings.log import LogEntry, Origin
 from pmutop.readings.reading import Reading
@@ -81,7 +82,7 @@ class Machine:
                 multiplexer.may_sweep = allowed
 
     def advance(self, until_ns: int, keep_going: Callable[[], bool] = lambda: True) -> bool:
-        """Let time pass, reading nothing. False if `keep_going` said stop."""
+        """Lets time pass, reading nothing. Returns False if `keep_going` said stop."""
         parts: list[Cluster | Sockets] = [*self.clusters, self._sockets]
         if not all(part.advance(until_ns, keep_going) for part in parts):
             return False
@@ -89,7 +90,7 @@ class Machine:
         return True
 
     def read(self) -> Reading:
-        """Read every event. This resets TopDown and drains PEBS."""
+        """Reads every event. This resets TopDown and drains PEBS."""
         registers = [dump.take() for dump in self._dumps]
         started = {cluster: cluster.bus.now(cluster.bus.lanes) for cluster in self.clusters}
         shape = len(self._setup.events), self._run.cpus
@@ -123,7 +124,7 @@ class Machine:
         )
 
     def take_log(self, early: bool = False) -> tuple[LogEntry, ...]:
-        """`early`: the interval has not run to its end."""
+        """The log so far. `early` says that the interval has not run to its end."""
         if not self._log:
             return ()
         book, core_log = self._log
@@ -142,9 +143,9 @@ class Machine:
         return self._ring.take(lost[sampled], throttled[sampled], max(fills, default=None))
 
     def _rotations(self) -> tuple[Rotation, ...]:
-        """Of each PMU's first CPU; the others do the same."""
+        """The latest turns on each PMU's first CPU. The other CPUs take the same ones."""
         tick_ns = self._run.settings.tick_ns
-        done = max((self._time_ns - self._run.start_ns - 1) // tick_ns + 1, 1)
+        done = max(divided_up(self._time_ns - self._run.start_ns, tick_ns), 1)
         ticks: Ints = np.arange(max(done - _TICKS_SHOWN, 0), done)
         rotations = []
         for _, driver, rows in self._drivers:

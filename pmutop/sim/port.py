@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from pmutop.base.arrays import Bools, Ints
+from pmutop.base.arrays import Bools, Ints, ints
 from pmutop.chips.pmus import IBS_HIGH_COUNT
 from pmutop.readings.log import Action, Origin
 
@@ -64,16 +64,20 @@ IBS_FETCH_L3_MISS = 1 << 61
 IBS_LATENCY_SHIFT = 32
 
 
+_RECORD_BYTES = (144, 176, 192, 200, 32)  # by format; from 4 on, of the basic group alone
+
+
 def pebs_record_bytes(pebs_format: int, data_config: Ints) -> Ints:
     if pebs_format < 4:
-        return np.full_like(data_config, (144, 176, 192, 200)[pebs_format])
-    size: Ints = 32 + 32 * (data_config & PEBS_MEMORY) + 72 * (data_config & PEBS_REGISTERS)
-    return size
+        return np.full_like(data_config, _RECORD_BYTES[pebs_format])
+    memory = np.where(data_config & PEBS_MEMORY, 32, 0)
+    registers = np.where(data_config & PEBS_REGISTERS, 144, 0)
+    return ints(_RECORD_BYTES[4] + memory + registers)
 
 
 def pebs_buffer_bytes(pebs_format: int) -> int:
     """The absolute maximum: the buffer's size, rounded down to whole records."""
-    smallest = (144, 176, 192, 200, 32)[min(pebs_format, 4)]
+    smallest = _RECORD_BYTES[min(pebs_format, 4)]
     return (65536 if pebs_format else 4096) // smallest * smallest
 
 
@@ -200,7 +204,7 @@ class Bus(Protocol):
         """No NMI arrives before this time, unless a register is written."""
 
     def spend(self, lanes: Ints, nanoseconds: Ints | int) -> None:
-        """Let time pass."""
+        """Lets time pass."""
 
     def instantly(self) -> AbstractContextManager[None]:
         """Within this, accesses take no time."""

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import Ints, joined, zeros
+from pmutop.base.units import divided_up
 from pmutop.readings.sample_names import KERNEL, Symbol, Thread
 from pmutop.readings.sample_store import Batch, SampleStore
 from pmutop.readings.samples import INSTRUCTION_BYTES, Samples
@@ -24,9 +25,8 @@ class RingReader:
         self._store = SampleStore(samplers)
         self._store.names.threads.number(Thread(0, 0, _PROGRAM))
         for name, is_kernel in symbols.unique:
-            self._store.names.symbols.number(
-                Symbol(name, KERNEL if is_kernel else _PROGRAM, is_kernel)
-            )
+            symbol = Symbol(name, KERNEL if is_kernel else _PROGRAM, is_kernel)
+            self._store.names.symbols.number(symbol)
         self._by_site = zeros(samplers, len(symbols.main_sites()))
         self._pending: dict[tuple[Decode, int], list[Delivery]] = {}  # by decoder and inlet
         self._inlets: list[tuple[Ints, Ints]] = []
@@ -95,7 +95,7 @@ class RingReader:
 
 def _decoded(samples: Delivery, decode: Decode) -> Details:
     count = len(samples.lanes)
-    size = -(-count // -(-count // _DECODED_AT_ONCE))
+    size = divided_up(count, divided_up(count, _DECODED_AT_ONCE))  # of nearly equal pieces
     pieces = (
         Delivery(*(field[..., first : first + size] for field in samples))
         for first in range(0, count, size)

@@ -7,11 +7,11 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from pmutop.base.arrays import Ints
-from pmutop.chips.names import named_pmus, vendor_tables
+from pmutop.base.units import divided_up
 from pmutop.chips.spec import Chip, Core
 from pmutop.events.pmu import Request
 from pmutop.planning.grouping import Packer, with_bundles
-from pmutop.planning.library import MachineMetrics, cores_of
+from pmutop.planning.library import MachineMetrics, metrics_of_chip
 from pmutop.planning.needs import Facts, needs_of
 from pmutop.readings.lab import Lab
 from pmutop.readings.setup import Note
@@ -54,7 +54,7 @@ class Run(Struct, frozen=True, dict=True):
     @cached_property
     def chip(self) -> Chip:
         """The model as this machine has it."""
-        chip, kinds = self.model, -(-self.cpus // _CPUS_OF_A_KIND)
+        chip, kinds = self.model, divided_up(self.cpus, _CPUS_OF_A_KIND)
         if kinds < len(chip.cores):
             chip = structs.replace(chip, cores=chip.cores[:kinds])
         return tuned_chip(chip if self.smt else chip.without_smt(), self.tuning)
@@ -73,8 +73,9 @@ class Run(Struct, frozen=True, dict=True):
             starts_a_core[self.cpus_of(kind)[1::2]] = kind.threads == 1
         core = starts_a_core.cumsum() - 1
         wanted = 1 if self.chip.one_socket else self.sockets
-        sockets = max(wanted, -(-self.cpus // _MOST_CPUS_A_SOCKET))
-        return Topology(*np.divmod(core, -(-(core[-1] + 1) // sockets)))
+        sockets = max(wanted, divided_up(self.cpus, _MOST_CPUS_A_SOCKET))
+        cores_a_socket = divided_up(core.item(-1) + 1, sockets)
+        return Topology(*np.divmod(core, cores_a_socket))
 
     def cpus_of(self, core: Core) -> Ints:
         kinds = np.arange(self.cpus) // _CPUS_OF_A_KIND % len(self.chip.cores)
@@ -82,10 +83,7 @@ class Run(Struct, frozen=True, dict=True):
 
     @cached_property
     def machine_metrics(self) -> MachineMetrics:
-        chip, catalog = self.chip, self.catalog
-        return MachineMetrics(
-            vendor_tables(chip, catalog), cores_of(chip), named_pmus(chip, catalog)
-        )
+        return metrics_of_chip(self.chip, self.catalog)
 
     @property
     def facts(self) -> Facts:

@@ -1,6 +1,6 @@
 """How the simulated kernel is configured."""
 
-from pmutop.base.units import SECOND
+from pmutop.base.units import SECOND, divided_up
 from pmutop.scheduling.settings import KernelSettings
 
 
@@ -12,4 +12,4 @@ class Settings(KernelSettings, frozen=True):
 
     @property
     def interrupts_a_tick(self) -> int:
-        return -(-self.max_sample_rate * self.tick_ns // SECOND)
+        return divided_up(self.max_sample_rate * self.tick_ns, SECOND)

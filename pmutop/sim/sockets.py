@@ -9,7 +9,7 @@ from pmutop.base.arrays import Ints
 from pmutop.base.units import NEVER
 from pmutop.readings.log import Action, Origin
 from pmutop.readings.registers import RegisterBank, RegisterInfo
-from pmutop.scheduling.schedule import Schedule
+from pmutop.scheduling.schedule import Event, Schedule
 from pmutop.sim.driver.parts import Parts
 from pmutop.sim.driver.uncore import BoxDriver, ProgrammableDriver
 from pmutop.sim.hardware.uncore import UncoreCounters
@@ -36,13 +36,7 @@ class Sockets:
                     if plan
                     else parts.free_running(*common)
                 )
-        self._layout = tuple(
-            RegisterInfo(
-                f"{_short(box.pmu)} {event.config & 0xFFFF:#06x}", None, box.bits, row=event.row
-            )
-            for box in self._boxes
-            for event in box.events
-        )
+        self._layout = tuple(_register(box, event) for box in self._boxes for event in box.events)
         self._rows = [register.row for register in self._layout]
         self._on, self._switch_ns = False, run.start_ns
         self._read_ns = run.start_ns
@@ -90,8 +84,15 @@ class Sockets:
         self._on = not self._on
         with self._logged(Origin.TASK, self._switch_ns, Action.ON if self._on else Action.OFF):
             for box in self._boxes:
-                (box.start if self._on else box.stop)(self._switch_ns)
-        self._switch_ns = self._switch_ns + self._duty[not self._on] if self._duty else NEVER
+                if self._on:
+                    box.start(self._switch_ns)
+                else:
+                    box.stop(self._switch_ns)
+        if self._duty:
+            on_ns, off_ns = self._duty
+            self._switch_ns += on_ns if self._on else off_ns
+        else:
+            self._switch_ns = NEVER
 
     def _logged(
         self, origin: Origin, time_ns: int, switch: Action | None = None
@@ -99,5 +100,6 @@ class Sockets:
         return self._log.inside(origin, time_ns, switch) if self._log else nullcontext()
 
 
-def _short(pmu: str) -> str:
-    return pmu.removeprefix("uncore_").replace("_free_running", "_free").upper()
+def _register(box: BoxDriver, event: Event) -> RegisterInfo:
+    pmu = box.pmu.removeprefix("uncore_").replace("_free_running", "_free").upper()
+    return RegisterInfo(f"{pmu} {event.config & 0xFFFF:#06x}", None, box.bits, row=event.row)

@@ -57,7 +57,7 @@ class Simulation:
                 machine.watch(Logbook(0, wanted, _MOST_LOGGED))
 
     def truth_of(self, variant: int) -> GroundTruth:
-        """One that has not been asked yet, and so can still tell of any time."""
+        """A new ground truth. It has not been asked yet, and so can still tell of any time."""
         setup = self._baseline.variants[variant].setup
         return GroundTruth(self.run, setup, self._workloads_by_pmu, self._traffic)
 
@@ -78,7 +78,7 @@ class Simulation:
         return self._reading()
 
     def run_interval(self, keep_going: Callable[[], bool]) -> bool:
-        """Up to the next read. False if `keep_going` said stop."""
+        """Runs up to the next read. Returns False if `keep_going` said stop."""
         if self._host and self._goal_ns is None:
             self._follow(self._host.of)
         # Some lanes of an unfinished interval have reached its end, so that can move no nearer.

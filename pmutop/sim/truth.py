@@ -43,9 +43,8 @@ class GroundTruth:
             ]
             events = [setup.events[row] for row in rows]
             self._rows[pmu] = rows
-            self._rings[pmu] = sorted(
-                {each.rings for each in events if each.signal.startswith("slots")}
-            )
+            of_topdown = (each for each in events if each.signal.startswith("slots"))
+            self._rings[pmu] = sorted({each.rings for each in of_topdown})
             columns = [workload.column(e.signal, e.rings, e.config1 & 0xFFFF) for e in events]
             for rings in self._rings[pmu]:
                 columns += [workload.column(f"slots.{node}", rings) for node in STORED_NODES]
@@ -55,16 +54,16 @@ class GroundTruth:
         self._symbol_totals = self._totals_by_symbol()
         self._at_start = self._since_boot(run.start_ns)
         # The traffic of past windows in which uncore events were on, and the present one's start.
-        self._windows, self._window_ns = 0 * self._at_start.counts, run.start_ns
+        self._windows, self._window_ns = np.zeros_like(self._at_start.counts), run.start_ns
         self._at_window = self._traffic_at(run.start_ns)
 
     def at(self, time_ns: int) -> Truth:
         now, start = self._since_boot(time_ns), self._at_start
         slots = {key: value - start.slots[key] for key, value in now.slots.items()}
         counts = now.counts - start.counts + self._traffic_while_on(time_ns)
-        symbols = (
-            None if now.symbols is None or start.symbols is None else now.symbols - start.symbols
-        )
+        symbols = None
+        if now.symbols is not None and start.symbols is not None:
+            symbols = now.symbols - start.symbols
         return Truth(counts, self._sites, slots, symbols)
 
     def _totals_by_symbol(self) -> Floats | None:
@@ -78,7 +77,9 @@ class GroundTruth:
                 pmu: self._columns[pmu][self._rows[pmu].index(sampler.row)] for pmu in owners
             }
             rates.append(sum(self._workloads[pmu].by_symbol(columns[pmu]) for pmu in owners))
-        return np.pad((np.array(rates) * self._slices.lengths).cumsum(2), ((0, 0), (0, 0), (1, 0)))
+        at_ends = (np.array(rates) * self._slices.lengths).cumsum(2)
+        totals: Floats = np.insert(at_ends, 0, 0, axis=2)
+        return totals
 
     def _symbols_at(self, time_ns: int) -> Floats | None:
         if (totals := self._symbol_totals) is None:
@@ -89,15 +90,14 @@ class GroundTruth:
         return so_far
 
     def _traffic_while_on(self, time_ns: int) -> Ints:
-        """Times must not go back."""
+        """The traffic so far while the uncore events were on. Times must not go back."""
         on, off = self._run.uncore_duty or (NEVER, 0)
         while self._window_ns + on + off <= time_ns:
             self._windows += self._traffic_at(self._window_ns + on) - self._at_window
             self._window_ns += on + off
             self._at_window = self._traffic_at(self._window_ns)
-        return (
-            self._windows + self._traffic_at(min(time_ns, self._window_ns + on)) - self._at_window
-        )
+        in_window = self._traffic_at(min(time_ns, self._window_ns + on)) - self._at_window
+        return self._windows + in_window
 
     def _since_boot(self, time_ns: int) -> Truth:
         counts = zeros(len(self._setup.events), self._run.cpus)
@@ -110,9 +110,8 @@ class GroundTruth:
                 happened[:, workload.cpus] = of_kind
             counts[rows] = happened[: len(rows)]
             nodes = happened[len(rows) :].reshape(-1, len(STORED_NODES), self._run.cpus)
-            slots |= {
-                (pmu, rings): each for rings, each in zip(self._rings[pmu], nodes, strict=True)
-            }
+            for rings, each in zip(self._rings[pmu], nodes, strict=True):
+                slots[pmu, rings] = each
         return Truth(counts, self._sites, slots, self._symbols_at(time_ns))
 
     def _traffic_at(self, time_ns: int) -> Ints:

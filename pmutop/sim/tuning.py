@@ -12,7 +12,7 @@ _GP_BITS = (1 << FIXED_BASE) - 1
 
 
 class Tuning(Struct, frozen=True):
-    """None leaves a thing as it is."""
+    """What the knobs have changed. None leaves a thing as it is."""
 
     gp_counters: int | None = None
     pebs_mask: int | None = None
@@ -28,9 +28,8 @@ def tuned_chip(chip: Chip, tuning: Tuning) -> Chip:
         box if box.counters else replace(box, bits=tuning.uncore_bits or box.bits)
         for box in chip.uncore
     )
-    return replace(
-        chip, cores=tuple(_tuned_core(core, tuning) for core in chip.cores), uncore=uncore
-    )
+    cores = tuple(_tuned_core(core, tuning) for core in chip.cores)
+    return replace(chip, cores=cores, uncore=uncore)
 
 
 def tuned_request(request: Request, tuning: Tuning) -> Request:

@@ -28,7 +28,7 @@ from pmutop.sim.source import Simulation
 
 
 class Choices(Struct, frozen=True):
-    """None leaves the scenario's own value."""
+    """What the user has chosen. None leaves the scenario's own value."""
 
     chip: str | None = None
     cpus: int | None = None
@@ -98,10 +98,8 @@ class SimWorkbench:
 
     def go_to_step(self, step: LessonStep) -> Launch:
         """The run starts again, so that a step shows the same from wherever it is reached."""
-        self._adopt(
-            self._scenario,
-            replace(self._first_choices, knobs=self._first_choices.knobs + step.knobs),
-        )
+        first = self._first_choices
+        self._adopt(self._scenario, replace(first, knobs=first.knobs + step.knobs))
         return replace(self.start(), stop_at_ns=step.time_ns, variant=step.variant)
 
     def knobs(self) -> list[KnobState]:
@@ -122,14 +120,13 @@ class SimWorkbench:
     def trace(self, variant: str | None) -> Trace:
         from pmutop.sim.tracing.tracer import trace_of
 
-        trace = trace_of(
-            self.run, self._scenario.remedy, variant, lambda: True, insist=bool(variant)
-        )
+        remedy = self._scenario.remedy
+        trace = trace_of(self.run, remedy, variant, lambda: True, insist=bool(variant))
         assert trace
         return trace
 
     def choose_variant(self, name: str | None, alone: bool) -> None:
-        """`alone`: for output that can show no other."""
+        """Checks a variant's name. With `alone`, the other variants are not run at all."""
         if name is not None and name not in self.run.variants:
             raise unknown_variant(name, self.run.variants, self.scenario)
         if alone:
@@ -167,7 +164,7 @@ class SimWorkbench:
         self.turn_knob("interval", format_interval(interval_ns))
 
     def _load(self, name: str, choices: Choices) -> tuple[Scenario, Choices]:
-        """With those of the user's choices that outlast a switch to it."""
+        """A scenario, with those of the user's choices that outlast a switch to it."""
         scenario = load_scenario(str(self._files[name]), choices.catalog)
         if scenario.run.events or scenario.run.model.name != DEFAULT_CHIP:  # it is about its own
             choices = replace(choices, chip=None, events=None)
@@ -224,12 +221,15 @@ def _like(written: Run, run: Run) -> Run:
 
 
 def _departures(run: Run, written: Run) -> tuple[str, ...]:
-    knobs = (each for each in states_of(run, _like(written, run)) if each.is_changed)
-    return (
-        *[f"chip={run.model.name}"] * (run.model is not written.model),
-        *["other events"] * (_unspaced(run.events) != _unspaced(written.events)),
-        *(f"{each.name}={each.stops[each.place]}" for each in knobs),
-    )
+    departures = []
+    if run.model is not written.model:
+        departures.append(f"chip={run.model.name}")
+    if _unspaced(run.events) != _unspaced(written.events):
+        departures.append("other events")
+    for knob in states_of(run, _like(written, run)):
+        if knob.is_changed:
+            departures.append(f"{knob.name}={knob.stops[knob.place]}")
+    return tuple(departures)
 
 
 def _unspaced(events: str | None) -> str:

@@ -1,6 +1,7 @@
 """What naming needs of an ELF file. Any process can map any bytes, so none of them is trusted."""
 
 import os
+import struct
 import weakref
 import zlib
 from contextlib import suppress
@@ -9,29 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from pmutop.base.units import divided_up
 from pmutop.symbols.names import LONGEST_NAME
 from pmutop.symbols.table import NO_SYMBOLS, SymbolTable, addresses
 
 MAX_SYMBOL_TABLE_BYTES = 256 << 20
 
+_KIND_FIELDS = [("info", "u1"), ("other", "u1"), ("section", "u2")]
 _SYMBOL_FIELDS = {
-    64: [
-        ("name", "u4"),
-        ("info", "u1"),
-        ("other", "u1"),
-        ("section", "u2"),
-        ("value", "u8"),
-        ("size", "u8"),
-    ],
-    32: [
-        ("name", "u4"),
-        ("value", "u4"),
-        ("size", "u4"),
-        ("info", "u1"),
-        ("other", "u1"),
-        ("section", "u2"),
-    ],
+    64: [("name", "u4"), *_KIND_FIELDS, ("value", "u8"), ("size", "u8")],
+    32: [("name", "u4"), ("value", "u4"), ("size", "u4"), *_KIND_FIELDS],
 }
+_BUILD_ID_NOTE = 3
 _FUNCTION, _INDIRECT_FUNCTION = 2, 10
 _GLOBAL, _WEAK = 1, 2
 _MOST_SECTIONS = 4096
@@ -67,7 +57,7 @@ class Elf:
 
     @property
     def has_all_symbols(self) -> bool:
-        """As opposed to only those that it exports."""
+        """Whether it has more symbols than those that it exports."""
         return any(each["sh_type"] == "SHT_SYMTAB" for each in self._sections)
 
     @property
@@ -92,15 +82,12 @@ class Elf:
         section = kinds.get("SHT_SYMTAB") or kinds.get("SHT_DYNSYM")
         if not section or section["sh_link"] >= len(self._sections):
             return NO_SYMBOLS
-        dtype, content = (
-            np.dtype(_SYMBOL_FIELDS[self._bits]),
-            self._content(section, MAX_SYMBOL_TABLE_BYTES),
-        )
+        dtype = np.dtype(_SYMBOL_FIELDS[self._bits])
+        content = self._content(section, MAX_SYMBOL_TABLE_BYTES)
         symbols = np.frombuffer(content, dtype, len(content) // dtype.itemsize)
-        kind = symbols["info"] & 0xF
-        symbols = symbols[
-            ((kind == _FUNCTION) | (kind == _INDIRECT_FUNCTION)) & (symbols["section"] > 0)
-        ]
+        is_function = np.isin(symbols["info"] & 0xF, (_FUNCTION, _INDIRECT_FUNCTION))
+        symbols = symbols[is_function & (symbols["section"] > 0)]
+        # On 32-bit Arm, the lowest bit of an address only says that the code is Thumb.
         starts = addresses(symbols["value"]) & ~np.uint64(self._is_thumb)
         # Of several names for one function, perf takes one with a size, and a global before a weak.
         binding = symbols["info"] >> 4
@@ -129,18 +116,16 @@ class Elf:
 def build_id_in(notes: bytes) -> bytes:
     at = 0
     while at + 12 <= len(notes):
-        name_size, size, kind = (
-            int.from_bytes(notes[n : n + 4], "little") for n in range(at, at + 12, 4)
-        )
+        name_size, size, kind = struct.unpack_from("<III", notes, at)
         content_at = at + 12 + _padded(name_size)
-        if kind == 3 and notes[at + 12 : at + 16] == b"GNU\0":
+        if kind == _BUILD_ID_NOTE and notes[at + 12 : at + 16] == b"GNU\0":
             return notes[content_at : content_at + size]
         at = content_at + _padded(size)
     return b""
 
 
 def _padded(size: int) -> int:
-    return -(-size // 4) * 4
+    return divided_up(size, 4) * 4
 
 
 def _section_headers(elf: Any) -> list[dict[str, Any]]:
@@ -155,7 +140,6 @@ def _section_headers(elf: Any) -> list[dict[str, Any]]:
         elf.stream.seek(headers[elf.get_shstrndx()]["sh_offset"])
         names = elf.stream.read(1 << 16)
         for header in headers:
-            header["name"] = (
-                names[header["sh_name"] :][:64].partition(b"\0")[0].decode(errors="replace")
-            )
+            start = header["sh_name"]
+            header["name"] = names[start : start + 64].partition(b"\0")[0].decode(errors="replace")
     return headers

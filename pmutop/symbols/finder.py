@@ -9,6 +9,7 @@ from pmutop.symbols.elf import Elf
 from pmutop.symbols.table import NO_SYMBOLS, SymbolTable
 
 _MOST_TABLES = 64  # each keeps its file open
+_FEWEST_TABLES = 8
 _DEBUG = "usr/lib/debug"
 _BUILD_ID_BYTES = 20  # perf pads or cuts every build id to this
 
@@ -21,9 +22,7 @@ class TableCache:
     def get(self, key: Hashable, load: Callable[[], SymbolTable]) -> SymbolTable:
         if key not in self._tables:
             self._tables[key] = load()
-            while len(self._tables) > _MOST_TABLES or (
-                len(self._tables) > 8 and self._is_too_large()
-            ):
+            while self._is_too_large():
                 self._tables.popitem(last=False)
         self._tables.move_to_end(key)
         return self._tables[key]
@@ -32,7 +31,10 @@ class TableCache:
         self._tables.clear()
 
     def _is_too_large(self) -> bool:
-        return sum(each.nbytes for each in self._tables.values()) > self._most_bytes
+        if len(self._tables) <= _FEWEST_TABLES:
+            return False
+        held_bytes = sum(each.nbytes for each in self._tables.values())
+        return len(self._tables) > _MOST_TABLES or held_bytes > self._most_bytes
 
 
 def is_same_build(one: bytes, other: bytes) -> bool:
@@ -51,22 +53,17 @@ def binary_symbols(path: str, build_id: bytes, roots: Sequence[Path]) -> SymbolT
     places = [root / inside for root in roots]
     if build_id:
         # Without its padding, an id of 16 bytes names another folder.
-        copies = [
-            cached_by_perf(each) for each in dict.fromkeys([build_id, build_id.rstrip(b"\0")])
-        ]
-        places += [
-            *(each / "elf" for each in copies),
-            *copies,
-            *(root / inside.name for root in roots),
-        ]
+        spellings = dict.fromkeys([build_id, build_id.rstrip(b"\0")])
+        copies = [cached_by_perf(each) for each in spellings]
+        places += [each / "elf" for each in copies]
+        places += copies
+        places += [root / inside.name for root in roots]
     binary = next(_matching(places, build_id), None)
     if binary and binary.has_all_symbols:
         return binary.symbols(binary.segments)
     build_id = binary.build_id if binary else build_id
-    debug = next(
-        (each for each in _debug_files(binary, inside, build_id, roots) if each.has_all_symbols),
-        binary,
-    )
+    candidates = _debug_files(binary, inside, build_id, roots)
+    debug = next((each for each in candidates if each.has_all_symbols), binary)
     return debug.symbols((binary or debug).segments) if debug else NO_SYMBOLS
 
 

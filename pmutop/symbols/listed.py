@@ -49,23 +49,21 @@ def kernel_symbols(kallsyms: bytes) -> SymbolTable:
 
 def kernel_address(kallsyms: bytes, name: str) -> int | None:
     found = kallsyms.find(b" %s\n" % name.encode())
-    with suppress(ValueError):
-        return (
-            int(kallsyms[kallsyms.rfind(b"\n", 0, found) + 1 : found - 2], 16)
-            if found > 0
-            else None
-        )
-    return None
+    if found <= 0:
+        return None
+    line_start = kallsyms.rfind(b"\n", 0, found) + 1
+    try:
+        return int(kallsyms[line_start : found - len(b" T")], 16)
+    except ValueError:
+        return None
 
 
 def jit_symbols(listing: bytes) -> SymbolTable:
     """Each line is `START SIZE name`. Code that was compiled later replaces what was there."""
-    latest = {
-        int(start, 16): (int(size, 16), name) for start, size, name in _JIT_LINE.findall(listing)
-    }
+    lines = _JIT_LINE.findall(listing)
+    latest = {int(start, 16): (int(size, 16), name) for start, size, name in lines}
     starts = sorted(latest)
     names, sizes = [latest[each][1] for each in starts], [latest[each][0] for each in starts]
     held = sum(map(len, names)) + 40 * len(names)
-    return SymbolTable(
-        addresses(starts), addresses(starts) + addresses(sizes), names.__getitem__, (), held
-    )
+    ends = addresses(starts) + addresses(sizes)
+    return SymbolTable(addresses(starts), ends, names.__getitem__, (), held)

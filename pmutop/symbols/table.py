@@ -42,9 +42,8 @@ class SymbolTable(Struct, frozen=True, eq=False):
             np.copyto(wanted, into + np.uint64(address), where=into < size)
         index = self.starts.searchsorted(wanted, "right") - 1
         is_inside = (index >= 0) & (wanted < self.ends[index])
-        return np.where(is_inside, index, -1), ints(
-            np.where(is_inside, wanted - self.starts[index], places)
-        )
+        offsets = np.where(is_inside, wanted - self.starts[index], places)
+        return np.where(is_inside, index, -1), ints(offsets)
 
 
 NO_SYMBOLS = SymbolTable(addresses([]), addresses([]), lambda index: b"")

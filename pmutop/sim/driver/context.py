@@ -38,7 +38,10 @@ _NOBODY = Assigned(*zeros(4, 0))
 
 
 class Context:
-    """Arrays by event have one more entry, false or 0, which a FREE counter selects."""
+    """The state of one PMU's events, with a cell for each lane and event.
+
+    An array by event has one more entry, false or 0, which a FREE counter selects.
+    """
 
     def __init__(self, events: Sequence[Event], plan: Plan, lanes: int, start_ns: int) -> None:
         self.events = events
@@ -58,13 +61,14 @@ class Context:
         return zeros(len(self.lanes) * len(self.events))
 
     def mark(self, test: Callable[[Event], object]) -> Bools:
+        """For each event, whether it passes a test."""
         return np.array([*(bool(test(event)) for event in self.events), False])
 
     def by_event(self, value: Callable[[Event], int]) -> Ints:
         return ints([*map(value, self.events), 0])
 
     def holders(self, lanes: Ints) -> Ints:
-        """[lane, counter of the plan]."""
+        """The event on each counter, as [lane, counter of the plan]."""
         return self.plan.holders.take(self.step[lanes], 0)
 
     def held(
@@ -73,9 +77,12 @@ class Context:
         """What these lanes' counters hold: all, or some `kinds` of event, or `chosen` counters."""
         holders = self.holders(lanes)
         wanted = (self.any_event if kinds is None else kinds)[holders]
-        at = (wanted if chosen is None else wanted & chosen).nonzero()
-        lanes, events = lanes[at[0]], holders[at]
-        return Assigned(lanes, self.plan.counters[at[1]], events, lanes * len(self.events) + events)
+        if chosen is not None:
+            wanted = wanted & chosen
+        rows, places = wanted.nonzero()
+        lanes, events = lanes[rows], holders[rows, places]
+        cells = lanes * len(self.events) + events
+        return Assigned(lanes, self.plan.counters[places], events, cells)
 
     def flagged(self, lanes: Ints, masks: Ints, kinds: Bools | None = None) -> Assigned:
         """The events whose counter's bit is set in each lane's mask."""
@@ -91,5 +98,5 @@ class Context:
         return now - self.start_ns, self.by_lane(running)
 
     def by_lane(self, cells: Ints) -> Ints:
-        """[event, lane]."""
+        """A view of an array of cells as [event, lane]."""
         return cells.reshape(len(self.lanes), -1).T

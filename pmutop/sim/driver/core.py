@@ -15,6 +15,8 @@ from pmutop.sim.driver.sampling import Delivery, Details, Sampling
 from pmutop.sim.port import Bus, Reg
 from pmutop.sim.settings import Settings
 
+_MOST_PERIODS_LEFT = 8
+
 
 class CoreDriver:
     def __init__(
@@ -37,9 +39,7 @@ class CoreDriver:
         self._preloaded = context.any_event & ~self.topdown.is_member
         self._interrupting = self._preloaded & ~self._is_precise
         self._read_directly = self._preloaded & ~self.pebs.reloads if self.pebs else self._preloaded
-        self._latency_threshold = context.by_event(
-            lambda event: event.attr.config1 * measures_latency(event)
-        )
+        self._latency_threshold = context.by_event(lambda event: event.attr.config1)
         self._has_threshold = context.mark(measures_latency)
         self._reads_topdown = context.mark(
             lambda event: event.attr.sample_read and self.topdown.is_leader[event.leader]
@@ -64,15 +64,13 @@ class CoreDriver:
             self.topdown.save(leaders.lanes)
 
     def read(self) -> None:
-        """Bring every count up to date."""
+        """Brings every count up to date."""
         lanes = self.context.lanes
         self.counting.update(self.context.held(lanes, self._read_directly))
-        if (
-            self.pebs
-            and (precise := distinct(self.context.held(lanes, self.pebs.reloads).lanes)).size
-        ):
-            with self._gate.stopped(precise):
-                self.pebs.drain(precise)
+        if self.pebs and (reloading := self.context.held(lanes, self.pebs.reloads)).size:
+            with_records = distinct(reloading.lanes)
+            with self._gate.stopped(with_records):
+                self.pebs.drain(with_records)
         if (leaders := self.context.held(lanes, self.topdown.is_leader)).size:
             self.topdown.read(leaders.lanes, self._race_window_ns)
 
@@ -100,7 +98,8 @@ class CoreDriver:
             self.counting.update(held)
             self.sampling.retune(held)
             # After a fall in the rate, the rest of the old period would take far too long.
-            late = held.where(context.period_left[held.cells] > 8 * context.period[held.cells])
+            longest = _MOST_PERIODS_LEFT * context.period[held.cells]
+            late = held.where(context.period_left[held.cells] > longest)
             if late.size:
                 context.period_left[late.cells] = 0
                 self.counting.preload(late)
@@ -124,9 +123,8 @@ class CoreDriver:
             return
         tickets = self._bus.interrupted_at(held.lanes, held.counters)
         times = self._bus.now(held.lanes)
-        self.sampling.emit(
-            Delivery(held.lanes, held.events, times, periods[due], tickets), self._decode
-        )
+        samples = Delivery(held.lanes, held.events, times, periods[due], tickets)
+        self.sampling.emit(samples, self._decode)
         self._after_samples(held)
 
     def _decode(self, samples: Delivery) -> Details:

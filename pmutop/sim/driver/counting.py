@@ -12,7 +12,7 @@ from pmutop.sim.port import Bus, Reg
 
 
 def counter_mask(bits: int) -> int:
-    """Of a counter's value, as an int64 holds it."""
+    """The bits of a counter's value, as an int64 holds them."""
     return (1 << bits) - 1 if bits < 64 else -1
 
 
@@ -25,22 +25,29 @@ def select_of(event: Event, core: Core) -> int:
     """The event select register of a running event."""
     attr = event.attr
     select = event.config | port.SELECT_ENABLE
-    select |= (port.SELECT_USR * ("u" in attr.rings)) | (port.SELECT_OS * ("k" in attr.rings))
+    if "u" in attr.rings:
+        select |= port.SELECT_USR
+    if "k" in attr.rings:
+        select |= port.SELECT_OS
     if not attr.precise:
         return select | port.SELECT_INT
     # A PEBS counter does not interrupt; its buffer does.
-    return select | (port.SELECT_ADAPTIVE * (core.pebs is not None and core.pebs.format >= 4))
+    is_adaptive = core.pebs and core.pebs.format >= 4
+    return select | port.SELECT_ADAPTIVE if is_adaptive else select
 
 
 def fixed_bits_of(select: Ints) -> Ints:
-    """The same, as fixed counter 0's part of the fixed control register."""
+    """What a select asks for, as fixed counter 0's part of the fixed control register."""
     pairs = (
         (port.SELECT_OS, port.FIXED_OS),
         (port.SELECT_USR, port.FIXED_USR),
         (port.SELECT_INT, port.FIXED_PMI),
         (port.SELECT_ADAPTIVE, port.FIXED_ADAPTIVE),
     )
-    return sum((((select & bit) != 0) * fixed_bit for bit, fixed_bit in pairs), 0 * select)
+    bits = np.zeros_like(select)
+    for select_bit, fixed_bit in pairs:
+        bits[(select & select_bit) != 0] |= fixed_bit
+    return bits
 
 
 class Counting:
@@ -59,7 +66,7 @@ class Counting:
         context.period_left[:] = context.period
 
     def update(self, held: Assigned) -> None:
-        """Add what the counters have gained since `prev_count`."""
+        """Adds what the counters have gained since `prev_count`."""
         context = self._context
         while held.size:
             count = context.count[held.cells]
@@ -78,7 +85,7 @@ class Counting:
         self._context.period_left[cells] -= delta
 
     def preload(self, held: Assigned) -> Bools:
-        """Set each counter to overflow at the end of its period. True where one had ended."""
+        """Sets each counter to overflow at its period's end. Returns where a period had ended."""
         left, period = self._context.period_left[held.cells], self._context.period[held.cells]
         ended = left <= 0
         # Overshoot shortens the next period, unless a whole one was missed.
@@ -93,7 +100,9 @@ class Counting:
     def switch(self, held: Assigned, on: bool) -> None:
         is_gp = held.counters < FIXED_BASE
         if (gp := held.where(is_gp)).size:
-            selects = self.selects[gp.events] & ~(0 if on else port.SELECT_ENABLE)
+            selects = self.selects[gp.events]
+            if not on:
+                selects &= ~port.SELECT_ENABLE
             self._bus.write(gp.lanes, Reg.SELECT, selects, gp.counters)
         if (fixed := held.where(~is_gp)).size:
             shift = 4 * (fixed.counters - FIXED_BASE)

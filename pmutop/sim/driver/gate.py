@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from pmutop.base.arrays import Ints
+from pmutop.base.arrays import Ints, zeros
 from pmutop.chips.spec import Core
 from pmutop.sim.driver.context import Context
 from pmutop.sim.port import Bus, Reg
 
 
 class Gate:
-    """Through the global control and status registers."""
+    """Works through the global control and status registers."""
 
     def __init__(self, context: Context, core: Core, bus: Bus) -> None:
         self._context = context
@@ -23,7 +23,7 @@ class Gate:
 
     @contextmanager
     def stopped(self, lanes: Ints) -> Iterator[None]:
-        """Nests: an NMI that arrives while the PMU is stopped leaves it stopped."""
+        """These nest, so an NMI that arrives while the PMU is stopped leaves it stopped."""
         lanes = lanes[self._open[lanes]]
         self._open[lanes] = False
         self._switch(lanes, 0)
@@ -50,7 +50,7 @@ class NoGate(Gate):
         values = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
         # Every preload is negative, so a clear top bit means an overflow.
         overflowed = (values >> (self._core.bits - 1)) == 0
-        status = 0 * lanes
+        status = zeros(len(lanes))
         np.bitwise_or.at(status, lanes.searchsorted(held.lanes), overflowed << held.counters)
         return status
 

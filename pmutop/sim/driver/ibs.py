@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, ints, some
+from pmutop.base.arrays import Ints, ints, some, zeros
 from pmutop.chips.pmus import IBS_OP_COUNT_OPS
 from pmutop.chips.spec import Ibs
 from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
@@ -36,8 +36,8 @@ class IbsDriver:
         self.is_steady = len(context.events) == 1 and 0 < attr.period <= self._layout.largest
         self.is_steady &= not attr.freq
         # When ops are counted, random low bits keep the period from locking to a loop.
-        counts_ops = (self.selects & (IBS_OP_COUNT_OPS * self._is_op)) != 0
-        self._carried_bits = _RANDOM_BITS * counts_ops
+        counts_ops = self._is_op & ((self.selects & IBS_OP_COUNT_OPS) != 0)
+        self._carried_bits = np.where(counts_ops, _RANDOM_BITS, 0)
 
     def enter(self, lanes: Ints, held: Assigned) -> None:
         self.sampling.throttled[held.cells] = False
@@ -56,7 +56,7 @@ class IbsDriver:
         self._take_samples(self.context.held(lanes))
 
     def sweep(self, before: Ints, reads_earlier: int, reads_later: int) -> Ints:
-        """What `handle_nmi` would do at each NMI of this unit, while nothing else comes between.
+        """Does what `handle_nmi` would at each NMI of this unit, while nothing comes between.
 
         Within each NMI, the other drivers read their status before and after this one.
         Returns the lanes that had a tag.
@@ -70,9 +70,8 @@ class IbsDriver:
         lanes, times, tickets = self._bus.sweep_tags(self._layout.register, handler, before, most)
         if lanes.size:
             times, periods = times + sample_ns, context.period[lanes]
-            self.sampling.emit(
-                Delivery(lanes, 0 * lanes, times, periods, tickets), self._decode_tickets
-            )
+            samples = Delivery(lanes, zeros(len(lanes)), times, periods, tickets)
+            self.sampling.emit(samples, self._decode_tickets)
             np.add.at(context.count, lanes, periods - periods % _STEP)
             self.sampling.count_interrupts(lanes, times)
         return lanes
@@ -108,9 +107,8 @@ class IbsDriver:
     def _arm(self, held: Assigned, current: Ints | int) -> None:
         context, layout = self.context, self._layout
         left = context.period_left[held.cells]
-        left = context.period_left[held.cells] = np.where(
-            left < _STEP, context.period[held.cells], left
-        )
+        left = np.where(left < _STEP, context.period[held.cells], left)
+        context.period_left[held.cells] = left
         control = self.selects[held.events] | layout.pack_maximum(np.minimum(left, layout.largest))
         self._bus.write(held.lanes, layout.register, control | current)
 

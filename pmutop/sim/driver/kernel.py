@@ -35,10 +35,10 @@ class Kernel:
         self.drivers: dict[str, CoreDriver | IbsDriver] = {}
         self.multiplexers: dict[str, Multiplexer] = {}
         start_ns = int(bus.now(lanes)[0])
-        for name in filter(schedule.plans.__contains__, (core.pmu, *IBS_CONTROLS)):
-            context = Context(
-                schedule.pmus[name].events, schedule.plans[name], len(lanes), start_ns
-            )
+        for name in (core.pmu, *IBS_CONTROLS):
+            if not (plan := schedule.plans.get(name)):
+                continue
+            context = Context(schedule.pmus[name].events, plan, len(lanes), start_ns)
             with bus.instantly():
                 driver = (
                     IbsDriver(context, core.ibs, bus, settings)
@@ -70,9 +70,8 @@ class Kernel:
         if not (self._steady and self.may_sweep_samplers):
             return
         bus, lanes = self._bus, self._lanes
-        before = np.minimum(
-            np.minimum(self.next_timer(lanes), until_ns), bus.counters_quiet_until()
-        )
+        next_stop = np.minimum(self.next_timer(lanes), until_ns)
+        before = np.minimum(next_stop, bus.counters_quiet_until())
         while keep_going():
             has_moved = np.zeros(len(lanes), bool)
             for place, driver in self._steady:

@@ -1,11 +1,13 @@
 """Taking turns: at each tick, moves every lane to the plan's next placement."""
 
+import math
 from typing import Protocol
 
 import numpy as np
 
 from pmutop.base.arrays import Bools, Ints, ints, some, zeros
 from pmutop.base.units import NEVER
+from pmutop.readings.registers import FREE
 from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.port import Bus
 from pmutop.sim.settings import Settings
@@ -20,13 +22,19 @@ class Switchable(Protocol):
     selects: Ints  # by event
 
     def leave(self, lanes: Ints, held: Assigned, next_steps: Ints) -> None:
-        """Before the placement changes: stop `held`."""
+        """Stops `held`, before the placement changes."""
 
     def enter(self, lanes: Ints, held: Assigned) -> None:
-        """After it has changed: start `held`."""
+        """Starts `held`, after the placement has changed."""
 
 
 class Multiplexer:
+    """Rotates one PMU's events.
+
+    Ticks at which nothing happens but a change of counting events are swept: worked out many at
+    once, with the result that taking them one by one would have.
+    """
+
     def __init__(self, context: Context, pmu: Switchable, bus: Bus, settings: Settings) -> None:
         self._context = context
         self._pmu = pmu
@@ -36,7 +44,8 @@ class Multiplexer:
         plan = context.plan
         cycle = plan.holders[plan.loop_start :]
         self._changing: Bools = (cycle != cycle[0]).any(0)
-        swept = pmu.sweepable[cycle[:, self._changing]] | (cycle[:, self._changing] < 0)
+        changing = cycle[:, self._changing]
+        swept = pmu.sweepable[changing] | (changing == FREE)
         self._is_sweepable = swept.size > 0 and bool(swept.all())
         self.may_sweep = settings.sweep
 
@@ -46,28 +55,29 @@ class Multiplexer:
         return self._context.start_ns + (self.ticks[lanes] + 1) * self._tick_ns
 
     def rotate(self, lanes: Ints, horizon: Ints) -> None:
-        """The tick that is due, and as many more as can be taken at once up to `horizon`."""
+        """Takes the tick that is due, and as many more as can be swept up to `horizon`."""
         context, ticks = self._context, self.ticks[lanes]
         ticks_to_horizon = np.maximum((horizon - self.next_tick(lanes)) // self._tick_ns, 0)
         can_sweep = (ticks >= context.plan.loop_start) & (self._is_sweepable and self.may_sweep)
-        more = np.where(can_sweep, ticks_to_horizon, 0)
+        extra_ticks = np.where(can_sweep, ticks_to_horizon, 0)
+        sweeps = extra_ticks > 0
         next_steps = context.plan.step_at(ticks + 1)
         leaving = context.holders(lanes) != context.plan.holders[next_steps]
-        leaving[more > 0] = self._changing
+        leaving[sweeps] = self._changing
 
         held = context.held(lanes, chosen=leaving)
         self._pmu.leave(lanes, held, next_steps)
         context.time_running[held.cells] = context.running_time(held, self._bus.now(held.lanes))
         self.ticks[lanes] += 1
-        if some(more > 0):
-            self._sweep(lanes[more > 0], more[more > 0])
+        if some(sweeps):
+            self._sweep(lanes[sweeps], extra_ticks[sweeps])
         context.step[lanes] = context.plan.step_at(self.ticks[lanes])
         held = context.held(lanes, chosen=leaving)
         context.on_since[held.cells] = self._bus.now(held.lanes)
         self._pmu.enter(lanes, held)
 
     def _sweep(self, lanes: Ints, ticks: Ints) -> None:
-        """Run whole ticks on the changing counters, which are stopped before and after."""
+        """Runs whole ticks on the changing counters, which are stopped before and after."""
         while lanes.size:
             cells = len(lanes) * int(self._changing.sum())
             most = _LOCKSTEP_TICKS if self._in_lockstep(lanes, ticks) else _SWEEP_CELLS // cells
@@ -79,33 +89,43 @@ class Multiplexer:
             lanes, ticks = lanes[ticks > 0], ticks[ticks > 0]
 
     def _in_lockstep(self, lanes: Ints, ticks: Ints) -> bool:
-        return not any(
-            some(each != each[0]) for each in (ticks, self.ticks[lanes], self._bus.now(lanes))
-        )
+        """Whether all lanes have the same ticks ahead, so that one can stand for them all."""
+        by_lane = ticks, self.ticks[lanes], self._bus.now(lanes)
+        return not any(some(each != each[0]) for each in by_lane)
 
     def _try_sweep(self, lanes: Ints, ticks: Ints) -> bool:
+        """Does nothing, and returns False, if a counter would overflow within these ticks."""
         context, now = self._context, self._bus.now(lanes)
-        own = slice(1 if self._in_lockstep(lanes, ticks) else None)
-        numbers = self.ticks[lanes[own], None] + np.minimum(
-            np.arange(ticks.max() + 1), ticks[own, None]
-        )
-        edges = np.maximum(context.start_ns + numbers * self._tick_ns, now[own, None])
-        used, steps = np.unique(context.plan.step_at(numbers[:, :-1]), return_inverse=True)
-        steps, holders = steps.reshape(len(edges), -1), context.plan.holders[used].T[self._changing]
-        gains = self._bus.sweep(lanes, self._pmu.selects[holders], steps, edges)
-        cells = steps + holders.shape[1] * np.arange(len(steps))[:, None]
-        lengths = np.bincount(cells.ravel(), np.diff(edges).ravel(), holders.shape[1] * len(steps))
+        unlike = slice(1) if self._in_lockstep(lanes, ticks) else slice(None)
+        # [lane, tick]. A lane with fewer ticks than the others repeats its last, for no time.
+        ahead = np.minimum(np.arange(ticks.max() + 1), ticks[unlike, None])
+        numbers = self.ticks[lanes[unlike], None] + ahead
+        edges = np.maximum(context.start_ns + numbers * self._tick_ns, now[unlike, None])
+        counted, ran = self._gains(lanes, context.plan.step_at(numbers[:, :-1]), edges)
 
-        # [counter, step, event]: who is credited.
-        credit = (holders[..., None] == np.arange(len(context.events))).astype(float)
-        counted = ints(gains.reshape(holders.size, -1).T @ credit.reshape(holders.size, -1))
-        ran = ints(lengths.reshape(len(steps), -1) @ credit.sum(0))
-        left = context.by_lane(context.period_left).T
-        if some((counted > 0) & (counted >= left[lanes])):
+        period_left = context.by_lane(context.period_left).T
+        if some((counted > 0) & (counted >= period_left[lanes])):
             return False
-        left[lanes] -= counted
+        period_left[lanes] -= counted
         context.by_lane(context.count).T[lanes] += counted
         context.by_lane(context.time_running).T[lanes] += ran
         self.ticks[lanes] += ticks
         self._bus.spend(lanes, edges[:, -1] - now)
         return True
+
+    def _gains(self, lanes: Ints, steps_of_plan: Ints, edges: Ints) -> tuple[Ints, Ints]:
+        """What each event counts between these edges, and how long it runs, as [lane, event]."""
+        context = self._context
+        used_steps, steps = np.unique(steps_of_plan, return_inverse=True)
+        steps = steps.reshape(len(edges), -1)
+        holders = context.plan.holders[used_steps].T[self._changing]  # [counter, step]
+        is_holder = (holders[..., None] == np.arange(len(context.events))).astype(float)
+
+        gains = self._bus.sweep(lanes, self._pmu.selects[holders], steps, edges)
+        counted = gains.reshape(holders.size, -1).T @ is_holder.reshape(holders.size, -1)
+
+        shape = len(steps), len(used_steps)
+        cells = steps + len(used_steps) * np.arange(len(steps))[:, None]
+        time_in_step = np.bincount(cells.ravel(), np.diff(edges).ravel(), math.prod(shape))
+        ran = time_in_step.reshape(shape) @ is_holder.sum(0)
+        return ints(counted), ints(ran)

@@ -20,7 +20,9 @@ from pmutop.sim.port import Bus, PebsRecords, Reg
 def large_threshold(core: Core, record_bytes: int) -> int:
     """Leaves room for one more record from every counter while the interrupt is on its way."""
     assert core.pebs
-    reserve = core.gp_mask.bit_length() + core.fixed_mask.bit_length() * (core.pebs.format >= 4)
+    reserve = core.gp_mask.bit_length()
+    if core.pebs.format >= 4:
+        reserve += core.fixed_mask.bit_length()
     return port.pebs_buffer_bytes(core.pebs.format) - reserve * record_bytes
 
 
@@ -69,17 +71,13 @@ class PebsDriver:
     @classmethod
     def mode(cls, attr: Attr, core: Core, together: Sequence[Attr]) -> str:
         """Large PEBS needs every field of every event's samples, time too, to be in the record."""
-        large = (
-            core.pebs
-            and core.pebs.format >= 3
-            and all(
-                cls.reloads_itself(each, core) and not (each.call_graph or each.sample_read)
-                for each in together
-            )
-        )
-        return (
-            "large" if large else "auto-reload" if cls.reloads_itself(attr, core) else "single-shot"
-        )
+
+        def fits_a_record(each: Attr) -> bool:
+            return cls.reloads_itself(each, core) and not (each.call_graph or each.sample_read)
+
+        if core.pebs and core.pebs.format >= 3 and all(map(fits_a_record, together)):
+            return "large"
+        return "auto-reload" if cls.reloads_itself(attr, core) else "single-shot"
 
     def enabled(self, lanes: Ints) -> Ints:
         """Each lane's mask of PEBS counters."""
@@ -98,7 +96,7 @@ class PebsDriver:
             self.drain(changing)
 
     def configure(self, lanes: Ints) -> None:
-        """Load the setup of the present placement."""
+        """Loads the setup of the present placement."""
         setup = self._setup_of_step[self._context.step[lanes]]
         if not some(changed := setup != self._loaded[lanes]):
             return
@@ -111,7 +109,7 @@ class PebsDriver:
         self._bus.write(held.lanes, Reg.DS_RESET, self.reset_values(held), held.counters)
 
     def reset_values(self, held: Assigned) -> Ints:
-        """In single-shot mode it is 0, and the handler preloads the counter."""
+        """What a record reloads each counter with. In single-shot mode the handler does that."""
         reset = -self._context.period[held.cells] & counter_mask(self._counting.bits)
         return np.where(self.reloads[held.events], reset, 0)
 
@@ -120,7 +118,7 @@ class PebsDriver:
         return (1 << self.counter_mask.bit_length()) - 1
 
     def drain(self, lanes: Ints) -> Assigned:
-        """Empty the buffers, with the PMU stopped. Returns the events that had records."""
+        """Empties the buffers, with the PMU stopped. Returns the events that had records."""
         context = self._context
         index = self._bus.read(lanes, Reg.DS_INDEX)
         held = context.held(lanes, self.is_precise)
@@ -141,7 +139,7 @@ class PebsDriver:
         return held.where(records > 0)
 
     def deliver(self, held: Assigned, found: PebsRecords) -> Ints:
-        """Emit counter by counter, so not in time order. Returns the records of each event."""
+        """Emits counter by counter, so not in time order. Returns each event's count of records."""
         status = self._owners(found)
         if self.format < 3:  # the record has no time
             found = found._replace(times=self._bus.now(found.lanes))
@@ -159,13 +157,9 @@ class PebsDriver:
                 collided = np.bitwise_count(status[is_own]) > 1
                 np.add.at(self._sampling.lost, held.events[places[collided]], 1)
                 own, places = own.where(~collided), places[~collided]
-            events, periods = (
-                held.events.take(places),
-                self._context.period[held.cells].take(places),
-            )
-            self._sampling.emit(
-                Delivery(own.lanes, events, own.times, periods, own.tickets), self._decode
-            )
+            periods = self._context.period[held.cells].take(places)
+            samples = Delivery(own.lanes, held.events.take(places), own.times, periods, own.tickets)
+            self._sampling.emit(samples, self._decode)
         return records
 
     def _decode(self, samples: Delivery) -> Details:
@@ -192,9 +186,8 @@ class PebsDriver:
         raw = self._bus.read(held.lanes, Reg.COUNTER, held.counters)
         now = sign_extended(raw, counting.bits)
         prev = sign_extended(counting.prev_count[held.cells], counting.bits)
-        context.count[held.cells] += np.maximum(
-            now - prev + records * context.period[held.cells], 0
-        )
+        gained = now - prev + records * context.period[held.cells]
+        context.count[held.cells] += np.maximum(gained, 0)
         context.period_left[held.cells] = -now
         counting.prev_count[held.cells] = raw
 
@@ -203,11 +196,12 @@ class PebsDriver:
         bits, config = 1 << self._context.plan.counters, 0
         attrs = [self._context.events[number].attr for number in holders[holders >= 0]]
         timing = int(bits[self._timed[holders]].sum())
-        if self.format >= 4:
-            config = port.PEBS_MEMORY * bool(timing)
-            config |= port.PEBS_REGISTERS * any(attr.precise == 1 for attr in attrs)  # for the IP
+        if self.format >= 4 and timing:
+            config |= port.PEBS_MEMORY
+        if self.format >= 4 and any(attr.precise == 1 for attr in attrs):
+            config |= port.PEBS_REGISTERS  # for the IP
         size = int(port.pebs_record_bytes(self.format, ints(config)))
         large = attrs and self.mode(attrs[0], self._core, attrs) == "large"
         threshold = large_threshold(self._core, size) if large else size
-        timing = timing << 32 if self.format < 4 else 0
+        timing = (timing << 32) if self.format < 4 else 0
         return int(bits[holders >= 0].sum()), timing, config, threshold

@@ -13,6 +13,8 @@ from pmutop.sim.settings import Settings
 
 
 class Delivery(NamedTuple):
+    """Samples as a handler finds them, before their details are worked out."""
+
     lanes: Ints
     events: Ints
     times: Ints
@@ -55,9 +57,10 @@ class Sampling:
         return self._tick_after(self._bus.now(lanes))
 
     def throttle(self, held: Assigned) -> Bools:
-        """Count one interrupt each. True where it reaches the limit and must stop the event."""
+        """Counts one interrupt for each event. Returns which have reached the limit."""
         tick = self.tick_after(held.lanes)
-        interrupts = self._interrupts[held.cells] * (self._tick[held.cells] == tick) + 1
+        is_same_tick = self._tick[held.cells] == tick
+        interrupts = np.where(is_same_tick, self._interrupts[held.cells] + 1, 1)
         self._tick[held.cells], self._interrupts[held.cells] = tick, interrupts
         over: Bools = interrupts >= self._most_interrupts
         if some(over):
@@ -67,11 +70,11 @@ class Sampling:
         return over
 
     def interrupts_to_spare(self) -> int:
-        """So many more can throttle no event."""
+        """How many more interrupts each event can take without being throttled."""
         return self._most_interrupts - 1 - int(self._interrupts.max())
 
     def count_interrupts(self, cells: Ints, times: Ints) -> None:
-        """Past ones that were to spare, in the order of time."""
+        """Counts interrupts that a sweep took, which come in the order of time."""
         ticks = self._tick_after(times)
         self._interrupts[cells] *= self._tick[cells] == ticks
         self._tick[cells] = ticks
@@ -84,18 +87,14 @@ class Sampling:
         return held.where(self.throttled[held.cells])
 
     def retune(self, held: Assigned) -> None:
-        """Move each period an eighth of the way to what the latest rate calls for."""
+        """Moves each period an eighth of the way to what the latest rate calls for."""
         if not self.any_by_frequency:
             return
         context, held = self._context, held.among(self.by_frequency)
-        count, time = (
-            context.count[held.cells],
-            context.running_time(held, self._bus.now(held.lanes)),
-        )
-        counted, elapsed = (
-            count - self._tuned_count[held.cells],
-            time - self._tuned_time[held.cells],
-        )
+        count = context.count[held.cells]
+        time = context.running_time(held, self._bus.now(held.lanes))
+        counted = count - self._tuned_count[held.cells]
+        elapsed = time - self._tuned_time[held.cells]
         known = (counted > 0) & (elapsed > 0)
         cells, freq = held.cells[known], self._freq[held.events[known]]
         target = (counted[known] / elapsed[known] * SECOND / freq).astype(np.int64)

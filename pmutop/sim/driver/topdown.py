@@ -59,7 +59,9 @@ class TopDownDriver:
         return members
 
     def _value(self, members: Assigned, slots: Ints, metrics: Ints) -> Ints:
-        byte = (metrics >> (8 * np.maximum(members.counters - METRIC_BASE, 0))) & 0xFF
+        """The slots that the two registers stand for, for each member."""
+        byte_number = np.maximum(members.counters - METRIC_BASE, 0)
+        byte = (metrics >> (8 * byte_number)) & 0xFF
         return np.where(members.counters == SLOTS_COUNTER, slots, self.metric_slots(slots, byte))
 
     def _write(self, lanes: Ints, slots: Ints | int, metrics: Ints | int) -> None:

@@ -53,7 +53,8 @@ class BoxDriver(ABC):
         if self._updated_ns is None:
             return
         is_whole = self.running == self._all_events
-        now, on = self._read(time_ns), slice(None) if is_whole else self.running
+        on = slice(None) if is_whole else self.running  # a slice is the faster
+        now = self._read(time_ns)
         self.count[on] += wrapped_delta(now, self.prev_count[on], self.bits)
         self.prev_count[on] = now
         self.time_enabled += time_ns - self._updated_ns
@@ -107,10 +108,8 @@ class ProgrammableDriver(BoxDriver):
 
     def _switch_on(self, time_ns: int) -> None:
         holders = self._plan.holders[self._plan.step_at(ints(self._ticks))]
-        self.running, self.counters = (
-            holders[holders >= 0].tolist(),
-            self._plan.counters[holders >= 0].tolist(),
-        )
+        self.running = holders[holders >= 0].tolist()
+        self.counters = self._plan.counters[holders >= 0].tolist()
         for event, counter in zip(self.running, self.counters, strict=True):
             self.bus.select(self.pmu, counter, self.events[event].config | SELECT_ENABLE, time_ns)
 

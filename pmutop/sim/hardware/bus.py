@@ -33,6 +33,8 @@ class _Unit(Protocol):
 
 
 class CoreBus:
+    """The hardware's side of `Bus`, whose docstrings say what each method does."""
+
     def __init__(
         self,
         core: Core,
@@ -154,7 +156,7 @@ class CoreBus:
         return wake
 
     def run_round(self, lanes: Ints, goal: Ints) -> None:
-        """Move each lane to its goal or its next NMI, and call the handler once for all NMIs."""
+        """Moves each lane to its goal or its next NMI, and calls the handler once for all NMIs."""
         wake, clocks = self.quiet_until(lanes), self._clocks
         clocks.now[lanes] = np.maximum(clocks.now[lanes], np.minimum(wake, goal))
         if not some(woken := wake <= clocks.now[lanes]):

@@ -25,7 +25,11 @@ _FAR_NS = 1_200_000_000
 
 
 class Counters:
-    """Matrices are [lane, place]: the GP counters, the fixed ones, then the hidden metrics."""
+    """The counters of every lane.
+
+    Matrices are [lane, place]. The places are the GP counters, the fixed ones, and then the hidden
+    counters behind PERF_METRICS.
+    """
 
     def __init__(
         self, core: Core, workload: Workload, decoder: Decoder, clocks: Clocks, pebs: type[PebsUnit]
@@ -48,10 +52,8 @@ class Counters:
         self._overflow = zeros(TICKET_FIELDS, lanes * places)  # the last one's ticket
         plain = (Reg.FIXED_CONTROL, Reg.GLOBAL_CONTROL, Reg.GLOBAL_STATUS, Reg.LOAD_LATENCY)
         self._plain = {register: zeros(lanes) for register in plain}
-        self._control, self._status = (
-            self._plain[Reg.GLOBAL_CONTROL],
-            self._plain[Reg.GLOBAL_STATUS],
-        )
+        self._control = self._plain[Reg.GLOBAL_CONTROL]
+        self._status = self._plain[Reg.GLOBAL_STATUS]
         self._control[:] = 0 if core.global_registers else core.global_mask
         self._is_on: Bools = self._control != 0
         self._slots_was_used = False
@@ -88,7 +90,7 @@ class Counters:
             self._status[lanes] &= ~values
         elif register is Reg.PERF_METRICS:
             slots = self._value[lanes, self._place[SLOTS_COUNTER]]
-            hidden = unpack_metrics(0 * slots + values, slots, self._core.metrics)
+            hidden = unpack_metrics(np.broadcast_to(values, slots.shape), slots, self._core.metrics)
             self._value[lanes, self._metrics] = hidden
         elif register is Reg.GLOBAL_CONTROL:
             self._control[lanes], self._is_on[lanes] = values, values != 0
@@ -117,9 +119,8 @@ class Counters:
         # One uniform number gives two: how far the stall has come, and how long this NMI takes.
         in_stall, slowness = np.divmod(cause.luck * _LUCK_STEPS, 1)
         delay_cycles = NMI_DELAY_NS * self._core.ghz * (0.5 + slowness)
-        stalling = symbols.site_after(
-            functions, cause.sites, in_stall / _LUCK_STEPS, delay_cycles * ipc
-        )
+        skid = delay_cycles * ipc
+        stalling = symbols.site_after(functions, cause.sites, in_stall / _LUCK_STEPS, skid)
         # An interrupt waits for the instruction under way to retire, and reports the next.
         return symbols.address(functions, stalling + 1)
 
@@ -128,7 +129,7 @@ class Counters:
         self._wake[:] = _UNKNOWN
 
     def wake_at(self, lanes: Ints) -> Ints:
-        """No NMI comes from here before this time."""
+        """For each lane, a time before which these counters raise no NMI."""
         wake = self._wake[lanes]
         if some(stale := wake <= self._counted_to[lanes]):
             unknown = distinct(lanes[stale])
@@ -144,6 +145,7 @@ class Counters:
             self._count(distinct(lanes[behind]))
 
     def _count(self, lanes: Ints) -> None:
+        """Adds what has happened since each lane was last counted, overflows and records too."""
         columns, now = self._running_columns(lanes), self._clocks.now[lanes]
         times = np.array([self._counted_to[lanes], now])[..., None]
         self._counted_to[lanes] = now
@@ -155,14 +157,14 @@ class Counters:
         overflowed: Bools = gained >= room
         if self.pebs and (precise := self.pebs.enabled(lanes)) is not None:
             overflowed &= ~precise
-            at = (precise & (gained > 0)).nonzero()
-            if at[0].size:
-                progress = Progress(lanes[at[0]], at[1], columns[at], before[at], gained[at])
-                self._value[progress.lanes, at[1]] = self.pebs.advance(progress, value[at])
+            rows, places = at = (precise & (gained > 0)).nonzero()
+            if rows.size:
+                progress = Progress(lanes[rows], places, columns[at], before[at], gained[at])
+                self._value[progress.lanes, places] = self.pebs.advance(progress, value[at])
         if some(overflowed):
-            at = overflowed.nonzero()
+            rows, places = at = overflowed.nonzero()
             halfway = value[at] + room[at] < self._span
-            self._note_overflow(lanes[at[0]], at[1], columns[at], before[at] + room[at], halfway)
+            self._note_overflow(lanes[rows], places, columns[at], before[at] + room[at], halfway)
 
     def _note_overflow(
         self, lanes: Ints, places: Ints, columns: Ints, ordinals: Ints, halfway: Bools
@@ -177,12 +179,13 @@ class Counters:
         self._clocks.raise_nmi(lanes[interrupts], times[interrupts])
 
     def _room(self, value: Ints) -> Ints:
-        """Events until each counter sets a status bit."""
+        """The number of events until each counter sets a status bit."""
         room = self._span - value
         if self._core.metrics and self._slots_was_used:
             # The metrics interrupt comes halfway to the wrap of SLOTS, while it can still be read.
             slots = room[:, self._place[SLOTS_COUNTER]]
-            slots -= (slots > self._span // 2) * (self._span // 2)
+            half = self._span // 2
+            slots[slots > half] -= half
         return room
 
     def _predict(self, lanes: Ints) -> Ints:
@@ -197,9 +200,9 @@ class Counters:
             precise &= columns != 0
             needed = np.where(precise, self.pebs.events_to_threshold(lanes, value, precise), needed)
             interrupts |= precise
-        at = (interrupts & (columns != 0)).nonzero()
-        tally, owners, columns = self._workload.tally, lanes[at[0]], columns[at]
-        now, needed = self._counted_to[owners], needed[at]
+        rows, _ = at = (interrupts & (columns != 0)).nonzero()
+        owners, columns, needed = lanes[rows], columns[at], needed[at]
+        tally, now = self._workload.tally, self._counted_to[owners]
         # Even at its peak rate every event is usually far off, and then that bound will do.
         soonest = np.minimum((needed - 1) / tally.peak[columns] * 0.999, NEVER // 2)
         times = now + soonest.astype(np.int64)
@@ -207,7 +210,7 @@ class Counters:
             owners, columns = owners[near], columns[near]
             ordinals = tally.count(owners, columns, now[near]) + needed[near]
             times[near] = tally.time_of(owners, columns, ordinals)
-        np.minimum.at(wake, at[0], times)
+        np.minimum.at(wake, rows, times)
         return wake + NMI_DELAY_NS
 
     def _running_columns(self, lanes: Ints) -> Ints:
@@ -217,6 +220,7 @@ class Counters:
         return columns
 
     def _rewire(self, lanes: Ints) -> None:
+        """Connects each counter to the workload's column that its select names."""
         thresholds = self._plain[Reg.LOAD_LATENCY][lanes, None]
         self._column[lanes] = self._decoder.columns(self._select.take(lanes, 0), thresholds)
 
@@ -224,12 +228,13 @@ class Counters:
         """A fixed counter is a GP counter whose select is wired to its four control bits."""
         for number, codes in self._core.fixed.items():
             bits = self._plain[Reg.FIXED_CONTROL][lanes] >> (4 * number)
-            user, kernel = ((bits >> 1) & 1) * port.SELECT_USR, (bits & 1) * port.SELECT_OS
+            user = np.where(bits & port.FIXED_USR, port.SELECT_USR, 0)
+            kernel = np.where(bits & port.FIXED_OS, port.SELECT_OS, 0)
+            interrupt = np.where(bits & port.FIXED_PMI, port.SELECT_INT, 0)
             rings = user | kernel | port.SELECT_ENABLE
-            interrupt = ((bits >> 3) & 1) * port.SELECT_INT
             self._select[lanes, self._place[FIXED_BASE + number]] = codes[0] | rings | interrupt
             if FIXED_BASE + number == SLOTS_COUNTER:
-                self._slots_was_used |= some((bits & 3) != 0)
+                self._slots_was_used |= some((user | kernel) != 0)
                 codes_of_metrics = METRIC_CODE + (np.arange(self._core.metrics) << 8)
                 self._select[lanes, self._metrics] = rings[:, None] | codes_of_metrics
 

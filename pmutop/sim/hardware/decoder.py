@@ -9,6 +9,7 @@ from pmutop.sim.workload.cpus import Workload
 from pmutop.sim.workload.tally import SILENT
 
 _THRESHOLD_SHIFT = 48  # above every field of a select
+_RING_BITS = {"u": SELECT_USR, "k": SELECT_OS}
 _LAST_KEY = (1 << 63) - 1
 
 
@@ -21,7 +22,7 @@ class Decoder:
         self._keys, self._columns = ints([_LAST_KEY]), ints([SILENT])
 
     def columns(self, selects: Ints, thresholds: Ints | int = 0) -> Ints:
-        """`thresholds` is the load latency register."""
+        """The column of each select. `thresholds` is the load latency register."""
         keys = (selects & self._mask) | (thresholds << _THRESHOLD_SHIFT)
         places = self._keys.searchsorted(keys)
         if some(new := self._keys[places] != keys):
@@ -35,5 +36,5 @@ class Decoder:
         event = self._meanings.find(select)
         if not event or not select & SELECT_ENABLE:
             return SILENT
-        rings = "u" * bool(select & SELECT_USR) + "k" * bool(select & SELECT_OS)
+        rings = "".join(ring for ring, bit in _RING_BITS.items() if select & bit)
         return self._workload.column(event.signal, rings, threshold & 0xFFFF)

@@ -74,10 +74,8 @@ class IbsUnit(ABC):
         lanes = lanes[(self._control[lanes] & self._layout.enable) != 0]
         if lanes.size:
             control = self._control[lanes]
-            self._column[lanes], self._maximum[lanes] = (
-                self._columns(control),
-                self._layout.maximum(control),
-            )
+            self._column[lanes] = self._columns(control)
+            self._maximum[lanes] = self._layout.maximum(control)
             self._modes_used |= int(np.bitwise_or.reduce(control))
             self._arm(lanes, self._clocks.now[lanes], self._layout.current(control))
 
@@ -114,7 +112,8 @@ class IbsUnit(ABC):
                 latest_due[lanes[early]] = 0
         if not rounds:
             return _NO_TAGS
-        lanes, times, tickets = tags = joined(rounds)  # of a lane's values, the last one stays
+        tags = joined(rounds)
+        lanes, times, tickets = tags  # where a lane comes several times, its last value is kept
         now[lanes] = times + handler.whole_ns
         self._note_taken(lanes, tickets, tickets[TRAITS] & handler.carried_bits)
         return tags
@@ -148,9 +147,8 @@ class IbsUnit(ABC):
         so_far = tally.count(lanes, columns, times)
         if self._modes_used & self.random_start_bit:
             luck = uniforms(self._key, self._workload.cpus[lanes], so_far)
-            counts = counts + ints(16 * luck) * (
-                (self._control[lanes] & self.random_start_bit) != 0
-            )
+            is_random = (self._control[lanes] & self.random_start_bit) != 0
+            counts = counts + np.where(is_random, ints(16 * luck), 0)
         tags = so_far + np.maximum(self._maximum[lanes] - counts, 1)
         if self._may_discard or self._clocks.watcher:
             self._armed_at[lanes], self._tags_seen[lanes], self._next_tag[lanes] = so_far, 0, tags
@@ -161,7 +159,7 @@ class IbsUnit(ABC):
             self._coming[ORDINAL][lanes] = self._tags[:, 0][lanes] = tags
 
     def _look_ahead(self, lanes: Ints) -> None:
-        """For the next tag that is kept."""
+        """Goes through a batch of the coming tags, for the first that is kept."""
         control, columns = self._control[lanes], self._column[lanes]
         filtered = (control & self._layout.l3_only) != 0
         batch = _FILTERED_BATCH if some(filtered) else _PLAIN_BATCH
@@ -191,7 +189,7 @@ class IbsUnit(ABC):
             restarts.ravel()[chosen] * self.keeps_restart,
         )
 
-        if watcher := self._clocks.watcher:  # it holds back what has yet to happen
+        if watcher := self._clocks.watcher:  # which holds back what has yet to happen
             register = self._layout.register
             for place in (lanes == watcher.lane).nonzero()[0].tolist():
                 reached = np.arange(place * batch, chosen[place] + 1)
@@ -203,7 +201,7 @@ class IbsUnit(ABC):
         """[lane, tag]: the count after each of the coming tags."""
         numbers = self._tags_seen[lanes][:, None] + np.arange(batch)
         if not some(randomised := (control & self.random_restart_bits) != 0):
-            return 0 * numbers
+            return np.zeros_like(numbers)
         key = self._key + self._armed_at[lanes][:, None] * 0x10001
         luck = uniforms(key, self._workload.cpus[lanes][:, None], numbers)
         return ints((1 + self.highest_restart * luck) * randomised[:, None])
@@ -222,7 +220,7 @@ class IbsUnit(ABC):
 
     @abstractmethod
     def _columns(self, control: Ints) -> Ints:
-        """What is counted."""
+        """The workload's column that each control register counts."""
 
     @abstractmethod
     def _results(self, tag: Occurrences) -> list[Ints]:
@@ -249,7 +247,7 @@ class IbsOp(IbsUnit):
         data3 = ((tag.levels >= 0) * port.IBS_OP_LOAD) | ((tag.levels >= _LFB) * l1_miss)
         data3 |= (tag.levels >= _L3) * port.IBS_OP_L2_MISS
         data2 = sources[tag.levels] | ((tag.levels == _REMOTE) * port.IBS_OP_REMOTE)
-        return [0 * data2, data2, data3]
+        return [np.zeros_like(data2), data2, data3]
 
 
 class IbsFetch(IbsUnit):

@@ -63,11 +63,11 @@ class PebsUnit:
     ) -> None:
         assert core.pebs
         self._format = core.pebs.format
-        self._source_codes = ints(
-            [core.pebs.sources.get(level, 0) for level in (*MEMORY_LEVELS, "")]
-        )
+        levels = (*MEMORY_LEVELS, "")  # the last is for NO_LEVEL
+        self._source_codes = ints([core.pebs.sources.get(level, 0) for level in levels])
         # Before format 4 the fixed counters have no PEBS, and the upper enable bits mean latency.
-        self._bit = (1 << index) * (index < (METRIC_BASE if self._format >= 4 else FIXED_BASE))
+        has_pebs = index < (METRIC_BASE if self._format >= 4 else FIXED_BASE)
+        self._bit = np.where(has_pebs, 1 << index, 0)
         self._window_ns = _SHADOW_CYCLES / core.ghz
         self.late_chance = core.pebs.late_chance
         self._shadowed = (self._bit & core.pebs.shadowless_mask) == 0
@@ -108,7 +108,7 @@ class PebsUnit:
             self._reset[lanes, places] = values
 
     def records(self, lanes: Ints) -> PebsRecords:
-        """At least one of the lanes has some."""
+        """Takes the records out of these lanes' buffers, of which at least one has some."""
         if self._runs:
             self._buffer.append(self._written(joined(self._runs)))
         written = joined(self._buffer)
@@ -138,7 +138,7 @@ class PebsUnit:
         return PebsFields(*ips, sources, latencies)
 
     def enabled(self, lanes: Ints) -> Bools | None:
-        """[lane, place], or None if PEBS is off on every lane."""
+        """Where PEBS is on, as [lane, place]; None if it is on nowhere."""
         return None if self._enabled is None else self._enabled.take(lanes, 0)
 
     def events_to_threshold(self, lanes: Ints, value: Ints, running: Bools) -> Ints:
@@ -153,7 +153,7 @@ class PebsUnit:
         return needed
 
     def advance(self, progress: Progress, value: Ints) -> Ints:
-        """Write the records that are due, and return the counters' new values."""
+        """Writes the records that are due, and returns the counters' new values."""
         at = progress.lanes, progress.places
         # The event that overflows only arms, so a record costs one event more than the period.
         first = np.where(self.armed[at], 1, self._span + 1 - value)
@@ -182,11 +182,8 @@ class PebsUnit:
         tickets[TRAITS] = self._shadowed[places] * _IS_SHADOWED + timed * _IS_TIMED
         owners = lanes
         if some(counts > 1):
-            owners, places, tickets = (
-                lanes.repeat(counts),
-                places.repeat(counts),
-                tickets.repeat(counts, 1),
-            )
+            owners, places = lanes.repeat(counts), places.repeat(counts)
+            tickets = tickets.repeat(counts, 1)
             tickets[ORDINAL] += ranks(counts) * strides.repeat(counts)
         tally = self.workload.tally
         if len(owners) < _WORTH_CUTTING_RUNS:
@@ -196,7 +193,7 @@ class PebsUnit:
         return Written(owners, times, places, tickets)
 
     def _store(self, runs: Runs) -> None:
-        """They come lane by lane."""
+        """Adds records, which come lane by lane, to the buffers."""
         index, size, watcher = self._plain[Reg.DS_INDEX], self._record_bytes, self._clocks.watcher
         counts = np.bincount(runs.lanes, runs.counts, len(index)).astype(np.int64)
         ends = index + counts * size
@@ -219,7 +216,7 @@ class PebsUnit:
         index[:] = np.minimum(ends, self._maximum // size * size)
 
     def _pass_threshold(self, written: Written, slots: Ints) -> Written:
-        """Raise the interrupt at the right record's time. A full buffer drops the rest silently."""
+        """Raises the interrupt at the right record's time. A full buffer drops the rest."""
         watcher, ends = self._clocks.watcher, (slots + 1) * self._record_bytes[written.lanes]
         if some(dropped := ends > self._maximum):
             if watcher:
@@ -236,7 +233,7 @@ class PebsUnit:
             lanes, times, counters = reached.lanes, reached.times, self._index[reached.places]
             watcher.happened(Action.THRESHOLD, lanes, times, counters)
             if some(late := due != times):
-                delays = ((due - times) * (due < NEVER))[late]
+                delays = np.where(due < NEVER, due - times, 0)[late]
                 watcher.happened(Action.LATE, lanes[late], times[late], counters[late], delays)
         return written
 
@@ -244,9 +241,8 @@ class PebsUnit:
         """Counters that are armed at the same moment share one record, whose status names both."""
         if not some(records.lanes[1:] <= records.lanes[:-1]):  # one a lane, and in order
             return records
-        lanes, times, status, _ = records = records.where(
-            np.lexsort((records.times, records.lanes))
-        )
+        records = records.where(np.lexsort((records.times, records.lanes)))
+        lanes, times, status, _ = records
         is_own = np.ones(len(lanes), bool)
         is_own[1:] = (times[1:] - times[:-1] > self._window_ns) | (lanes[1:] != lanes[:-1])
         is_own[1:] |= status[1:] == status[:-1]

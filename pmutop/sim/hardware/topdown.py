@@ -16,13 +16,16 @@ def pack_metrics(slots: Ints) -> Ints:
     fractions, remainders = np.divmod(slots * 255, np.maximum(total, 1))
     level1 = fractions[:, :4]
     rank = (-remainders[:, :4]).argsort(1, kind="stable").argsort(1)
-    level1 += (rank < 255 - level1.sum(1, keepdims=True)) & (total > 0)
+    missing = 255 - level1.sum(1, keepdims=True)
+    level1 += (rank < missing) & (total > 0)
     if slots.shape[1] > 4:
-        fractions[:, 4:] = np.minimum(fractions[:, 4:] + (2 * remainders[:, 4:] >= total), level1)
+        rounds_up = 2 * remainders[:, 4:] >= total
+        fractions[:, 4:] = np.minimum(fractions[:, 4:] + rounds_up, level1)
     packed: Ints = (fractions << _SHIFTS[: slots.shape[1]]).sum(1)
     return packed
 
 
 def unpack_metrics(register: Ints, slots: Ints, metrics: int) -> Ints:
     """The hidden counts after a write. What the bytes rounded away is gone."""
-    return ((register[:, None] >> _SHIFTS[:metrics]) & 0xFF) * slots[:, None] // 255
+    fractions = (register[:, None] >> _SHIFTS[:metrics]) & 0xFF
+    return fractions * slots[:, None] // 255

@@ -8,6 +8,8 @@ from pmutop.sim.port import SELECT_ENABLE
 from pmutop.sim.workload.keyed import stream_key, uniforms
 from pmutop.sim.workload.traffic import Traffic
 
+_OFF = -1  # in place of the config of a counter that is stopped
+
 
 class UncoreCounters:
     def __init__(self, chip: Chip, traffic: Traffic, seed: int) -> None:
@@ -31,11 +33,11 @@ class UncoreCounters:
         return self._free_offsets[pmu, config] + self._so_far(pmu, config, time_ns)
 
     def read(self, pmu: str, counter: int, time_ns: int) -> Ints:
-        config, offset = self._programmed.get((pmu, counter), (-1, zeros(1)))
+        config, offset = self._programmed.get((pmu, counter), (_OFF, zeros(1)))
         return (offset + self._so_far(pmu, config, time_ns)) & self._box_named(pmu)[0].mask
 
     def select(self, pmu: str, counter: int, select: int, time_ns: int) -> None:
-        config = select & ~SELECT_ENABLE if select & SELECT_ENABLE else -1
+        config = (select & ~SELECT_ENABLE) if select & SELECT_ENABLE else _OFF
         offset = self.read(pmu, counter, time_ns) - self._so_far(pmu, config, time_ns)
         self._programmed[pmu, counter] = config, offset
 
@@ -43,4 +45,4 @@ class UncoreCounters:
         uncore, box = self._box_named(pmu)
         if event := uncore.event(config):
             return self._traffic.count(uncore, box, event, time_ns)
-        return 0 * self._traffic.sockets
+        return zeros(len(self._traffic.sockets))

@@ -24,7 +24,7 @@ FOR_PICTURE: dict[Picture | None, tuple[Action, ...]] = {
 
 
 class Logbook:
-    """It keeps at most so many entries of an interval: the latest, and says so."""
+    """Keeps the latest entries of an interval, up to a limit, and says how many it left out."""
 
     def __init__(self, cpu: int, wanted: Collection[Action], most: int) -> None:
         self.cpu = cpu
@@ -57,7 +57,7 @@ class Logbook:
         self._note_added(register, max(times))
 
     def cancel(self, register: str, after_ns: int) -> None:
-        """What a unit was going to do, it no longer will."""
+        """Removes what a unit was going to do after a time, and no longer will."""
         if self._latest_ns.pop(register, 0) > after_ns:
             self.entries = [
                 each
@@ -66,7 +66,7 @@ class Logbook:
             ]
 
     def take(self, now_ns: int) -> tuple[LogEntry, ...]:
-        """In the order of time. Hardware is worked out late, and IBS ahead of time."""
+        """The entries up to now, sorted, since hardware is worked out late and IBS early."""
         to_come = [each for each in self.entries if each.time_ns > now_ns]
         self.entries = [each for each in self.entries if each.time_ns <= now_ns]
         self._trim()

@@ -31,7 +31,7 @@ class _DriverState:
         self._seen = self._look()
 
     def changes(self) -> Iterator[tuple[Action, int, int]]:
-        """Each with its row and its value."""
+        """What has changed since the last call, each with its row and its value."""
         if (now := self._look()) == self._seen:
             return
         (old_counts, were_throttled, were_on), self._seen = self._seen, now
@@ -45,10 +45,8 @@ class _DriverState:
                 yield Action.ON if event in on else Action.OFF, row, 0
 
     def row_on(self, counter: int) -> int:
-        holders = dict(
-            zip(self.driver.context.plan.counters.tolist(), self._holders(), strict=True)
-        )
-        event = holders.get(counter, -1)
+        counters = self.driver.context.plan.counters.tolist()
+        event = self._holders()[counters.index(counter)] if counter in counters else -1
         return self.rows[event] if event >= 0 else NO_ROW
 
     def _holders(self) -> list[int]:
@@ -106,9 +104,11 @@ class CoreLog:
         if action not in self._book.wanted:
             return
         own = (lanes == self.lane).nonzero()[0]
+        if not own.size:
+            return
         register = where if isinstance(where, Reg) else Reg.COUNTER
         counters = [None] if isinstance(where, Reg) else dict.fromkeys(where[own].tolist())
-        for counter in counters if own.size else ():
+        for counter in counters:
             at = own if isinstance(where, Reg) else own[where[own] == counter]
             self._book.add_of_hardware(
                 action,
@@ -128,11 +128,8 @@ class CoreLog:
         for status in statuses:
             self._add(Action.STATUS, value=status)
         if statuses and driver.pebs.format < 4:
-            self._add(
-                Action.SCAN,
-                register=hex(driver.pebs.counter_mask),
-                value=driver.pebs.scanned_bits(),
-            )
+            mask = hex(driver.pebs.counter_mask)
+            self._add(Action.SCAN, register=mask, value=driver.pebs.scanned_bits())
 
     @contextmanager
     def inside(self, origin: Origin, lanes: Ints) -> Iterator[None]:
@@ -143,8 +140,8 @@ class CoreLog:
         self._origins.append(origin)
         self._add(Action.BEGIN)
         yield
-        for row, event in enumerate(self._setup.events if origin is Origin.TIMER else ()):
-            if event.status is Status.NOT_COUNTED:
+        for row, event in enumerate(self._setup.events):
+            if origin is Origin.TIMER and event.status is Status.NOT_COUNTED:
                 self._add(Action.WAIT, row)
         self._add(Action.END)
         self._origins.pop()
@@ -156,12 +153,14 @@ class CoreLog:
             turns = self._cluster.workload.main_symbols(self._logged_to_ns, until_ns)
             for time_ns, symbol in turns:
                 self._book.add(time_ns, Origin.HARDWARE, Action.RUNS, register=symbol)
-        for sampler in self._setup.samplers if Action.DUE in self._book.wanted else ():
-            if sampler.period and not sampler.method.startswith("IBS"):
-                self._add_due(sampler.row, sampler.period, until_ns)
+        if Action.DUE in self._book.wanted:
+            for sampler in self._setup.samplers:
+                if sampler.period and not sampler.method.startswith("IBS"):
+                    self._add_due(sampler.row, sampler.period, until_ns)
         self._logged_to_ns = until_ns
 
     def _add_due(self, row: int, period: int, until_ns: int) -> None:
+        """Logs when samples would have come, had each period been exact."""
         times = ints([self._setup.start_ns, self._logged_to_ns, until_ns])
         at_start, at_last, at_end = self._true_events(row, times).tolist()
         first, last = (at_last - at_start) // period + 1, (at_end - at_start) // period
@@ -177,9 +176,8 @@ class CoreLog:
             emit(samples, decode)
             own = (samples.lanes == self.lane).nonzero()[0]
             times_of: dict[int, list[int]] = {}
-            for event, time_ns in zip(
-                samples.events[own].tolist(), samples.times[own].tolist(), strict=True
-            ):
+            events, own_times = samples.events[own].tolist(), samples.times[own].tolist()
+            for event, time_ns in zip(events, own_times, strict=True):
                 times_of.setdefault(state.rows[event], []).append(time_ns)
             for row, times in sorted(times_of.items()):
                 self._sampled(row, times)
@@ -225,6 +223,8 @@ class CoreLog:
         self._book.add(self.now_ns, self._origins[-1], action, row, register, value)
 
     def _note_changes(self) -> None:
-        for state in self._states.values() if self._follows_drivers else ():
+        if not self._follows_drivers:
+            return
+        for state in self._states.values():
             for action, row, value in state.changes():
                 self._book.add(self.now_ns, self._origins[-1], action, row, value=value)

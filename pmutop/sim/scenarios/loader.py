@@ -78,12 +78,12 @@ def _run(name: str, file: ScenarioFile, catalog: Path | None) -> Run:
         chip = simulated_chip(file.chip)
     with _under("interval"):
         interval_ns = parse_interval(str(file.interval))
+    default_cpus = min(os.cpu_count() or 1, MAX_CPUS) if file.follow_host else _DEFAULT_CPUS
     run = Run(
         scenario=name,
         program=program_of(file),
         model=chip,
-        cpus=file.cpus
-        or (min(os.cpu_count() or 1, MAX_CPUS) if file.follow_host else _DEFAULT_CPUS),
+        cpus=file.cpus or default_cpus,
         sockets=file.sockets,
         events=_joined(file.events),
         metrics=words_in(file.metrics),

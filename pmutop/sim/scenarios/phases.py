@@ -39,12 +39,10 @@ def program_of(file: ScenarioFile) -> Program:
     if sum(table.seconds / table.burst.every for table in file.phases if table.burst) > MAX_BURSTS:
         raise InputError(f"phases: more than the limit of {MAX_BURSTS} bursts. Shorten the phases.")
     kinds = builtin_code() | file.code
-    phases = [_phase(table, kinds, f"phases[{n}]") for n, table in enumerate(file.phases)]
-    if story := clean(file.story):
-        told = (table.story is not None for table in file.phases)
-        phases = [
-            p if own else replace(p, story=story) for p, own in zip(phases, told, strict=True)
-        ]
+    phases, story = [], clean(file.story)
+    for number, table in enumerate(file.phases):
+        phase = _phase(table, kinds, f"phases[{number}]")
+        phases.append(replace(phase, story=story) if story and table.story is None else phase)
     return Program(tuple(phases), file.jitter, file.follow_host)
 
 

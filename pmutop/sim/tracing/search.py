@@ -46,12 +46,7 @@ def first_fault(
         faults = faults_in(frames)
         own = [each for each in faults if each.frame.setup.variant == variant]
         if faults:
-            worst = (own or faults)[0].frame
-            order = comparisons_of(worst.setup)  # a lab names its main figure first
-            fault = min(
-                (each for each in faults if each.frame is worst),
-                key=lambda each: order.index(each.comparison),
-            )
+            fault = _main_fault(faults, (own or faults)[0].frame)
             place = frames.index(fault.frame)
             samples = simulation.machines[place].delivered - delivered[place]
             cpu = _worst_cpu(Frame(*ends[place], Scope.CPU), fault, samples.astype(float))
@@ -62,6 +57,13 @@ def first_fault(
         before, first_frames = after, first_frames or frames
     assert first_frames
     return other or FirstFault(run, 0, first_frames, None, 0, limit)
+
+
+def _main_fault(faults: list[Fault], frame: Frame) -> Fault:
+    """Of the faults of one variant, that of the figure which the lab names first."""
+    order = comparisons_of(frame.setup)
+    own = (each for each in faults if each.frame is frame)
+    return min(own, key=lambda each: order.index(each.comparison))
 
 
 def _worst_cpu(by_cpu: Frame, fault: Fault, samples: Floats) -> int:

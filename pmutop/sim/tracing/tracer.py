@@ -23,6 +23,7 @@ MOST_STEPS = 400  # before the final read; more would only repeat them
 _MOST_ENTRIES = 4000
 _UNSEEN = "unseen"  # in place of a register: the entry is counted, but is no step
 _REPEATING = (Action.RECORD, Action.DROP, Action.DISCARD)
+_WITH_VALUE = (Action.COUNT, Action.SAMPLE, Action.STATUS, Action.SCAN)
 _SIGNS_OF_A_FAULT = (Action.LATE, Action.DROP, Action.THROTTLE, Action.WRAP)
 
 
@@ -33,7 +34,7 @@ def trace_of(
     keep_going: Callable[[], bool],
     insist: bool = False,
 ) -> Trace | None:
-    """None if `keep_going` said stop."""
+    """The trace of a run's first fault, or None if `keep_going` said stop."""
     if run.program.follows_host:
         raise InputError(f"{run.scenario} follows this machine's load, so it cannot be run again.")
     try:
@@ -66,7 +67,8 @@ def _trace(
     if not sound and fault and remedy:
         mended = replace(remedy.applied_to(run), variants=(run.variants[shown],))
         steps = _steps(mended, found, comparison, keep_going)
-        sides.append(Side(remedy.name, "the same driver, with the remedy", steps, False, False))
+        description = "the same driver, with the remedy"
+        sides.append(Side(remedy.name, description, steps, is_wrong=False, is_variant=False))
         sound = [len(sides) - 1]
     refusing = [n for n, figure in enumerate(figures) if n != shown and not figure.is_wrong]
     end_ns = frames[0].time_ns
@@ -114,31 +116,32 @@ def _steps(
     adds = Action.SAMPLE if _counts_samples(comparison) else Action.COUNT
     ground = simulation.truth_of(0)
     at_start = ground.at(start_ns).counts[rows, found.cpu].sum()
+    events_each = period if adds is Action.SAMPLE else 1
+
+    def truth_at(time_ns: int) -> float | None:
+        if not events_each or setup.truthless[rows].any():
+            return None
+        total = ground.at(max(time_ns, start_ns)).counts[rows, found.cpu].sum()
+        return float(total - at_start) / events_each
+
     steps, count, depth = [], 0, 0
     for entry, is_shown in _marked(list(_collapsed(entries))):
-        count += entry.value * (entry.action is adds and entry.row in rows)
-        depth -= entry.action is Action.END and depth > 0
+        if entry.action is adds and entry.row in rows:
+            count += entry.value
+        if entry.action is Action.END:
+            depth = max(depth - 1, 0)
         if is_shown:
-            time_ns = max(entry.time_ns, start_ns)
-            true_events = float(ground.at(time_ns).counts[rows, found.cpu].sum() - at_start)
-            truth = true_events if adds is Action.COUNT else period and true_events / period
-            is_known = not setup.truthless[rows].any() and bool(adds is Action.COUNT or period)
-            steps.append(_step(entry, setup, depth, count, truth if is_known else None))
-        depth += entry.action is Action.BEGIN
+            steps.append(_step(entry, setup, depth, count, truth_at(entry.time_ns)))
+        if entry.action is Action.BEGIN:
+            depth += 1
     return tuple(steps)
 
 
 def _step(entry: LogEntry, setup: Setup, depth: int, count: int, truth: float | None) -> TraceStep:
     is_access = entry.action in (Action.READ, Action.WRITE)
-    has_value = is_access or entry.action in (
-        Action.COUNT,
-        Action.SAMPLE,
-        Action.STATUS,
-        Action.SCAN,
-    )
-    has_register = is_access or (
-        entry.origin is Origin.HARDWARE and entry.action is not Action.RUNS
-    )
+    has_value = is_access or entry.action in _WITH_VALUE
+    is_of_hardware = entry.origin is Origin.HARDWARE and entry.action is not Action.RUNS
+    has_register = is_access or is_of_hardware
     return TraceStep(
         entry.time_ns,
         entry.origin,
@@ -159,20 +162,20 @@ def _logged_interval(
     [machine], book = simulation.machines, Logbook(cpu, STEPS, 100 * _MOST_ENTRIES)
     machine.watch(book)
     machine.allow_sweeps(False)
+    early: list[LogEntry] = []
     if not simulation.run_interval(lambda: keep_going() and len(book.entries) < _MOST_ENTRIES):
-        early = list(machine.take_log(early=True))
-        early.append(LogEntry(early[-1].time_ns if early else 0, Origin.TASK, Action.OMITTED))
+        early += machine.take_log(early=True)
+        gap = LogEntry(early[-1].time_ns if early else 0, Origin.TASK, Action.OMITTED)
         if not to_the_end and keep_going():
-            return early
+            return [*early, gap]
         machine.allow_sweeps(True)
         book.wanted = frozenset({Action.COUNT, Action.SAMPLE})
         if not simulation.run_interval(keep_going):
             raise Stopped
-        book.wanted, unlogged = STEPS, machine.take_log(early=True)
+        book.wanted = STEPS
         # What was counted meanwhile still belongs to the running count.
-        early[-1:-1] = (replace(each, register=_UNSEEN) for each in unlogged)
-    else:
-        early = []
+        early += (replace(each, register=_UNSEEN) for each in machine.take_log(early=True))
+        early.append(gap)
     reading = simulation.read()
     assert reading
     return [*early, *reading.log]
@@ -194,7 +197,7 @@ def _collapsed(entries: Sequence[LogEntry]) -> Iterator[LogEntry]:
 
 
 def _marked(entries: Sequence[LogEntry]) -> Iterator[tuple[LogEntry, bool]]:
-    """Shown are the first steps, those around the first sign of a fault, and the final read."""
+    """Marks as shown the first steps, those around a fault's first sign, and the final read."""
     sign = next((n for n, each in enumerate(entries) if each.action in _SIGNS_OF_A_FAULT), 0)
     begins = (
         n
@@ -202,9 +205,11 @@ def _marked(entries: Sequence[LogEntry]) -> Iterator[tuple[LogEntry, bool]]:
         if each.origin is Origin.TASK and each.action is Action.BEGIN
     )
     read = max(begins, default=len(entries) - MOST_STEPS // 4)
-    part, follows_a_gap = MOST_STEPS // 2, False
+    first = range(MOST_STEPS // 2)
+    around_sign = range(sign - MOST_STEPS // 4, sign + MOST_STEPS // 4)
+    follows_a_gap = False
     for place, entry in enumerate(entries):
-        is_near = place < part or sign - part // 2 <= place < sign + part // 2 or place >= read
+        is_near = place in first or place in around_sign or place >= read
         is_shown = (is_near or read <= MOST_STEPS) and entry.register != _UNSEEN
         if is_shown and follows_a_gap and entry.action is not Action.OMITTED:
             yield LogEntry(entry.time_ns, Origin.TASK, Action.OMITTED), True

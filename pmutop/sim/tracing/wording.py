@@ -50,7 +50,8 @@ _READS = {
 def sentence_of(entry: LogEntry, setup: Setup) -> str:
     action, value = entry.action, entry.value
     info = setup.events[entry.row] if entry.row >= 0 else None
-    event = info.name if info else "the NMI watchdog" if entry.row == WATCHDOG else "nothing"
+    nameless = "the NMI watchdog" if entry.row == WATCHDOG else "nothing"
+    event = info.name if info else nameless
     match action:
         case Action.READ:
             return _read(entry, event)
@@ -99,7 +100,7 @@ def _read(entry: LogEntry, event: str) -> str:
         shares = ", ".join(str(byte) for byte in (value & 0xFFFFFFFF).to_bytes(4, "little"))
         return f"It reads how the slots split, in 255ths: {shares}."
     if register == "GLOBAL_STATUS":
-        causes = [_counters(value), "the PEBS buffer" * bool(value & port.STATUS_PEBS)]
+        causes = [_counters(value), "the PEBS buffer" if value & port.STATUS_PEBS else ""]
         return f"It asks what has overflowed: {' and '.join(filter(None, causes)) or 'nothing'}."
     if register in _READS:
         return _READS[register].format(value=value)
@@ -130,6 +131,6 @@ def _write(entry: LogEntry, event: str) -> str:
 
 
 def _to_overflow(value: int) -> int | None:
-    """For a value in the upper half of a counter's range, where every preload lies."""
+    """The events left, for a value in the upper half of the range, where every preload lies."""
     left = ((1 << bits) - value for bits in _WIDTHS if (value >> (bits - 1)) == 1)
     return next(left, None)

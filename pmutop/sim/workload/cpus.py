@@ -36,7 +36,8 @@ class Workload:
         self._op_levels = np.array([_op_level_shares(rates) for rates in self._rates])
         self.slices = Slices(program, seed)
         tracks, track_of_lane = np.unique(cpus % TRACKS, return_inverse=True)
-        self.tally = (PacedTally if program.follows_host else Tally)(self.slices, track_of_lane)
+        kind_of_tally = PacedTally if program.follows_host else Tally
+        self.tally = kind_of_tally(self.slices, track_of_lane)
         self._columns: dict[tuple[str, str, int], int] = {}
         self._counts_slow_loads: Bools = np.array([False])
         self._odds = Odds(
@@ -76,12 +77,8 @@ class Workload:
         first, last = (laps * len(slices) + places).tolist()
         laps, places = np.divmod(np.arange(max(first, last - len(slices)), last + 1), len(slices))
         starts = np.maximum(laps * slices.lap_ns + slices.starts[places], start_ns).tolist()
-        names = [
-            self._main_symbols_of[key]
-            for key in zip(
-                slices.phase[places].tolist(), slices.in_burst[places].tolist(), strict=True
-            )
-        ]
+        moments = zip(slices.phase[places].tolist(), slices.in_burst[places].tolist(), strict=True)
+        names = [self._main_symbols_of[moment] for moment in moments]
         turns = zip(starts, names, ["", *names], strict=False)
         return [(time_ns, name) for time_ns, name, previous in turns if name != previous]
 
@@ -152,11 +149,10 @@ def _level_shares(signal: str, rates: Rates, tails: Floats) -> Floats:
         slow = _loads_by_level(rates) * tails
         return slow / (slow.sum() or 1)
     missing = rates["icache_misses"] / (rates["fetches"] or 1)
-    return np.array(
-        [1 - missing, *(missing * CODE_MISS_LEVELS.get(name, 0) for name in MEMORY_LEVELS[1:])]
-    )
+    beyond_l1 = [missing * CODE_MISS_LEVELS.get(name, 0) for name in MEMORY_LEVELS[1:]]
+    return np.array([1 - missing, *beyond_l1])
 
 
 def _op_level_shares(rates: Rates) -> Floats:
-    """The same for any other event. What is left of 1 is not a load."""
+    """Where the data of any other event comes from. What is left of 1 is not a load."""
     return _loads_by_level(rates) / max(rates["slots.retiring"], rates["loads"], 1e-30)

@@ -17,7 +17,7 @@ class HostLoad:
         self._first = True
 
     def of(self, cpus: Ints) -> Floats:
-        """Since the last look. More CPUs than the machine has repeat its own."""
+        """Each CPU's busy share since the last look. CPUs past the machine's repeat its own."""
         if self._first:
             time.sleep(max(self._looked_at + 1.01 * _SHORTEST_LOOK_S - time.monotonic(), 0))
             self._first = False

@@ -38,7 +38,7 @@ class Inverse:
         self._first_row = np.append(self._first_row, _NOT_ADDED)
 
     def when(self, tracks: Ints, columns: Ints, ordinals: Ints) -> Moments:
-        """Events are numbered from 1."""
+        """The time and the slice of each event. Ordinals count from 1."""
         rows = self._rows(tracks, columns)
         laps, within_lap = np.divmod(ordinals - 1, self._per_lap[rows])
         targets = self._origin[rows] + within_lap
@@ -54,7 +54,7 @@ class Inverse:
     def when_evenly(
         self, tracks: Ints, columns: Ints, firsts: Ints, strides: Ints, counts: Ints
     ) -> Moments:
-        """The same for runs of evenly spaced ordinals that do come, end to end.
+        """As `when`, for runs of evenly spaced ordinals that do come, end to end.
 
         Each run is cut where the slices end, so that nothing is looked up for a single event.
         """
@@ -71,6 +71,7 @@ class Inverse:
         rows, firsts, strides, counts = rows[run], firsts[run], strides[run], counts[run]
         laps, index = np.divmod(first_slice[run] + ranks(pieces), len(slices))
         cells = rows * len(slices) + index
+        # By piece: the events before its slice and in it, and then the same of the run's own.
         before = self._totals[cells] - self._origin[rows] + laps * self._per_lap[rows]
         gains = self._ends[cells] - self._totals[cells]
         earlier = np.maximum((before - firsts) // strides + 1, 0)
@@ -101,7 +102,7 @@ class Inverse:
 
 
 def _time_within(nth: Ints, gains: Ints, lengths: Ints) -> Ints:
-    """From the start of a slice to the nth of its events."""
+    """The time from the start of a slice to the nth of its events."""
     exact = nth / gains
     exact *= lengths
     exact += _NUDGE_NS

@@ -14,7 +14,7 @@ TYPICAL: Floats = _FLOOR + 0.9 * _SCALE
 
 
 def share_slower_than(threshold: int) -> Floats:
-    """By level."""
+    """For each level, the share of its loads that take more cycles than that."""
     shares: Floats = np.exp(-((np.maximum(threshold + 1 - _FLOOR, 0) / _SCALE) ** _SHAPE))
     return shares
 

@@ -57,7 +57,8 @@ class Occurrences:
             edges = edges.repeat(sizes, 1)
         luck *= edges[-1]
         function_at = self._odds.function_at
-        return ints(function_at.take(_passed(edges[:-1], luck) * function_at.shape[1] + slices))
+        places = _passed(edges[:-1], luck)
+        return ints(function_at.take(places * function_at.shape[1] + slices))
 
     @cached_property
     def sites(self) -> Ints:
@@ -65,12 +66,13 @@ class Occurrences:
         symbols, functions = self._odds.symbols, self.functions
         anywhere = (self._dice.uniform(_SITE) - HOT_SITE_SHARE) / (1 - HOT_SITE_SHARE)
         elsewhere = (anywhere * symbols.length.take(functions)).astype(np.int64)
+        # A product in place of np.where, which is slower when its choice cannot be predicted.
         sites: Ints = elsewhere + (symbols.hot_site.take(functions) - elsewhere) * (anywhere < 0)
         return sites
 
     @cached_property
     def levels(self) -> Ints:
-        """Into MEMORY_LEVELS, or NO_LEVEL."""
+        """An index into MEMORY_LEVELS, or NO_LEVEL."""
         edges = self._odds.level_edges.reshape(len(MEMORY_LEVELS), -1).take(self._cells, 1)
         return _LEVELS_OR_NONE.take(_passed(edges, self._dice.uniform(_LEVEL)))
 

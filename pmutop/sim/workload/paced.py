@@ -44,11 +44,13 @@ class PacedTally(Tally):
 
     def _by_the_clock(self, lanes: Ints, in_own_time: Moments) -> Moments:
         own = in_own_time.times - self._own_at_change[lanes]
-        since = np.minimum(np.ceil(own / self._paces[ints(own > 0), lanes]), NEVER)
+        since = np.minimum(np.ceil(own / self._pace(lanes, own)), NEVER)
         return Moments(np.minimum(self._change_ns + ints(since), NEVER), in_own_time.slices)
 
     def _own_time(self, lanes: Ints, times: Ints) -> Ints:
         since = times - self._change_ns
-        return self._own_at_change[lanes] + ints(
-            np.floor(since * self._paces[ints(since > 0), lanes])
-        )
+        return self._own_at_change[lanes] + ints(np.floor(since * self._pace(lanes, since)))
+
+    def _pace(self, lanes: Ints, since_change: Ints) -> Floats:
+        paces: Floats = self._paces[ints(since_change > 0), lanes]
+        return paces

@@ -32,9 +32,9 @@ def rates_of(code: Code, core: Core) -> Rates:
     code = _on_a_small_core(code, core.pace) if core.pace < 1 else code
     rates = _unlimited(code, core)
     gbps = (rates["dram_read"] + rates["dram_write"]) * CACHE_LINE_BYTES * core.ghz
-    return (
-        _unlimited(_slowed(code, core.dram_gbps / gbps), core) if gbps > core.dram_gbps else rates
-    )
+    if gbps <= core.dram_gbps:
+        return rates
+    return _unlimited(_slowed(code, core.dram_gbps / gbps), core)
 
 
 def _on_a_small_core(code: Code, pace: float) -> Code:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmutop.base.arrays import Floats, Ints, ints, ranks, zeros
-from pmutop.base.units import MS, SECOND
+from pmutop.base.units import MS, SECOND, divided_up
 from pmutop.sim.workload.keyed import stream_key, uniforms
 from pmutop.sim.workload.program import Phase, Program
 
@@ -14,6 +14,7 @@ _SLICES_A_WAVE = 14
 
 
 def _cut(phase: Phase, target_ns: float) -> Ints:
+    """The lengths of a phase's slices. With bursts, they are a burst and a pause by turns."""
     if phase.burst_ns:
         burst, every = phase.burst_ns
         starts = (np.arange(0, phase.length_ns, every)[:, None] + [0, burst]).ravel()
@@ -30,7 +31,8 @@ class Slices:
         target = max(_SLICE_NS, sum(lengths) / _MOST_SLICES)
         cuts = [_cut(phase, target) for phase in program.phases]
         pieces = [len(each) for each in cuts]
-        repeats = max(1, min(-(-_LAP_NS // sum(lengths)), _MOST_SLICES // sum(pieces)))
+        to_fill_a_lap = divided_up(_LAP_NS, sum(lengths))
+        repeats = max(1, min(to_fill_a_lap, _MOST_SLICES // sum(pieces)))
         self.lengths: Ints = np.tile(np.concatenate(cuts), repeats)
         self.starts: Ints = self.lengths.cumsum() - self.lengths
         self.phase: Ints = np.tile(np.repeat(np.arange(len(pieces)), pieces), repeats)

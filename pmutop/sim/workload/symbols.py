@@ -24,13 +24,8 @@ class Symbols:
         self.unique = unique  # each name, and whether it is the kernel's
         number = {key: place for place, key in enumerate(unique)}
         self.of_function = ints([number[each.name, each.kernel] for each in functions])
-        base = ints(
-            [
-                (_KERNEL_BASE if function.kernel else _USER_BASE)
-                + (number[function.name, function.kernel] << _SPACING_BITS)
-                for function in functions
-            ]
-        )
+        regions = ints([_KERNEL_BASE if each.kernel else _USER_BASE for each in functions])
+        base = regions + (self.of_function << _SPACING_BITS)
         shape = ints([zlib.crc32(function.name.encode()) for function in functions])
         self.length: Ints = 24 + shape % 41  # instructions in the loop
         self.hot_site: Ints = 4 + shape // 41 % 12  # the one that most events come from
@@ -40,7 +35,7 @@ class Symbols:
         self.main = number[functions[self._first].name, functions[self._first].kernel]
 
     def main_sites(self) -> Floats:
-        """Of the first phase's main function: the share of its events at each instruction."""
+        """The share of the main function's events that falls on each of its instructions."""
         length = self.length[self._first]
         shares = np.full(length, (1 - HOT_SITE_SHARE) / length)
         shares[self.hot_site[self._first]] += HOT_SITE_SHARE

@@ -91,9 +91,8 @@ class Tally:
         gains = Tally.count(self, lanes[:, None], running, edges[:, 1:])
         gains -= Tally.count(self, lanes[:, None], running, edges[:, :-1])
         cells = (steps * len(lanes) + np.arange(len(lanes))[:, None]).ravel()
-        by_step = [
-            np.bincount(cells, each.ravel(), columns.shape[1] * len(lanes)) for each in gains
-        ]
+        size = columns.shape[1] * len(lanes)
+        by_step = [np.bincount(cells, each.ravel(), size) for each in gains]
         return ints(by_step).reshape(*columns.shape, len(lanes))
 
     def _gains_in_lockstep(self, lanes: Ints, columns: Ints, steps: Ints, edges: Ints) -> Ints:
@@ -113,6 +112,8 @@ class Tally:
         gains = zeros(*columns.shape, self._tracks)
         for step in range(columns.shape[1]):
             ticks = (steps == step).nonzero()[0]
+            # A tick's gain is the total at its end less that at its start. A total is that at the
+            # start of its slice, and a fraction of the slice's own.
             ends, signs = np.concatenate([ticks + 1, ticks]), np.ones(2 * len(ticks))
             signs[len(ticks) :] = -1
             places, fractions = slice_of_edge[ends], fraction[ends, None]

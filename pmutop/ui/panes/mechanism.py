@@ -68,7 +68,7 @@ class MechanismPane(Pane):
     def body(self, width: int, height: int) -> list[Line]:
         ink, trace = self.ink, self._trace
         assert trace
-        sides = [trace.sides[place] for place in (trace.shown, trace.against) if place is not None]
+        sides = trace.compared
         cells = (width - _GUTTER - 3 * (len(sides) - 1)) // len(sides)
         lines = [Line().cell(trace.finding, width, ink.alert if trace.has_fault else ink.text)]
         lines.append(self._beside([self._heading(side, cells) for side in sides], cells))
