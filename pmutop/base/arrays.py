@@ -50,3 +50,8 @@ def joined(parts: Sequence[_Fields]) -> _Fields:
     if len(parts) == 1:
         return parts[0]
     return type(parts[0])(*(np.concatenate(field, -1) for field in zip(*parts, strict=True)))
+
+
+def counter_mask(bits: int) -> int:
+    """The bits of a counter's value, as an int64 holds them."""
+    return (1 << bits) - 1 if bits < 64 else -1

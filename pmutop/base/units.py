@@ -80,6 +80,8 @@ def si(value: float, unit: str = "") -> str:
     """Three digits and a decimal prefix: `19.0 G`, `1.20 GB/s`."""
     if math.isnan(value):
         return "–"
+    if value < 0:
+        return f"-{si(-value, unit)}"
     if value < 999.5:
         number = f"{value:.0f}" if value == int(value) else three_digits(value)
         return f"{number} {unit}".rstrip()

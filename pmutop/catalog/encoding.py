@@ -39,7 +39,8 @@ class EncodedEvents(Mapping[str, NamedEvent]):
         """Raises InputError for an event that this PMU has no fields for."""
         event, origin = self._events[name]
         words = dict.fromkeys(WHOLE_WORDS, 0)
-        for term, value in event.terms.items() if self._pmu.kind != "other" else ():
+        terms = {} if self._pmu.kind == "other" else event.terms  # whose fields are unknown
+        for term, value in terms.items():
             field = self._field(term)
             if not field or value > field.maximum:
                 raise InputError(
@@ -61,9 +62,8 @@ class EncodedEvents(Mapping[str, NamedEvent]):
 
     def _field(self, term: str) -> Field | None:
         formats = self._pmu.formats
-        return (
-            WHOLE_WORDS.get(term) or formats.get(term) or formats.get(_UNCORE_NAMES.get(term, ""))
-        )
+        in_uncore = _UNCORE_NAMES.get(term, "")
+        return WHOLE_WORDS.get(term) or formats.get(term) or formats.get(in_uncore)
 
 
 def usable_events(pmu: Pmu) -> Iterator[NamedEvent]:

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from pmutop.base.errors import InputError, RunFailed
+from pmutop.base.midr import is_midr
 from pmutop.base.text import clean, quoted
 from pmutop.catalog import archive
 from pmutop.catalog.archive import ARCHITECTURES, MAX_ARCHIVE_BYTES, Files
@@ -98,10 +99,8 @@ def _catalog_of(files: Files, source: str) -> tuple[Index, dict[str, Tables]]:
                 own = _entries_in(files, architecture / folder)
                 chips[name] = tables_of(own, standard, f"{name} tables")
             if name and (tables := chips[name]).events:
-                vendor = (
-                    "arm" if _MIDR.fullmatch(pattern) else "amd" if "AMD" in pattern else "intel"
-                )
-                index.chips[name] = Listed(name, vendor, len(tables.events), len(tables.metrics))
+                sizes = len(tables.events), len(tables.metrics)
+                index.chips[name] = Listed(name, _vendor_of(pattern), *sizes)
                 index.cpuids.append((pattern, name))
     if not index.chips:
         raise InputError(
@@ -110,6 +109,12 @@ def _catalog_of(files: Files, source: str) -> tuple[Index, dict[str, Tables]]:
             " mapfile.csv."
         )
     return index, {name: chips[name] for name in index.chips}
+
+
+def _vendor_of(pattern: str) -> str:
+    if is_midr(pattern):
+        return "arm"
+    return "amd" if "AMD" in pattern else "intel"
 
 
 def _entries_in(files: Files, folder: PurePosixPath) -> dict[Path, list[Entry]]:
@@ -123,7 +128,7 @@ def _mapfile(data: bytes, source: str) -> Iterator[tuple[str, str]]:
         for row in csv.reader(data.decode("utf-8-sig", "replace").splitlines()):
             if len(row) >= 3 and not row[0].startswith(("#", "Family-model")):
                 pattern = row[0].strip().replace("[[:xdigit:]]", "[0-9A-F]")
-                form = _MIDR if pattern.startswith("0x") else _CPUID_PATTERN
+                form = _MIDR if is_midr(pattern) else _CPUID_PATTERN
                 if not form.fullmatch(pattern) or pattern.count("+") + pattern.count("(") > 4:
                     raise re.error(f"{quoted(row[0])} is no pattern of a CPUID")
                 yield re.compile(pattern).pattern, row[2].strip()

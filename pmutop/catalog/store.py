@@ -12,13 +12,13 @@ import msgspec
 from msgspec import Struct
 
 from pmutop.base.errors import InputError
+from pmutop.base.midr import is_midr, part_of
 from pmutop.base.text import clean
 from pmutop.catalog.tables import Tables
 
 INSTALL = "pmutop catalog install"
 
 _FORMAT_VERSION = 1
-_MIDR_VERSION = 0x00F0000F  # the variant and the revision, on which no table depends
 
 
 class Listed(Struct, frozen=True):
@@ -103,8 +103,6 @@ def _load(path: Path, mtime_ns: int, name: str, kind: type) -> Any:
 
 def _matches(pattern: str, cpuid: str) -> bool:
     """As perf does: a MIDR without its version, and a CPUID with or without its stepping."""
-    if pattern.startswith("0x") or cpuid.startswith("0x"):
-        if not (pattern.startswith("0x") and cpuid.startswith("0x")):
-            return False
-        return (int(pattern, 16) & ~_MIDR_VERSION) == (int(cpuid, 16) & ~_MIDR_VERSION)
+    if is_midr(pattern) or is_midr(cpuid):
+        return is_midr(pattern) and is_midr(cpuid) and part_of(pattern) == part_of(cpuid)
     return any(re.fullmatch(pattern, each) for each in (cpuid, cpuid.rpartition("-")[0]))

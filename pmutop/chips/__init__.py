@@ -25,7 +25,7 @@ def described_chips() -> list[Chip]:
 
 
 def chip_names() -> list[str]:
-    """Of those that can be simulated."""
+    """The names of those that can be simulated."""
     return [chip.name for chip in described_chips() if chip.can_be_simulated]
 
 
@@ -40,7 +40,7 @@ def all_chip_names() -> list[str]:
 
 
 def load_chip(name: str) -> Chip:
-    """By its name, an alias, or the name of its tables."""
+    """Finds a chip by its name, an alias, or the name of its tables."""
     wanted = name.lower()
     if wanted in _file_names():
         return _described(wanted)
@@ -56,9 +56,10 @@ def load_chip(name: str) -> Chip:
     aliases = [
         alias for chip in described_chips() for alias in (*chip.aliases, *chip.tables_of_alias)
     ]
+    more = "" if index else f", and `{INSTALL}` adds more"
     raise InputError(
         f"unknown chip {quoted(name)}.{did_you_mean(name, [*all_chip_names(), *aliases])}\n"
-        "`pmutop list chips` shows them all" + ("." if index else f", and `{INSTALL}` adds more.")
+        f"`pmutop list chips` shows them all{more}."
     )
 
 
@@ -84,9 +85,8 @@ def _table(name: str) -> dict[str, Any]:
     own = tomllib.loads((DATA / f"{name}.toml").read_text("utf-8"))
     if "like" not in own:
         return own
-    base = {
-        key: value for key, value in _table(own.pop("like")).items() if key not in _NOT_INHERITED
-    }
+    model = _table(own.pop("like"))
+    base = {key: value for key, value in model.items() if key not in _NOT_INHERITED}
     cores = {core["pmu"]: core for core in base["cores"]}
     if "cores" in own:
         own["cores"] = [cores[core.pop("like", core["pmu"])] | core for core in own["cores"]]

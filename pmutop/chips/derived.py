@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Literal
 
 from pmutop.catalog.store import Listed, installed_tables
 from pmutop.catalog.tables import TableEvent, Tables
@@ -29,6 +30,16 @@ _INTEL_FORMATS = _COMMON_FORMATS | {
 }
 _AMD_FORMATS = _COMMON_FORMATS | {"event": "config:0-7,32-35", "umask": "config:8-15"}
 _SIX_COUNTERS = 0x3F  # the tables of AMD and Arm do not say, and nearly all their cores have six
+_AMD_CORE = Core("cpu", "", 0, _SIX_COUNTERS, _AMD_FORMATS, max_precise=2)
+_ARM_CORE = Core(
+    "armv8_pmuv3_0",
+    table="",
+    width=0,
+    gp_mask=_SIX_COUNTERS,
+    formats={"event": "config:0-15", "long": "config1:0", "rdpmc": "config1:1"},
+    fixed={CYCLE_COUNTER - FIXED_BASE: (ARM_CYCLES,)},
+    max_precise=3,
+)
 _CORE_PMUS = ("", "cpu_core", "cpu_atom", "cpu_lowpower")
 
 
@@ -55,19 +66,18 @@ def code_of(event: TableEvent) -> int:
 
 @lru_cache(maxsize=8)
 def _derived(listed: Listed, tables: Tables) -> Chip:
-    title, description = listed.name, "Known from its installed tables only"
+    name, description = listed.name, "Known from its installed tables only"
+
+    def chip(vendor: Literal["intel", "amd", "arm"], *cores: Core) -> Chip:
+        return Chip(name, name, description, vendor, cores, catalog_names=(name,), from_tables=True)
+
     if listed.vendor == "arm":
-        formats = {"event": "config:0-15", "long": "config1:0", "rdpmc": "config1:1"}
-        fixed: dict[int, tuple[int, ...]] = {CYCLE_COUNTER - FIXED_BASE: (ARM_CYCLES,)}
-        core = Core("armv8_pmuv3_0", "", 0, _SIX_COUNTERS, formats, fixed=fixed, max_precise=3)
-        return Chip(title, title, description, "arm", (core,), (), (title,), from_tables=True)
+        return chip("arm", _ARM_CORE)
     if listed.vendor == "amd":
-        core = Core("cpu", "", 0, _SIX_COUNTERS, _AMD_FORMATS, max_precise=2)
-        return Chip(title, title, description, "amd", (core,), (), (title,), from_tables=True)
+        return chip("amd", _AMD_CORE)
     kinds = {pmu: [each for each in tables.events if each.pmu == pmu] for pmu in _CORE_PMUS}
-    cores = tuple(_intel_core(pmu or "cpu", events) for pmu, events in kinds.items() if events)
-    cores = cores or (_intel_core("cpu", []),)
-    return Chip(title, title, description, "intel", cores, (), (title,), from_tables=True)
+    cores = [_intel_core(pmu or "cpu", events) for pmu, events in kinds.items() if events]
+    return chip("intel", *(cores or [_intel_core("cpu", [])]))
 
 
 def _intel_core(pmu: str, events: Sequence[TableEvent]) -> Core:
@@ -77,7 +87,9 @@ def _intel_core(pmu: str, events: Sequence[TableEvent]) -> Core:
         gp_mask |= event.counters
     fixed = {0: (0x00C0, 0x0100), 1: (0x003C,), 2: (0x0300,)}
     # PERF_METRICS came with SLOTS, and got its second four bytes with Golden Cove.
-    metrics = 8 if "topdown.memory_bound_slots" in names else 4 if "topdown.slots" in names else 0
+    metrics = 4 if "topdown.slots" in names else 0
+    if "topdown.memory_bound_slots" in names:
+        metrics = 8
     if metrics:
         fixed[3] = (0x0400,)
     registers = tuple(

@@ -61,9 +61,8 @@ def _words(path: Path, catalog: Path) -> set[str]:
 
 def _tables_in(path: Path, chip: Chip | None) -> Tables:
     entries = read_entries(path)
-    standard = (
-        _standard(path.absolute().parent) if any("ArchStdEvent" in e for e in entries) else {}
-    )
+    refers_to_standard = any("ArchStdEvent" in entry for entry in entries)
+    standard = _standard(path.absolute().parent) if refers_to_standard else {}
     tables = tables_of({path: entries}, standard, f"catalog {clean(path.name)}")
     # Intel has a file for each kind of core of a hybrid chip, and only its name says which.
     for core in chip.cores if chip else ():
@@ -76,7 +75,6 @@ def _tables_in(path: Path, chip: Chip | None) -> Tables:
 @lru_cache(maxsize=4)
 def _standard(folder: Path) -> dict[str, Entry]:
     """Arm's lie in the architecture's folder, two above a chip's."""
-    nearby = (
-        each / name for each in (folder, *folder.parents)[:3] for name in _ARMS_STANDARD_FILES
-    )
+    folders = (folder, *folder.parents)[:3]
+    nearby = (each / name for each in folders for name in _ARMS_STANDARD_FILES)
     return standard_entries(e for path in nearby if path.is_file() for e in read_entries(path))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pmutop.base.errors import InputError
+from pmutop.base.midr import is_midr, part_of
 from pmutop.catalog.store import INSTALL, installed_index
 from pmutop.chips import described_chips, load_chip, with_tables
 from pmutop.chips.spec import Chip
@@ -12,7 +13,6 @@ from pmutop.chips.spec import Chip
 CPUINFO = Path("/proc/cpuinfo")
 
 _VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd"}
-_MIDR_VERSION = 0x00F0000F  # the variant and the revision
 _CPUID = re.compile(r"0x[0-9a-f]{1,16}|\w+-[0-9]{1,4}-[0-9A-F]{1,4}-[0-9A-F]{1,2}", re.ASCII)
 _APPLE = 0x61
 _ARM_ARCHITECTURE = 0xF << 16  # the same in every MIDR since Armv7
@@ -40,7 +40,7 @@ def host_cpuid(cpuinfo: Path = CPUINFO) -> str:
 
 def vendor_of(cpuid: str) -> str:
     """Empty for a vendor of which pmutop has no table. Apple's cores number their events anew."""
-    if cpuid.startswith("0x") and _CPUID.fullmatch(cpuid):
+    if is_midr(cpuid) and _CPUID.fullmatch(cpuid):
         return "" if (int(cpuid, 16) >> 24) == _APPLE else "arm"
     return _VENDORS.get(cpuid.partition("-")[0], "")
 
@@ -60,16 +60,17 @@ def host_chip(cpuinfo: Path = CPUINFO) -> Chip:
     cpuid, index = host_cpuid(cpuinfo), installed_index()
     if chip := chip_with_cpuid(cpuid):
         return chip
+    which = f" ({cpuid})" if cpuid else ""
+    more = "" if index else f", or run `{INSTALL}`, which adds more"
     raise InputError(
-        f"this machine's CPU{f' ({cpuid})' * bool(cpuid)} is not one that pmutop knows.\n"
-        "Give --chip with one that `pmutop list chips` shows"
-        + ("." if index else f", or run `{INSTALL}`, which adds more.")
+        f"this machine's CPU{which} is not one that pmutop knows.\n"
+        f"Give --chip with one that `pmutop list chips` shows{more}."
     )
 
 
 def _is_model(chip: Chip, models: str, cpuid: str) -> bool:
-    if cpuid.startswith("0x"):
-        return chip.vendor == "arm" and int(models, 16) == (int(cpuid, 16) & ~_MIDR_VERSION)
+    if is_midr(cpuid):
+        return chip.vendor == "arm" and part_of(models) == part_of(cpuid)
     vendor, family, model, _ = cpuid.split("-")
     if chip.vendor != _VENDORS.get(vendor):
         return False

@@ -124,9 +124,8 @@ def _uncore_pmus(uncore: Uncore) -> list[Pmu]:
         )
         for event in uncore.by_config.values()
     }
-    formats = _fields(
-        _UNCORE_FORMATS | (_COUNTER_FORMATS if uncore.counters else {}) | uncore.formats
-    )
+    of_counters = _COUNTER_FORMATS if uncore.counters else {}
+    formats = _fields(_UNCORE_FORMATS | of_counters | uncore.formats)
     return [Pmu(name, "uncore", formats, *_named_and_not(events)) for name in uncore.pmu_names]
 
 

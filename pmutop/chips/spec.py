@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field, structs
 
+from pmutop.base.arrays import counter_mask
+
 # Counter indices, as in the global control register: GP n is n.
 FIXED_BASE = 32
 SLOTS_COUNTER = FIXED_BASE + 3
@@ -37,9 +39,8 @@ class Constraint(_Data, frozen=True):
 
     def matches(self, config: int) -> bool:
         spans = ([int(end, 16) for end in span.split("-")] for span in self.events.split())
-        return (config & 0xFFFF) in self.codes or any(
-            span[0] <= (config & 0xFF) <= span[-1] for span in spans
-        )
+        is_in_span = any(span[0] <= (config & 0xFF) <= span[-1] for span in spans)
+        return is_in_span or (config & 0xFFFF) in self.codes
 
 
 class ExtraRegister(_Data, frozen=True):
@@ -135,9 +136,8 @@ class UncoreEvent(_Data, frozen=True):
 
     def on_port(self, n: int) -> "UncoreEvent":
         offset = n * self.port_step if self.port_bit is None else 1 << (self.port_bit + n)
-        name, signal, text = (
-            each.format(n=n) for each in (self.name, self.signal, self.description)
-        )
+        name, signal = self.name.format(n=n), self.signal.format(n=n)
+        text = self.description.format(n=n)
         return UncoreEvent(name, self.config + offset, signal, text, self.bytes)
 
 
@@ -164,8 +164,7 @@ class Uncore(_Data, frozen=True, dict=True):
 
     @property
     def mask(self) -> int:
-        """Of a counter's value, as an int64 holds it."""
-        return (1 << self.bits) - 1 if self.bits < 64 else -1
+        return counter_mask(self.bits)
 
     def event(self, config: int) -> UncoreEvent | None:
         return self.by_config.get(config)

@@ -42,5 +42,5 @@ def _amount(value: float | None, unit: str) -> str:
     if unit == "msec" and value >= 1000:
         number, unit = f"{value / 1000:.4g}", "s"
     elif abs(value) >= 10_000:
-        number = si(value) if value > 0 else f"-{si(-value)}"
+        number = si(value)
     return f"{number}%" if unit == "%" else f"{number} {unit}".rstrip()

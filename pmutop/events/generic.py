@@ -6,6 +6,7 @@ from pmutop.events.pmu import NamedEvent, Pmu
 
 RAW = re.compile(r"r(?:0x)?([0-9a-f]{1,16})")
 
+_TYPE_HARDWARE, _TYPE_CACHE = 0, 3
 SYNONYMS = {
     "cpu-cycles": "cycles",
     "branch-instructions": "branches",
@@ -26,11 +27,12 @@ _CACHES = {
     "node": ("load", "store", "prefetch"),
 }
 
+_ALL = {"load": "loads", "store": "stores", "prefetch": "prefetches"}  # in the kernel's order
 CACHE_NAMES = tuple(
     f"{cache}-{name}"
     for cache, accesses in _CACHES.items()
     for access in accesses
-    for name in (f"{access}{'es' if access == 'prefetch' else 's'}", f"{access}-misses")
+    for name in (_ALL[access], f"{access}-misses")
 )
 
 # perf takes a cache under any of these names, with an access, a result or both, in any order.
@@ -118,25 +120,27 @@ def canonical_name(name: str) -> str:
     cache = next(c for c, each in _CACHE_SPELLINGS.items() if match["cache"] in each.split("|"))
     accesses = (a for a, each in _ACCESS_SPELLINGS.items() if re.search(each, match["rest"]))
     access = next(accesses, "load")
-    ending = "-misses" if "miss" in match["rest"] else "es" if access == "prefetch" else "s"
-    spelled = f"{cache}-{access}{ending}"
+    spelled = f"{cache}-{access}-misses" if "miss" in match["rest"] else f"{cache}-{_ALL[access]}"
     return spelled if spelled in CACHE_NAMES else name
 
 
 def traffic_signal(pmu: str, name: str) -> str:
     """What an uncore event moves, if its name tells."""
-    patterns = _TRAFFIC.items() if re.search("imc|iio", pmu) else ()
-    matches = ((re.fullmatch(pattern, name), signal) for pattern, signal in patterns)
-    return next((match.expand(signal) for match, signal in matches if match), "")
+    if re.search("imc|iio", pmu):
+        for pattern, signal in _TRAFFIC.items():
+            if match := re.fullmatch(pattern, name):
+                return match.expand(signal)
+    return ""
 
 
 def generic_code(name: str) -> tuple[int, int]:
     """The type and config by which the kernel knows one of HARDWARE_NAMES."""
     for number, cache in enumerate(_CACHES):
         if name.startswith(f"{cache}-") and name != "branch-misses":
-            access = [each in name for each in ("load", "store", "prefetch")].index(True)
-            return 3, number | (access << 8) | (name.endswith("misses") << 16)
-    return 0, HARDWARE_NAMES.index(name)
+            access = next(place for place, each in enumerate(_ALL) if each in name)
+            result = 1 if name.endswith("misses") else 0
+            return _TYPE_CACHE, number | (access << 8) | (result << 16)
+    return _TYPE_HARDWARE, HARDWARE_NAMES.index(name)
 
 
 _SOFTWARE_EVENTS = (

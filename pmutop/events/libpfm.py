@@ -72,25 +72,29 @@ class Libpfm:
 
     def events(self) -> Iterator[NamedEvent]:
         for name, description in self._names():
-            if event := self.find(
-                name.decode().lower(), clean(description.decode(errors="replace"))
-            ):
+            text = clean(description.decode(errors="replace"))
+            if event := self.find(name.decode().lower(), text):
                 yield event
 
     def _names(self) -> Iterator[tuple[bytes, bytes]]:
-        library, pmu = _library(), _PmuInfo()
-        if not library or not any(
-            not library.pfm_get_pmu_info(number, c.byref(pmu)) and pmu.name == self._pmu.encode()
-            for number in range(_MOST_PMUS)
-        ):
+        if not (library := _library()):
             return
-        index, event = pmu.first, _EventInfo()
+        index, event = self._first_event(library), _EventInfo()
         while index != -1 and not library.pfm_get_event_info(index, _NO_OS, c.byref(event)):
             attributes = [_AttributeInfo() for _ in range(event.attributes)]
             for number, attribute in enumerate(attributes):
                 library.pfm_get_event_attr_info(index, number, _NO_OS, c.byref(attribute))
-            umasks = [
-                (event.name + b"." + a.name, a.desc or b"") for a in attributes if a.type == _UMASK
-            ]
-            yield from umasks or [(event.name, event.desc or b"")]
+            umasks = [each for each in attributes if each.type == _UMASK]
+            yield from ((event.name + b"." + each.name, each.desc or b"") for each in umasks)
+            if not umasks:
+                yield event.name, event.desc or b""
             index = library.pfm_get_event_next(index)
+
+    def _first_event(self, library: c.CDLL) -> int:
+        """Its index, or -1 if the library lacks this PMU. The library's calls return 0 if done."""
+        pmu = _PmuInfo()
+        for number in range(_MOST_PMUS):
+            exists = not library.pfm_get_pmu_info(number, c.byref(pmu))
+            if exists and pmu.name == self._pmu.encode():
+                return int(pmu.first)
+        return -1

@@ -58,7 +58,7 @@ class Pmu(Struct, frozen=True, dict=True):
         return names | {name.removeprefix("uncore_") for name in names}
 
     def spell(self, event: NamedEvent) -> str:
-        """As `-e` takes it."""
+        """An event's name as `-e` takes it."""
         needs_pmu = self.kind == "uncore" and event.name in self.events
         return f"{self.name}/{event.name}/" if needs_pmu else event.name
 
@@ -111,7 +111,8 @@ class Attr(Struct, frozen=True):
         """The host's privilege levels that count: `u`, `k`, `uk` or none."""
         if self.exclude_host:
             return ""
-        return "u" * (not self.exclude_user) + "k" * (not self.exclude_kernel)
+        user = "" if self.exclude_user else "u"
+        return user if self.exclude_kernel else f"{user}k"
 
 
 class Request(Struct, frozen=True):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from pmutop.base.errors import did_you_mean
 from pmutop.base.text import clean, quoted
 from pmutop.events import generic
@@ -37,23 +39,33 @@ def resolve_events(text: str, pmus: Sequence[Pmu], any_pmu: bool = False) -> lis
         for spec, each in zip(members, targets, strict=True):
             for pmu in each:
                 core = pmu.name if pmu.kind == "core" else ""
-                attr, named = resolver.attr(spec, pmu)
-                requests.append(
-                    Request(
-                        name=_row_name(spec),
-                        attr=with_modifiers(attr, spec.modifiers),
-                        column=spec.column,
-                        origin=named.origin if named else "generic" if attr.generic else "raw",
-                        description=named.description if named else "",
-                        row=rows.setdefault((spec.column, core), len(rows)),
-                        group=groups.setdefault((place, pmu.name if split else ""), len(groups)),
-                        weak="W" in spec.modifiers,
-                        highest_precise="P" in spec.modifiers,
-                        counters=named.counters if named else 0,
-                        alias=named if named and named.config == attr.config else None,
-                    )
-                )
+                row = rows.setdefault((spec.column, core), len(rows))
+                group = groups.setdefault((place, pmu.name if split else ""), len(groups))
+                requests.append(_request(spec, *resolver.attr(spec, pmu), row, group))
     return requests
+
+
+def _request(
+    spec: EventSpec, attr: Attr, named: NamedEvent | None, row: int, group: int
+) -> Request:
+    request = Request(
+        _row_name(spec),
+        with_modifiers(attr, spec.modifiers),
+        row,
+        group,
+        spec.column,
+        weak="W" in spec.modifiers,
+        highest_precise="P" in spec.modifiers,
+    )
+    if not named:
+        return replace(request, origin="generic" if attr.generic else "raw")
+    return replace(
+        request,
+        origin=named.origin,
+        description=named.description,
+        counters=named.counters,
+        alias=named if named.config == attr.config else None,
+    )
 
 
 def _hardware_names(pmus: Iterable[Pmu]) -> tuple[str, ...]:
@@ -121,11 +133,10 @@ class _Resolver:
         raise self._unknown(spec)
 
     def attr(self, spec: EventSpec, pmu: Pmu) -> tuple[Attr, NamedEvent | None]:
-        """Also the named event that it was made from, if any."""
+        """An event's attribute on one PMU, and the named event that it was made from, if any."""
         if match := BREAKPOINT.fullmatch(spec.head):
-            return with_terms(breakpoint_attr(match), spec.terms or (), pmu, self._text), (
-                generic.BREAKPOINT
-            )
+            attr = with_terms(breakpoint_attr(match), spec.terms or (), pmu, self._text)
+            return attr, generic.BREAKPOINT
         if ":" in spec.head:
             attr = with_terms(Attr(pmu.name, 0), spec.terms or (), pmu, self._text)
             return attr, generic.TRACEPOINT

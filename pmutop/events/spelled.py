@@ -42,18 +42,23 @@ def take_apart(text: str) -> SpelledEvent:
     terms = [t for t in match[1].lower().split(",") if t.partition("=")[0] not in _NEUTRAL_TERMS]
     # Some versions of perf put the PMU's name before the event's.
     alias = terms[-1] if terms and not any("=" in term for term in terms) else ""
-    alias, names_its_pmu = ARMS_NAMES.get(alias) or canonical_name(alias), bool(pmu)
-    if not pmu:
-        software = alias in SOFTWARE.events or ":" in alias
-        uncore = "uncore_imc" if alias.startswith("unc_m_") else "uncore"
-        pmu = "software" if software else uncore if alias.startswith("unc_") else "cpu"
+    alias = ARMS_NAMES.get(alias) or canonical_name(alias)
     rings = "".join(each for each in "uk" if each in levels or not levels)
-    return SpelledEvent(box or pmu.lower(), alias, ",".join(terms), rings, names_its_pmu)
+    own_pmu = box or pmu.lower() or _implied_pmu(alias)
+    return SpelledEvent(own_pmu, alias, ",".join(terms), rings, names_its_pmu=bool(pmu))
+
+
+def _implied_pmu(alias: str) -> str:
+    if alias in SOFTWARE.events or ":" in alias:
+        return "software"
+    if alias.startswith("unc_"):
+        return "uncore_imc" if alias.startswith("unc_m_") else "uncore"
+    return "cpu"
 
 
 @lru_cache(maxsize=8192)
 def is_event_like(word: str) -> bool:
-    """As opposed to a unit, or a word of the measured program's."""
+    """Whether a word is an event's name, and not a unit or the measured program's output."""
     name = take_apart(word)
     known = name.is_generic or name.alias in SOFTWARE.events or RAW.fullmatch(name.alias)
     return bool(known or re.search(r"[A-Za-z]\w*[._:-]\w|\w/.*/", word))

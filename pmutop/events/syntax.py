@@ -86,15 +86,14 @@ def _spell_group(group: Sequence[EventSpec]) -> str:
     if len(group) > 1 and all(each.shared == group[0].without("De").shared for each in group[1:]):
         members = ",".join(each.spell(each.own) for each in group)
         return f"{{{members}}}:{shared}" if shared else f"{{{members}}}"
-    # A letter that both an event and its group have may stand only once; p adds up.
-    merged = (
-        each.own + "".join(m for m in each.shared if m == "p" or m not in each.own)
-        for each in group
-    )
-    members = ",".join(
-        each.spell(own.replace("W", "")) for each, own in zip(group, merged, strict=True)
-    )
+    members = ",".join(each.spell(_merged_modifiers(each)) for each in group)
     return f"{{{members}}}" if len(group) > 1 else members
+
+
+def _merged_modifiers(spec: EventSpec) -> str:
+    """A letter that both an event and its group have may stand only once, but p adds up."""
+    added = "".join(letter for letter in spec.shared if letter == "p" or letter not in spec.own)
+    return (spec.own + added).replace("W", "")
 
 
 def parse_events(text: str) -> list[list[EventSpec]]:
@@ -198,7 +197,8 @@ class _Parser:
     def _take(self, mark: str) -> bool:
         self._match(_BLANKS)
         found = self.text.startswith(mark, self.at)
-        self.at += found
+        if found:
+            self.at += len(mark)
         return found
 
     def _match(self, pattern: re.Pattern[str]) -> str:

@@ -20,7 +20,7 @@ from pmutop.readings.sample_store import SampleStore
 from pmutop.readings.samples import Samples
 from pmutop.readings.setup import SamplerInfo
 from pmutop.records.decoding import COLUMNS, TIME, Words, decode, scan
-from pmutop.records.layout import LOST_AT, Has, Kind, Layout
+from pmutop.records.layout import LOST_AT, LOST_SAMPLES_AT, Has, Kind, Layout
 from pmutop.records.resolving import MOST_IN_A_BATCH, Resolver
 from pmutop.records.sideband import SIDEBAND_KINDS, Change, change_at
 from pmutop.records.tasks import Tasks
@@ -148,10 +148,8 @@ class Sampler:
             offsets, end = scan(data, end, end + len(waiting[sampler]))
             kinds, _, sizes = words.headers(offsets)
             parts.append(decode(words, offsets[kinds == Kind.SAMPLE], layout, sampler)[0])
-            store.lost[sampler] += words.at(offsets[kinds == Kind.LOST] + LOST_AT).sum()
-            store.lost[sampler] += words.at(
-                offsets[kinds == Kind.LOST_SAMPLES] + _LOST_SAMPLES_AT
-            ).sum()
+            for kind, count_at in ((Kind.LOST, LOST_AT), (Kind.LOST_SAMPLES, LOST_SAMPLES_AT)):
+                store.lost[sampler] += words.at(offsets[kinds == kind] + count_at).sum()
             store.throttled[sampler] += np.count_nonzero(kinds == Kind.THROTTLE)
             is_change = np.isin(kinds, SIDEBAND_KINDS)
             times = words.at((offsets + sizes)[is_change] - (layout.offset_from_end(Has.TIME) or 0))

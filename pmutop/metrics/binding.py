@@ -39,9 +39,9 @@ class Operands:
     def __init__(self, counts: Floats, seconds: float = math.nan) -> None:
         self.counts = counts  # [row, scope]
         self.scopes = counts.shape[1]
-        self.rows: Sequence[Value] | Floats = (
-            counts.ravel().tolist() if self.scopes == 1 else counts
-        )
+        self.rows: Sequence[Value] | Floats = counts
+        if self.scopes == 1:
+            self.rows = counts.ravel().tolist()
         self.seconds = float(seconds)
         self.parts: dict[object, Value] = {}
 
@@ -72,7 +72,7 @@ class Formula(Struct, frozen=True, eq=False, dict=True):
         return len({each.group for _, each in self.inputs}) > 1
 
     def evaluate(self, values: Operands, factor: float = 1.0) -> Floats:
-        """By scope, before the metric's scale; NaN is no value."""
+        """Its value in each scope, before the metric's scale. NaN stands for no value."""
         return evaluate(self.compute, values, factor)
 
 
@@ -90,7 +90,7 @@ def evaluate(compute: Compute | None, values: Operands, factor: float = 1.0) -> 
 
 
 class Binder:
-    """For the metrics of one library, on one PMU."""
+    """Binds the metrics of one library to the rows of one PMU."""
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class Binder:
 
     def _first_ranking(self, expanded: Expanded, rings: str) -> _Ranking:
         """Of groups with all the inputs, the smallest was made for this formula."""
-        holding = [{each.group for each in self._candidates(e, rings)} for e in expanded.events]
+        holding = [self._groups_with(event, rings) for event in expanded.events]
         whole = sorted(set.intersection(*holding) if holding else (), key=self._sizes.__getitem__)
         return tuple(dict.fromkeys([*whole, *self._sizes]))
 
@@ -154,12 +154,15 @@ class Binder:
 
     def _ranked(self, groups: _Ranking, events: Iterable[str], rings: str) -> _Ranking:
         """The groups that have any of the events, those with the most first."""
-        held = Counter(
-            group
-            for event in events
-            for group in {each.group for each in self._candidates(event, rings)}
-        )
-        return tuple(sorted(filter(held.__contains__, groups), key=lambda group: -held[group]))
+        held = Counter(group for event in events for group in self._groups_with(event, rings))
+        useful = (group for group in groups if group in held)
+        return tuple(sorted(useful, key=lambda group: -held[group]))
+
+    def _groups_with(self, event: str, rings: str) -> set[int]:
+        return {each.group for each in self._candidates(event, rings)}
+
+    def _best(self, event: str, ranking: _Ranking, rings: str) -> Input:
+        return min(self._candidates(event, rings), key=lambda each: ranking.index(each.group))
 
     def _part(self, part: Expanded, outer: _Ranking, rings: str) -> tuple[Compute, _Chosen]:
         """A metric, or one that it is made of. An interval works each out only once."""
@@ -168,12 +171,7 @@ class Binder:
             if len(self._parts) > _MOST_PARTS:
                 raise FormulaError("it is made of too many other metrics")
             own_ranking = self._ranked(ranking, part.own_events, rings)
-            chosen = {
-                event: min(
-                    self._candidates(event, rings), key=lambda each: own_ranking.index(each.group)
-                )
-                for event in part.own_events
-            }
+            chosen = {event: self._best(event, own_ranking, rings) for event in part.own_events}
             inputs = dict.fromkeys(chosen.items())
 
             def compile_part(inner: Expanded) -> Compute:

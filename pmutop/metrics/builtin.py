@@ -98,8 +98,7 @@ def _node_metric(name: str, table: _MethodTable) -> Metric:
 
 @cache
 def nodes_by_perfs_name() -> dict[str, str]:
-    """Without the prefix `tma_`. Some vendors have names of their own for level 2."""
+    """The node of each name that perf prints, less `tma_`. Some vendors have their own names."""
     own = (table.get("names", {}) for table in _file()["methods"].values())
-    return {name: name for name in NODES} | {
-        name: node for each in own for node, name in each.items()
-    }
+    vendors_names = {name: node for each in own for node, name in each.items()}
+    return {name: name for name in NODES} | vendors_names

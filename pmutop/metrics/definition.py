@@ -55,7 +55,7 @@ class Metric(Struct, frozen=True, omit_defaults=True, dict=True):
     def format(self, value: float) -> str:
         if self.whole:
             return f"{value / self.whole:z.1%}"
-        number = f"{value:z.2f}" if abs(value) < 1000 else "-" * (value < 0) + si(abs(value))
+        number = f"{value:z.2f}" if abs(value) < 1000 else si(value)
         if 0 < abs(value) < 0.095:
             number = f"{value:.2g}"
         return f"{number} {self.unit}".rstrip()

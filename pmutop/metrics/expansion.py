@@ -10,14 +10,13 @@ from typing import TypeAlias
 import numpy as np
 from msgspec import Struct
 
+from pmutop.base.midr import part_of, version_of
 from pmutop.metrics.definition import Library, Metric
 from pmutop.metrics.expression import Expression, FormulaError, Literal, Name, Query, parse
 from pmutop.metrics.operators import OPERATORS
 
 DURATION = "duration_time"  # in seconds, within a formula
 MAX_REFERENCES = 16  # metrics within metrics
-
-_MIDR_VERSION = 0x00F0000F  # the variant and the revision
 
 
 class Count(Struct, frozen=True):
@@ -101,11 +100,12 @@ class Expander:
 
     def _named(self, name: str) -> Term:
         other = self._library.get(name.lower())
-        if not other or other is self._open[-1][0]:  # some events have a metric of their own name
+        own, _ = self._open[-1]
+        if not other or other is own:  # some events have a metric of their own name
             return Count(name)
         expanded = self.expand(other)
         if isinstance(expanded.term, float):
-            self._open[-1][1].extend(expanded.consulted)
+            self._consult(*expanded.consulted)
             return expanded.term
         return expanded
 
@@ -120,8 +120,9 @@ class Expander:
         self._consult("#cpuid")
         return float(_is_cpu(query.name, self._cpuid)) if self._cpuid else Unknown("#cpuid")
 
-    def _consult(self, name: str) -> None:
-        self._open[-1][1].append(name)
+    def _consult(self, *names: str) -> None:
+        _, consulted = self._open[-1]
+        consulted.extend(names)
 
 
 def _folded(operator: str, operands: tuple[Term, ...]) -> Term:
@@ -166,10 +167,8 @@ def _once(names: list[str]) -> tuple[str, ...]:
 
 
 def _is_cpu(wanted: str, cpuid: str) -> bool:
-    """On Arm: the same part, in that revision or a later one."""
+    """On Arm, the same part in a later version counts too."""
     try:
-        wanted_midr, midr = int(wanted, 16), int(cpuid, 16)
+        return part_of(cpuid) == part_of(wanted) and version_of(cpuid) >= version_of(wanted)
     except ValueError:
         return wanted.lower() == cpuid.lower()
-    same_part = (wanted_midr & ~_MIDR_VERSION) == (midr & ~_MIDR_VERSION)
-    return same_part and (midr & _MIDR_VERSION) >= (wanted_midr & _MIDR_VERSION)

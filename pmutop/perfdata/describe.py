@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pmutop.base.arrays import zeros
+from pmutop.base.midr import is_midr
 from pmutop.chips.describe import Fate, describe_event
 from pmutop.chips.host import vendor_of
 from pmutop.chips.pmus import IBS_SKEW, Meanings, core_pmu, vendors_events
@@ -140,7 +141,7 @@ def _meaning(
 def _sampler(header: FileHeader, number: int, pmu: str) -> SamplerInfo:
     event, method = header.events[number], "interrupt"
     # Arm's driver, like those of PMUs outside the core, accepts any precise level and ignores it.
-    is_x86_core = pmu.startswith("cpu") and not header.cpuid.startswith("0x")
+    is_x86_core = pmu.startswith("cpu") and not is_midr(header.cpuid)
     precise = event.flag(PRECISE, 2) if is_x86_core else 0
     if pmu == "software":
         method = "timer" if event.type == _SOFTWARE and event.config in _CLOCKS else "software"

@@ -2,18 +2,13 @@
 
 import numpy as np
 
-from pmutop.base.arrays import Bools, Ints, distinct, some, zeros
+from pmutop.base.arrays import Bools, Ints, counter_mask, distinct, some, zeros
 from pmutop.chips.spec import FIXED_BASE, Core
 from pmutop.scheduling.claims import min_period
 from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
 from pmutop.sim.driver.context import Assigned, Context
 from pmutop.sim.port import Bus, Reg
-
-
-def counter_mask(bits: int) -> int:
-    """The bits of a counter's value, as an int64 holds them."""
-    return (1 << bits) - 1 if bits < 64 else -1
 
 
 def wrapped_delta(now: Ints, prev: Ints, bits: int) -> Ints:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pmutop.base.arrays import Ints, bits_of, every, ints, some, zeros
+from pmutop.base.arrays import Ints, bits_of, counter_mask, every, ints, some, zeros
 from pmutop.chips.spec import Core
 from pmutop.events.pmu import Attr
 from pmutop.readings.registers import FREE
@@ -12,7 +12,7 @@ from pmutop.readings.samples import MEMORY_LEVELS, NO_LEVEL
 from pmutop.scheduling.schedule import Event
 from pmutop.sim import port
 from pmutop.sim.driver.context import Assigned, Context
-from pmutop.sim.driver.counting import Counting, counter_mask
+from pmutop.sim.driver.counting import Counting
 from pmutop.sim.driver.sampling import Delivery, Details, Sampling
 from pmutop.sim.port import Bus, PebsRecords, Reg
 
