@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pmutop.base.arrays import some
+from pmutop.base.arrays import Floats, some
 from pmutop.base.text import first_few, plural
 from pmutop.frames.counts import Counts
 from pmutop.frames.metrics import MetricValues
 from pmutop.frames.samples import Sampled
 from pmutop.frames.topdown import TopDown
 from pmutop.metrics.tree import LEVEL1
+from pmutop.readings.printed import PrintedName
 from pmutop.readings.setup import Note, Setup
 
 _FAR_FROM_WHOLE = 0.1  # for the sum of level 1
@@ -39,8 +40,11 @@ def missing_samples(samples: Sequence[Sampled]) -> Iterator[Note]:
             yield Note("samples-lost", f"{each.event.name} lost {plural(each.lost, 'sample')}.")
 
 
-def figures_without_a_sum(printed: Sequence[MetricValues]) -> Iterator[Note]:
-    if names := [each.metric.name for each in printed if each.metric.name and not each.scopes]:
+def figures_without_a_sum(printed: Sequence[PrintedName], values: Floats) -> Iterator[Note]:
+    if not (printed and some(is_missing := np.isnan(values))):
+        return
+    lacking = zip(printed, np.logical_and.reduce(is_missing, 1).tolist(), strict=True)
+    if names := [each.name for each, has_no_value in lacking if each.name and has_no_value]:
         text = f"perf printed {first_few(names)} for each of its own rows,"
         yield Note("printed-by-scope", f"{text} and they have no sum. -A or the key a shows them.")
 

@@ -10,7 +10,7 @@ from pmutop.base.arrays import Floats
 from pmutop.base.units import SECOND
 from pmutop.frames.bandwidth import Bandwidth, Flow, bandwidth_of, flows_of
 from pmutop.frames.bottleneck import Bottleneck, bottleneck_of
-from pmutop.frames.bound import WITHOUT_A_CORE, bound_metrics
+from pmutop.frames.bound import bound_metrics
 from pmutop.frames.counts import Counts, counts_between, known, ratio
 from pmutop.frames.doubts import (
     figures_without_a_sum,
@@ -20,8 +20,8 @@ from pmutop.frames.doubts import (
     multiplexing,
 )
 from pmutop.frames.inputs import row_counting
-from pmutop.frames.metrics import Evaluation, MetricValues, metrics_of
-from pmutop.frames.printed import spreads_of, values_of
+from pmutop.frames.metrics import Evaluation, MetricValues
+from pmutop.frames.printed import Lineup, lineup_of, spreads_of, values_of
 from pmutop.frames.samples import Sampled, samples_of
 from pmutop.frames.scopes import scopes_of
 from pmutop.frames.topdown import TopDown, topdown_of
@@ -30,6 +30,7 @@ from pmutop.readings.setup import Note
 from pmutop.readings.topology import Scope
 
 _PARTS_IN_GRAPHS = ("metrics_by_name", "topdown", "flow_rates", "samples")
+_NO_FIGURES = np.zeros((0, 1))
 _Figure = TypeVar("_Figure")
 
 
@@ -55,7 +56,6 @@ class Frame:
         self.rotations = after.rotations
         self.log = after.log
         self.repetition = after.repetition
-        self.has_printed = bool(after.printed)
         self.change = self.setup.change if before.number == 0 else ""  # made just before it
         self._remembered: dict[Hashable, Any] = {}
 
@@ -85,7 +85,29 @@ class Frame:
 
     @cached_property
     def metrics(self) -> tuple[MetricValues, ...]:
-        return metrics_of(self._evaluations, [each for each in self._printed if each.metric.name])
+        """pmutop's own ratios, then all that was asked for, then perf's own figures."""
+        return (*self.own_metrics, *map(self.printed_figure, self.lineup.shown_rows))
+
+    @cached_property
+    def own_metrics(self) -> tuple[MetricValues, ...]:
+        """Those that pmutop works out."""
+        return tuple(self._evaluations[place].of(formula) for place, formula in self.lineup.own)
+
+    @cached_property
+    def lineup(self) -> Lineup:
+        printed = self._after.printed
+        return lineup_of(bound_metrics(self.setup), printed.names if printed else ())
+
+    @cached_property
+    def printed(self) -> Floats:
+        """The values of `lineup.perfs`, as [figure, scope]."""
+        if not self._after.printed:
+            return _NO_FIGURES
+        return values_of(self._after.printed, self._before, self._after, self.counts)
+
+    def printed_figure(self, row: int) -> MetricValues:
+        place, formula = self.lineup.perfs[row]
+        return MetricValues(formula, self._evaluations[place], self.printed[row])
 
     @cached_property
     def metrics_by_name(self) -> dict[tuple[str, str], MetricValues]:
@@ -109,35 +131,22 @@ class Frame:
         parent = next(trees, {}).get(figure.metric.parent)
         if not parent:
             return None
-        for each in self._printed:
-            if (each.pmu, each.metric.node) == (figure.pmu, parent.metric.node):
-                return each.metric.name or parent.metric.name
+        for place, formula in self.lineup.perfs:
+            is_of_pmu = self.lineup.bounds[place].pmu == figure.pmu
+            if is_of_pmu and formula.metric.node == parent.metric.node:
+                return formula.metric.name or parent.metric.name
         return parent.metric.name
 
     @cached_property
     def _evaluations(self) -> tuple[Evaluation, ...]:
-        return self._evaluated[0]
-
-    @cached_property
-    def _printed(self) -> list[MetricValues]:
-        return self._evaluated[1]
-
-    @cached_property
-    def _evaluated(self) -> tuple[tuple[Evaluation, ...], list[MetricValues]]:
-        """An evaluation for each core PMU, and perf's own figures, which those have taken in."""
-        before, after, counts = self._before, self._after, self.counts
-        bounds = bound_metrics(self.setup)
-        if after.printed and not bounds:
-            bounds = (WITHOUT_A_CORE,)
-        evaluations = tuple(Evaluation(each, counts, self.known_interval_s) for each in bounds)
-        by_pmu = {each.bound.pmu: each for each in evaluations}
-        printed = [
-            by_pmu.get(each.pmu, evaluations[0]).take_printed(
-                each, values_of(each, before, after, counts)
-            )
-            for each in after.printed
-        ]
-        return evaluations, printed
+        """One for each core PMU. They have taken in the nodes that perf printed."""
+        lineup, seconds = self.lineup, self.known_interval_s
+        evaluations = tuple(Evaluation(each, self.counts, seconds) for each in lineup.bounds)
+        for row in lineup.node_rows:
+            place, formula = lineup.perfs[row]
+            figure = MetricValues(formula, evaluations[place], self.printed[row])
+            evaluations[place].take_printed_node(lineup.names[row].path, figure)
+        return evaluations
 
     @cached_property
     def spreads(self) -> Floats | None:
@@ -177,9 +186,9 @@ class Frame:
             *self._after.notes,
             *multiplexing(self.counts),
             *missing_samples(self.samples),
-            *figures_without_a_sum(self._printed),
-            *impossible_values(self.setup, self.metrics, self.topdown),
-            *mixed_groups(self.setup, self.metrics),
+            *figures_without_a_sum(self.lineup.names, self.printed),
+            *impossible_values(self.setup, self.own_metrics, self.topdown),
+            *mixed_groups(self.setup, self.own_metrics),
         )
 
     @cached_property

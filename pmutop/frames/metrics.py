@@ -1,7 +1,6 @@
 """The value of each metric in one interval, and how far it can be trusted."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from propcache.api import cached_property
@@ -9,9 +8,7 @@ from propcache.api import cached_property
 from pmutop.base.arrays import Bools, Floats
 from pmutop.frames.bound import BoundMetrics
 from pmutop.frames.counts import Counts, known
-from pmutop.frames.printed import formula_of
 from pmutop.metrics.binding import Formula, Operands, evaluate
-from pmutop.readings.printed import PrintedFigure
 from pmutop.readings.setup import Status
 
 # PERF_METRICS rounds each share to a 255th, and a formula may take the difference of two or three.
@@ -29,13 +26,10 @@ class Evaluation:
         self.printed: dict[str, Floats] = {}  # by node: shares that perf printed without counts
         self.printed_paths: tuple[tuple[str, ...], ...] = ()  # to those nodes
 
-    def take_printed(self, figure: PrintedFigure, values: Floats) -> "MetricValues":
-        """A figure of perf's own. If it is a node, the tree has it where no formula gives it."""
-        printed = MetricValues(formula_of(figure.name, figure.unit, figure.path), self, values)
-        if figure.path:
-            self.printed[figure.path[-1]] = printed.shares
-            self.printed_paths += (figure.path,)
-        return printed
+    def take_printed_node(self, path: tuple[str, ...], figure: "MetricValues") -> None:
+        """The tree has a node that perf printed, where no formula gives it."""
+        self.printed[path[-1]] = figure.shares
+        self.printed_paths += (path,)
 
     def of(self, formula: Formula) -> "MetricValues":
         return MetricValues(formula, self)
@@ -218,24 +212,3 @@ class MetricValues:
         compute, names = evaluation.bound.threshold(self.metric) or (None, ())
         compared = np.array([evaluation.compared(name) for name in names])
         return evaluate(compute, Operands(compared.reshape(-1, evaluation.measured.scopes)))
-
-
-def metrics_of(
-    evaluations: tuple[Evaluation, ...], printed: Sequence[MetricValues]
-) -> tuple[MetricValues, ...]:
-    """pmutop's own ratios, as far as they are counted, then all that was asked for, then perf's.
-
-    What was asked for and can be computed takes the place of perf's figure of the same name.
-    """
-    ratios = [each.of(formula) for each in evaluations for formula in each.bound.ratios]
-    asked = [each.of(formula) for each in evaluations for formula in each.bound.asked]
-    if not printed:
-        return (*ratios, *asked)
-
-    computed = {_key(each) for each in (*ratios, *asked) if each.formula.compute}
-    perfs = {key: each for each in printed if (key := _key(each)) not in computed}
-    return (*ratios, *(each for each in asked if _key(each) not in perfs), *perfs.values())
-
-
-def _key(figure: MetricValues) -> tuple[str, str]:
-    return figure.pmu, figure.metric.name.lower()

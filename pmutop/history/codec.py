@@ -12,7 +12,7 @@ from pmutop.history.stored_samples import StoredSamples, TalliesVersion1
 from pmutop.metrics.tree import STORED_NODES, path_to
 from pmutop.readings.capabilities import PRINTED_COUNTS, SIMULATION, THIS_MACHINE
 from pmutop.readings.log import LogEntry
-from pmutop.readings.printed import PrintedFigure, Repetition
+from pmutop.readings.printed import Printed, PrintedName, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.reading import Reading, Truth
 from pmutop.readings.registers import RegisterBank, RegisterInfo, Rotation
@@ -33,6 +33,16 @@ class Constants(msgspec.Struct):
     banks: list[Bank]
 
 
+class _Figure(msgspec.Struct):
+    """One of perf's own figures."""
+
+    name: str
+    unit: str
+    pmu: str
+    values: Floats  # by column
+    path: tuple[str, ...] = ()
+
+
 class _Common(msgspec.Struct, omit_defaults=True, kw_only=True):
     """The fields of a reading that every version of the format stores alike."""
 
@@ -50,7 +60,7 @@ class _Common(msgspec.Struct, omit_defaults=True, kw_only=True):
     system: SystemUse | None = None
     notes: tuple[Note, ...] = ()
     log: tuple[LogEntry, ...] = ()
-    printed: tuple[PrintedFigure, ...] = ()
+    printed: tuple[_Figure, ...] = ()
     repetition: Repetition | None = None
     run: int = 0
 
@@ -66,14 +76,14 @@ class ValuesVersion1(_Common, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         self.printed = tuple(
-            PrintedFigure("", "%", pmu, 100 * own, path_to(node))
+            _Figure("", "%", pmu, 100 * own, path_to(node))
             for pmu, shares in (self.printed_shares or {}).items()
             for node, own in zip(STORED_NODES, shares, strict=True)
             if not np.isnan(own).all()
         )
 
 
-_SHARED = [name for name in _Common.__struct_fields__ if name != "registers"]
+_SHARED = [name for name in _Common.__struct_fields__ if name not in ("registers", "printed")]
 
 
 def pack_constants(reading: Reading) -> bytes:
@@ -91,6 +101,7 @@ def pack_values(reading: Reading, store: Callable[[Samples], StoredSamples]) -> 
             Values(
                 samples=store(each.samples),
                 registers=[bank.values for bank in each.registers],
+                printed=_figures_of(each.printed),
                 **{name: getattr(each, name) for name in _SHARED},
             )
             for each in reading.variants
@@ -140,6 +151,17 @@ def _reading(values: Values | ValuesVersion1, constants: Constants, samples: Sam
     return Reading(
         setup,
         samples=samples,
+        printed=_printed_of(values.printed),
         registers=tuple(RegisterBank(b.pmu, b.registers, b.cpus, held) for b, held in banks),
         **{name: getattr(values, name) for name in _SHARED},
     )
+
+
+def _figures_of(printed: Printed | None) -> tuple[_Figure, ...]:
+    rows = zip(printed.names, printed.values, strict=True) if printed else ()
+    return tuple(_Figure(name, unit, pmu, values, path) for (name, unit, pmu, path), values in rows)
+
+
+def _printed_of(figures: Sequence[_Figure]) -> Printed | None:
+    names = tuple(PrintedName(each.name, each.unit, each.pmu, each.path) for each in figures)
+    return Printed(names, np.array([each.values for each in figures], float)) if figures else None

@@ -11,11 +11,13 @@ from pmutop.frames.frame import Frame
 from pmutop.frames.metrics import MetricValues
 from pmutop.frames.profile import Grouping, Profile
 from pmutop.frames.samples import HotSymbol, Sampled
+from pmutop.metrics.definition import Metric
 from pmutop.readings.samples import ALL_LEVELS
 from pmutop.readings.setup import Status
 
 JSON_VERSION = 1
 _TOP_SYMBOLS = 10
+_SCALED = Status.SCALED.value
 _METHODS = {"IBS op": "IBS", "IBS fetch": "IBS"}
 
 Record = dict[str, Any]
@@ -43,7 +45,7 @@ def record_of(frame: Frame) -> Record:
         "runs": frame.repetition and frame.repetition.runs,
         "interval_spread": frame.repetition and frame.repetition.interval_spread,
         "counters": _counters(frame),
-        "metrics": list(_metrics(frame)),
+        "metrics": _metrics(frame),
         "topdown": list(_topdown(frame)),
         "bottleneck": frame.bottleneck and _bottleneck(frame.bottleneck),
         "bandwidth": list(_bandwidth(frame)),
@@ -75,50 +77,57 @@ def _counters(frame: Frame) -> list[Record]:
     return records
 
 
-def _metrics(frame: Frame) -> Iterator[Record]:
-    scopes = frame.counts.scopes.names
-    for each in frame.metrics:
-        metric = each.metric
-        if each.is_perfs and not metric.parent:
-            yield from _printed(each, scopes)
+def _metrics(frame: Frame) -> list[Record]:
+    rows = [row for figure in frame.own_metrics for row in _metric(frame, figure)]
+    lineup, scopes = frame.lineup, frame.counts.scopes.names
+    printed = frame.printed.tolist()
+    for number in lineup.shown_rows:
+        place, formula = lineup.perfs[number]
+        if formula.metric.parent:
+            rows += _metric(frame, frame.printed_figure(number))
             continue
-        for place in each.scopes:
-            value = each.at(place)
-            row = {"name": metric.name, "scope": scopes[place], "pmu": each.pmu, "value": value}
-            if each.is_asked:
-                row["unit"] = metric.unit
-                row["origin"] = "printed" if each.is_printed else "computed"
-                row["parent"] = frame.parent_name(each) if metric.parent else None
-                row["flagged"] = each.flagged(place) if metric.threshold else None
-                row["status"] = each.status(place)
-                row["reason"] = each.reason(place) if value is None else None
-                row["truth"] = each.truth_at(place)
-                row["defined_by"] = metric.origin
-            if each.mixes_groups(place):
-                row["mixed_groups"] = True
-            yield row
+        pmu = lineup.bounds[place].pmu
+        for scope, value in zip(scopes, printed[number], strict=True):
+            if not math.isnan(value):
+                rows.append(_printed(formula.metric, scope, pmu, value))
+    return rows
 
 
-def _printed(figure: MetricValues, scopes: tuple[str, ...]) -> list[Record]:
-    """The rows of a figure that perf printed. A file may have millions, so this is a fast path."""
-    return [
-        {
-            "name": figure.metric.name,
-            "scope": scopes[place],
-            "pmu": figure.pmu,
-            "value": value,
-            "unit": figure.metric.unit,
-            "origin": "printed",
-            "parent": None,
-            "flagged": None,
-            "status": Status.SCALED,
-            "reason": None,
-            "truth": None,
-            "defined_by": figure.metric.origin,
-        }
-        for place, value in enumerate(figure.values.tolist())
-        if not math.isnan(value)
-    ]
+def _metric(frame: Frame, figure: MetricValues) -> Iterator[Record]:
+    metric, scopes = figure.metric, frame.counts.scopes.names
+    for place in figure.scopes:
+        value = figure.at(place)
+        row = {"name": metric.name, "scope": scopes[place], "pmu": figure.pmu, "value": value}
+        if figure.is_asked:
+            row["unit"] = metric.unit
+            row["origin"] = "printed" if figure.is_printed else "computed"
+            row["parent"] = frame.parent_name(figure) if metric.parent else None
+            row["flagged"] = figure.flagged(place) if metric.threshold else None
+            row["status"] = figure.status(place)
+            row["reason"] = figure.reason(place) if value is None else None
+            row["truth"] = figure.truth_at(place)
+            row["defined_by"] = metric.origin
+        if figure.mixes_groups(place):
+            row["mixed_groups"] = True
+        yield row
+
+
+def _printed(metric: Metric, scope: str, pmu: str, value: float) -> Record:
+    """The row of a figure that perf printed. A file may have millions, so this is a fast path."""
+    return {
+        "name": metric.name,
+        "scope": scope,
+        "pmu": pmu,
+        "value": value,
+        "unit": metric.unit,
+        "origin": "printed",
+        "parent": None,
+        "flagged": None,
+        "status": _SCALED,
+        "reason": None,
+        "truth": None,
+        "defined_by": metric.origin,
+    }
 
 
 def _bottleneck(bottleneck: Bottleneck) -> Record:

@@ -13,7 +13,7 @@ from pmutop.base.errors import InputError
 from pmutop.base.text import plural, quoted
 from pmutop.chips.spec import Chip
 from pmutop.perfstat.describe import FINE, Described, Seen, describe, setup_of
-from pmutop.perfstat.printed import Found, as_arrays, figures_in, pmus_with_nodes
+from pmutop.perfstat.printed import Found, Placing, figures_in, pmus_with_nodes
 from pmutop.perfstat.rows import (
     COMMENT,
     LABEL,
@@ -27,7 +27,7 @@ from pmutop.perfstat.rows import (
     decimal,
 )
 from pmutop.perfstat.tables import Table
-from pmutop.readings.printed import Repetition
+from pmutop.readings.printed import Printed, Repetition
 from pmutop.readings.reading import Reading
 from pmutop.readings.samples import NO_SAMPLES
 from pmutop.readings.setup import Note, Setup
@@ -79,6 +79,7 @@ class Ledger:
         self._is_integer = np.zeros(0, bool)
         self._unsupported = np.zeros(0, bool)
         self._missing_cells = zeros(0)  # flat, of those that have no line
+        self._placing: Placing | None = None
         self._described: Described | None = None
         self._setup: Setup | None = None
 
@@ -114,12 +115,11 @@ class Ledger:
             self._warn(note)
         start = None if self._setup is old_setup else self._reading(start_ns)
         self._totals = self._totals + gains
-        pmus = [pmu.name for pmu in self._setup.core_pmus]
         return replace(
             self._reading(end_ns),
             start=start,
             notes=(*block.notes, *notes),
-            printed=as_arrays(figures, self._columns, pmus),
+            printed=self._printed(figures),
             repetition=self._repetition(block, fields[VARIANCE]),
         )
 
@@ -147,6 +147,15 @@ class Ledger:
         """Each event's count so far."""
         sums: Ints = self._totals[_COUNTS].sum(1)
         return sums
+
+    def _printed(self, figures: Found) -> Printed | None:
+        assert self._setup
+        if not figures.spots:
+            return None
+        if not self._placing or self._placing.spots != figures.spots:
+            pmus = [pmu.name for pmu in self._setup.core_pmus]
+            self._placing = Placing(figures.spots, self._columns, pmus)
+        return self._placing.table_of(figures.values)
 
     def _repetition(self, block: Block, variances: Sequence[str]) -> Repetition | None:
         if not (block.runs and block.runs > 1) and not any(variances):
@@ -191,10 +200,9 @@ class Ledger:
         opened = some(self._unsupported) and some((values != _NOT_SUPPORTED) & self._unsupported)
         return timed != self._setup.timed or turned_fractional or opened
 
-    def _take_stock(
-        self, block: Block, values: Floats, timed: bool, figures: Sequence[Found]
-    ) -> None:
+    def _take_stock(self, block: Block, values: Floats, timed: bool, figures: Found) -> None:
         """Makes room for a block with other lines than the last, and a new setup if need be."""
+        self._placing = None
         old_traits, old_present = self._traits(), self._present
         keys, columns = self._note_events(block, values)
         self._fold_ended_threads(columns, block)

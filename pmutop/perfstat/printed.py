@@ -1,12 +1,16 @@
 """The figures that perf worked out itself, each under perf's name."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
+from pmutop.base.arrays import ints
 from pmutop.base.text import clean
 from pmutop.base.units import MS, SECOND
 from pmutop.events.spelled import take_apart
@@ -24,7 +28,7 @@ from pmutop.perfstat.rows import (
     Remark,
     decimal,
 )
-from pmutop.readings.printed import PrintedFigure
+from pmutop.readings.printed import Printed, PrintedName
 from pmutop.readings.setup import Note
 
 _FIGURE = re.compile(r"\s*(-?\d{1,15}(?:[.,]\d+)?)(?![\d.,])(.*)", re.ASCII | re.DOTALL)
@@ -43,13 +47,17 @@ class Naming(NamedTuple):
     path: tuple[str, ...]  # from level 1 down, if it is a TopDown node
 
 
-class Found(NamedTuple):
-    """One number that perf printed."""
+class Spot(Struct, frozen=True, gc=False):
+    """What one number that perf printed is of."""
 
     naming: Naming
     pmu: str
     column: tuple[str, str]  # scope and cgroup
-    value: float
+
+
+class Found(NamedTuple):
+    spots: list[Spot]
+    values: list[float]
 
 
 class _Text(NamedTuple):
@@ -60,12 +68,12 @@ class _Text(NamedTuple):
     remark: Remark
 
 
-def figures_in(block: Block, labels: Mapping[str, Label]) -> list[Found]:
+def figures_in(block: Block, labels: Mapping[str, Label]) -> Found:
     """A figure belongs to the PMU of its heading or its row. Without either, its share may tell."""
     if not block.remarks and not _is_hybrid(labels):
         return _in_comments(block, labels)
     has_headings = any(remark.pmu for _, remark in block.remarks)
-    found: list[Found] = []
+    spots, values = found = Found([], [])
     shares: list[str] = []
     pmu, row_of_pmu = "cpu", -1
     for row, number, remark in _texts(block):
@@ -76,14 +84,18 @@ def figures_in(block: Block, labels: Mapping[str, Label]) -> list[Found]:
         if figure := _figure_in(block.dialect, remark.text, label.event):
             is_loose = number and row >= 0 and block.rows[row][VALUE] == "<not counted>"
             own = _UNTOLD if is_loose and not has_headings else pmu
-            found.append(Found(figure[0], own, (remark.scope, label.cgroup), figure[1]))
+            naming, value = figure
+            spots.append(Spot(naming, own, (remark.scope, label.cgroup)))
+            values.append(value)
             shares.append(remark.percent)
-    return _told_apart(found, shares, block, labels) if _is_hybrid(labels) else found
+    if _is_hybrid(labels):
+        _tell_apart(spots, shares, block, labels)
+    return found
 
 
-def _in_comments(block: Block, labels: Mapping[str, Label]) -> list[Found]:
+def _in_comments(block: Block, labels: Mapping[str, Label]) -> Found:
     """The short way for most blocks, which have one kind of core and no remarks."""
-    found: list[Found] = []
+    spots, values = found = Found([], [])
     dialect, pmu = block.dialect, "cpu"
     for row in block.rows:
         if row[COMMENT]:
@@ -92,7 +104,8 @@ def _in_comments(block: Block, labels: Mapping[str, Label]) -> list[Found]:
                 if (name := take_apart(event)).is_core:
                     pmu = name.pmu
                 naming, value = figure
-                found.append(Found(naming, pmu, (row[SCOPE], cgroup), value))
+                spots.append(Spot(naming, pmu, (row[SCOPE], cgroup)))
+                values.append(value)
     return found
 
 
@@ -134,9 +147,9 @@ def _read_figure(dialect: Dialect, text: str, event: str) -> tuple[Naming, float
     return None
 
 
-def _told_apart(
-    found: list[Found], shares: list[str], block: Block, labels: Mapping[str, Label]
-) -> list[Found]:
+def _tell_apart(
+    found: list[Spot], shares: list[str], block: Block, labels: Mapping[str, Label]
+) -> None:
     """Some versions print the nodes of all kinds of core in one list, with no heading.
 
     A running share ends each group of them, and is that of the PMU's own events.
@@ -144,7 +157,7 @@ def _told_apart(
     nodes = [place for place, each in enumerate(found) if each.naming.path]
     keys = [(found[place].naming, found[place].pmu, found[place].column) for place in nodes]
     if len(set(keys)) == len(keys) and all(found[place].pmu != _UNTOLD for place in nodes):
-        return found
+        return
     pmus_of_share: dict[str, set[str]] = {}
     for row in block.rows:
         if (name := take_apart(labels[row[LABEL]].event)).is_core:
@@ -152,7 +165,7 @@ def _told_apart(
     pmus: set[str] = set()
     for place in reversed(nodes):
         pmus = pmus_of_share.get(shares[place], set()) if shares[place] else pmus
-        found[place] = found[place]._replace(pmu=next(iter(pmus)) if len(pmus) == 1 else _UNTOLD)
+        found[place] = replace(found[place], pmu=next(iter(pmus)) if len(pmus) == 1 else _UNTOLD)
     if any(found[place].pmu == _UNTOLD for place in nodes):
         text = (
             "perf does not say which kind of core its TopDown shares are of, so they form no tree."
@@ -160,8 +173,7 @@ def _told_apart(
         block.notes.append(Note("unlabelled-topdown", text))
         for place in nodes:
             naming = found[place].naming._replace(path=())
-            found[place] = found[place]._replace(naming=naming, pmu="")
-    return found
+            found[place] = replace(found[place], naming=naming, pmu="")
 
 
 @lru_cache(maxsize=8192)
@@ -184,39 +196,45 @@ def _naming(words: str, event: str) -> Naming | None:
     return Naming(clean(name)[:200], clean(unit), path_to(node) if node else ())
 
 
-def as_arrays(
-    found: Sequence[Found], columns: Mapping[tuple[str, str], int], pmus: Sequence[str]
-) -> tuple[PrintedFigure, ...]:
+class Placing:
+    """Where each number goes in a table of figures by columns. It serves all intervals alike."""
+
+    def __init__(
+        self, spots: list[Spot], columns: Mapping[tuple[str, str], int], pmus: Sequence[str]
+    ) -> None:
+        self.spots = spots
+        usual_pmu = pmus[0] if pmus else "cpu"
+        rows: dict[PrintedName, int] = {}
+        copies: Counter[tuple[Naming, str, int]] = Counter()
+        kept, cells = [], []
+        for number, spot in enumerate(spots):
+            pmu = spot.pmu if spot.pmu in pmus else usual_pmu
+            key = spot.naming, pmu, (column := columns.get(spot.column, 0))
+            copies[key] += 1
+            name = _printed_name(spot.naming, pmu, copies[key])
+            if name in rows or len(rows) < _MOST_FIGURES:
+                kept.append(number)
+                cells.append(rows.setdefault(name, len(rows)) * len(columns) + column)
+        self._names = tuple(rows)
+        self._kept, self._cells = ints(kept), ints(cells)
+        self._empty = np.full((len(rows), len(columns)), np.nan)
+
+    def table_of(self, values: list[float]) -> Printed:
+        table = self._empty.copy()
+        table.put(self._cells, np.array(values)[self._kept])
+        return Printed(self._names, table)
+
+
+@lru_cache(maxsize=8192)
+def _printed_name(naming: Naming, pmu: str, copy: int) -> PrintedName:
     """A name that perf printed twice for one row is kept twice."""
-    usual_pmu = pmus[0] if pmus else "cpu"
-    names = {each.naming.name for each in found}
-    if len(columns) == 1 and len(names) == len(found) < _MOST_FIGURES:  # the short way
-        table = np.array([each.value for each in found])[:, None]
-        return tuple(
-            PrintedFigure(name, unit, pmu if pmu in pmus else usual_pmu, table[row], path)
-            for row, ((name, unit, path), pmu, _, _) in enumerate(found)
-        )
-    values_of: dict[tuple[Naming, str, int], dict[int, float]] = {}  # each by column
-    for naming, named_pmu, column, value in found:
-        pmu = named_pmu if named_pmu in pmus else usual_pmu
-        place, copy = columns.get(column, 0), 0
-        while (values := values_of.get((naming, pmu, copy))) and place in values:
-            copy += 1
-        if values:
-            values[place] = value
-        elif len(values_of) < _MOST_FIGURES:
-            values_of[naming, pmu, copy] = {place: value}
-    table, figures = np.full((len(values_of), len(columns)), np.nan), []
-    for row, ((naming, pmu, copy), values) in zip(table, values_of.items(), strict=True):
-        for place, value in values.items():
-            row[place] = value
-        name, path = (f"{naming.name} ({copy + 1})", ()) if copy else (naming.name, naming.path)
-        figures.append(PrintedFigure(name, naming.unit, pmu, row, path))
-    return tuple(figures)
+    if copy > 1:
+        return PrintedName(f"{naming.name} ({copy})", naming.unit, pmu)
+    return PrintedName(naming.name, naming.unit, pmu, naming.path)
 
 
-def pmus_with_nodes(found: Sequence[Found]) -> Iterator[str]:
-    return (each.pmu for each in found if each.naming.path and each.pmu != _UNTOLD)
+def pmus_with_nodes(found: Found) -> Iterator[str]:
+    return (each.pmu for each in found.spots if each.naming.path and each.pmu != _UNTOLD)
 
 
 def elapsed_ns(block: Block, labels: Mapping[str, Label]) -> tuple[int | None, bool]:

@@ -13,7 +13,7 @@ from pmutop.metrics.tree import NODES, path_to
 from pmutop.planning.attaching import with_metrics
 from pmutop.planning.library import MachineMetrics, words_in
 from pmutop.planning.needs import Facts, usual_cpuid
-from pmutop.readings.printed import PrintedFigure
+from pmutop.readings.printed import Printed, PrintedName
 from pmutop.readings.reading import PlaybackSource, Reading
 from pmutop.readings.setup import Setup
 
@@ -34,6 +34,8 @@ class WithMetrics:
         self._catalog = catalog
         self._setups: dict[Setup, Setup] = {}
         self._paths: dict[str, tuple[str, ...]] = {}
+        self._names: tuple[PrintedName, ...] = ()  # the latest that perf printed,
+        self._names_in_tree: tuple[PrintedName, ...] = ()  # and the same with their paths
         self._latest: tuple[Setup, Setup] | None = None
         if words:
             self.machine(source.baseline().setup).select(words)
@@ -67,24 +69,27 @@ class WithMetrics:
         return MachineMetrics(vendor_tables(chip, self._catalog), setup.core_pmus, pmus, recorded)
 
     def _adapted(self, reading: Reading) -> Reading:
-        printed = reading.printed
-        if "tma_" in "".join([each.name for each in printed]):
-            printed = tuple(self._in_tree(each, reading.setup) for each in printed)
         return replace(
             reading,
             setup=self._setup_for(reading.setup),
-            printed=printed,
+            printed=reading.printed and self._with_paths(reading.printed, reading.setup),
             start=reading.start and self._adapted(reading.start),
             others=tuple(map(self._adapted, reading.others)),
         )
 
-    def _in_tree(self, figure: PrintedFigure, setup: Setup) -> PrintedFigure:
+    def _with_paths(self, printed: Printed, setup: Setup) -> Printed:
+        if printed.names is not self._names:
+            self._names = printed.names
+            self._names_in_tree = tuple(self._in_tree(each, setup) for each in printed.names)
+        return Printed(self._names_in_tree, printed.values)
+
+    def _in_tree(self, figure: PrintedName, setup: Setup) -> PrintedName:
         """Below the built-in nodes, only the vendor's table knows where a node belongs."""
         if figure.path or not figure.name.startswith("tma_"):
             return figure
         if figure.name not in self._paths:
             self._paths[figure.name] = self._path_to(figure.name, setup)
-        return replace(figure, path=self._paths[figure.name])
+        return figure._replace(path=self._paths[figure.name])
 
     def _path_to(self, name: str, setup: Setup) -> tuple[str, ...]:
         machine, path = self.machine(setup), list[str]()

@@ -1,16 +1,24 @@
 """What perf printed beside its counts: figures of its own, and the spread of repeated runs."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from pmutop.base.arrays import Floats
 
 
-class PrintedFigure(Struct, frozen=True, eq=False):
+class PrintedName(NamedTuple):
     name: str  # empty for a node of a version-1 recording, which kept none
     unit: str
     pmu: str
-    values: Floats  # by column, in perf's scale; NaN where it printed none
     path: tuple[str, ...] = ()  # of a TopDown node: the nodes from level 1 down to itself
+
+
+class Printed(Struct, frozen=True, eq=False):
+    """perf's own figures for one interval. Most intervals have the same names as the last."""
+
+    names: tuple[PrintedName, ...]
+    values: Floats  # [figure, column], in perf's scale; NaN where it printed none
 
 
 class Repetition(Struct, frozen=True, eq=False):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pmutop.base.arrays import Floats, Ints, zeros
 from pmutop.readings.log import LogEntry
-from pmutop.readings.printed import PrintedFigure, Repetition
+from pmutop.readings.printed import Printed, Repetition
 from pmutop.readings.processes import ProcessRow, SystemUse
 from pmutop.readings.registers import RegisterBank, Rotation
 from pmutop.readings.samples import NO_SAMPLES, Samples
@@ -18,7 +18,7 @@ from pmutop.readings.setup import Note, Setup
 # Rough sizes of Python objects, in bytes, for the bound on the history.
 _READING_BYTES = 4096
 _LOG_ENTRY_BYTES = 150
-_PRINTED_FIGURE_BYTES = 200
+_PRINTED_NAME_BYTES = 200
 _PROCESS_ROW_BYTES = 400
 _REFERENCE_BYTES = 8
 _SETUP_BYTES_A_CPU = 256
@@ -58,7 +58,7 @@ class Reading(Struct, frozen=True, eq=False):
     others: tuple["Reading", ...] = ()  # of the other driver variants, on the same workload
     notes: tuple[Note, ...] = ()
     log: tuple[LogEntry, ...] = ()  # of the first CPU over this interval, for a lab's picture
-    printed: tuple[PrintedFigure, ...] = ()  # for this interval
+    printed: Printed | None = None  # for this interval
     repetition: Repetition | None = None
     run: int = 0  # which of the runs in one file it belongs to
     # Where its interval starts, if not at the reading before it: after a change of setup.
@@ -86,7 +86,7 @@ class Reading(Struct, frozen=True, eq=False):
             self,
             notes=(),
             log=(),
-            printed=(),
+            printed=None,
             repetition=None,
             load=None,
             processes=(),
@@ -117,7 +117,8 @@ class Reading(Struct, frozen=True, eq=False):
         arrays += self.samples.latest
         own = _READING_BYTES + self.samples.new_bytes + sum(array.nbytes for array in arrays)
         own += _LOG_ENTRY_BYTES * len(self.log)
-        own += sum(_PRINTED_FIGURE_BYTES + each.values.nbytes for each in self.printed)
+        if self.printed:
+            own += _PRINTED_NAME_BYTES * len(self.printed.names) + self.printed.values.nbytes
         # The row of an idle process is shared with the reading before.
         own += sum(
             _REFERENCE_BYTES if row.cpu == 0 else _PROCESS_ROW_BYTES for row in self.processes
