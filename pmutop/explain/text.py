@@ -3,6 +3,7 @@
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from pmutop.base.arrays import ints
 from pmutop.base.text import key_of, plural
@@ -12,7 +13,7 @@ from pmutop.readings.registers import FREE, WATCHDOG
 from pmutop.scheduling.assign import counter_spans
 from pmutop.scheduling.rows import counter_names
 
-_WIDTH = 96
+_wrap = partial(textwrap.wrap, width=96, break_on_hyphens=False)
 _HEADINGS = (
     *("", "event", "group", "pmu", "config"),
     *("name from", "may use", "uses", "runs", "status"),
@@ -35,7 +36,7 @@ def answer_text(answer: Answer) -> str:
         _table(answer.verdicts),
         _reasons(answer.verdicts),
         _rotation(answer),
-        (line for note in answer.notes for line in textwrap.wrap(note, _WIDTH)),
+        (line for note in answer.notes for line in _wrap(note)),
         _passes(answer) if answer.passes else _advice(answer),
     ]
     blocks = ("\n".join(line.rstrip() for line in section) for section in sections)
@@ -78,7 +79,7 @@ def _reasons(verdicts: Sequence[Verdict]) -> Iterator[str]:
         if verdict.outcome.reason:
             keys.setdefault(verdict.outcome.reason, []).append(key_of(row))
     for reason, own in keys.items():
-        yield from textwrap.wrap(f"{', '.join(own)}: {reason}.", _WIDTH, subsequent_indent="    ")
+        yield from _wrap(f"{', '.join(own)}: {reason}.", subsequent_indent="    ")
 
 
 def _rotation(answer: Answer) -> Iterator[str]:

@@ -53,7 +53,7 @@ def _lines(step: TraceStep | None) -> list[str]:
     truth = "" if step.truth is None else f"true {si(step.truth)}"
     head = f"{step.time_ns / SECOND:.9f} {step.origin:<8} {indent}{step.summary}"
     figures = f"{si(step.count or 0)} {truth}"
-    words = wrap(step.text, _SIDE - 4 - len(indent))
+    words = wrap(step.text, _SIDE - 4 - len(indent), break_on_hyphens=False)
     return [f"{head:<{_SIDE - len(figures) - 1}} {figures}", *(f"    {indent}{w}" for w in words)]
 
 

@@ -27,13 +27,10 @@ from pmutop.readings.workbench import (
 from pmutop.ui import asking
 from pmutop.ui.dashboard import Dashboard
 from pmutop.ui.keys import APP_BINDINGS, NEED_A_MACHINE, NEED_A_WORKBENCH
-from pmutop.ui.pane import Pane
-from pmutop.ui.panes.knobs import KnobsPane, Turn
-from pmutop.ui.panes.mechanism import MechanismPane
+from pmutop.ui.panes.knobs import Turn
 from pmutop.ui.panes.processes import Follow, InSight
-from pmutop.ui.panes.profile import ProfilePane
 from pmutop.ui.panes.scrubber import Jump
-from pmutop.ui.panes.topdown import DrillDown, TopDownPane
+from pmutop.ui.panes.topdown import DrillDown
 from pmutop.ui.plain import AsciiFilter
 from pmutop.ui.styles import PaneStyles
 from pmutop.ui.teaching import Teaching, Traced
@@ -208,8 +205,8 @@ class PmutopApp(App[None]):
     def action_help(self) -> None:
         from pmutop.ui.screens.help import help_page
 
-        panes = (Pane, TopDownPane, ProfilePane, MechanismPane, KnobsPane)
-        self.push_screen(help_page(type(self), Dashboard, *panes))
+        is_simulated = self.dashboard.view.setup.simulated
+        self.push_screen(help_page(lambda action: self.check_action(action, ()), is_simulated))
 
     def action_pick_command(self) -> None:
         commands: asking.Commands = {

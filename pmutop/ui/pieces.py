@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
 from rich.style import Style
 
 from pmutop.ui.line import Line
@@ -18,7 +19,10 @@ def padded(lines: Sequence[Line], height: int) -> list[Line]:
 
 
 def wrapped(text: str, width: int, most_lines: int | None = None) -> list[str]:
-    return textwrap.wrap(text, max(width, 2), max_lines=most_lines, placeholder="…")
+    """Options and the names of events have hyphens, so no line ends at one."""
+    return textwrap.wrap(
+        text, max(width, 2), max_lines=most_lines, placeholder="…", break_on_hyphens=False
+    )
 
 
 def paragraph(text: str, width: int, style: Style, most_lines: int | None = None) -> list[Line]:
@@ -27,7 +31,8 @@ def paragraph(text: str, width: int, style: Style, most_lines: int | None = None
 
 def rule(title: str, width: int, ink: PaneStyles) -> Line:
     """A line across, with a title in it."""
-    line = Line().add("─ ", ink.border).text(f"{title} ", ink.muted)
+    line = Line().add("─ ", ink.border).cell(title, min(cell_len(title), width - 2), ink.muted)
+    line.add(" ", ink.muted)
     return line.resize(width, ink.border, "─")
 
 

@@ -2,7 +2,11 @@
 
 import pytest
 
-from tests.ui.test_app import opened
+from pmutop.monitor.cursor import Monitor
+from pmutop.palette import load_palette
+from pmutop.ui.app import PmutopApp
+from tests.support import perf_stat
+from tests.ui.test_app import Screen, opened
 
 PICTURES = {
     "multiplexing": "workload",
@@ -80,3 +84,34 @@ async def test_a_click_in_the_same_burst_as_a_search_picks_nothing():
         picker.text_changed()
         await screen.pilot.click(offset=(40, picker.top + 3))
         await screen.press("enter", see="Nothing matches")
+
+
+async def test_a_narrow_mechanism_cuts_no_number_short():
+    async with opened("topdown-race", size=(80, 24)) as screen:
+        await screen.press("m", see="It stops the whole PMU.")
+        for whole in ("count +2,300,000,000 ", "read PERF_METRICS … ", "true 14.5 G."):
+            assert whole in screen.text
+
+
+async def test_a_story_too_long_for_one_column_goes_on_under_the_picture():
+    async with opened("pebs-aj68", size=(160, 50)) as screen:
+        for heading in (
+            "Hardware Erratum",
+            "Driver   In single-shot",
+            "Watch    On",
+            "Linux    It",
+        ):
+            assert heading in screen.text
+
+
+async def test_the_help_of_a_file_has_only_the_keys_that_apply(tmp_path):
+    source, _ = perf_stat(tmp_path / "f", "1.000000000,5,,cs,9,100.00,,\n")
+    app = PmutopApp(Monitor(source), None, load_palette("dark"))
+    async with app.run_test(size=(100, 80)) as pilot:
+        screen = Screen(pilot)
+        await screen.press("question_mark", see="Go to a time")
+        for words in ("Pick a scenario", "Edit the events", "In a lab"):
+            assert words not in screen.text
+    async with opened(size=(100, 90)) as screen:
+        await screen.press("question_mark", see="Pick a scenario")
+        assert "In a lab" in screen.text

@@ -22,9 +22,11 @@ _SMALLEST_SCALE = 0.05
 _MOST_FRAMES = 120
 _ROOM_FOR_A_PICTURE, _ROOM_FOR_THE_STORY = 8, 6
 _HEADING = 9  # of a paragraph of the story
+_GAP = 3  # between the table and the picture
 _WITH_BARS = 100  # cells of the table
 _WRITTEN_FOR = "The story is of the lab as it opens. Now it has"
 
+Paragraphs = list[tuple[str, str]]  # each with its heading
 
 _wrapped = lru_cache(maxsize=16)(wrapped)  # the story is the same in every frame
 
@@ -54,7 +56,8 @@ class LabPane(Pane):
         line = Line()
         if len(self.view.variants) > 1:
             line.add(f"▶ {setup.variant}", ink.title)
-            line.add(f": {setup.variant_description}  ", ink.muted)
+            description = f": {setup.variant_description}  "
+            line.cell(description, min(len(description), width - line.width), ink.muted)
         hint = "Enter: the whole story"
         return line.add(hint, ink.muted) if line.width + len(hint) <= width else line
 
@@ -78,28 +81,51 @@ class LabPane(Pane):
             table_height = max(height - _ROOM_FOR_THE_STORY, min(height, self._least_height()))
         lines = self._table(width, table_height)
         lines += self._picture(width, height - len(lines))
-        return lines + self._story(width, height - len(lines))
+        return lines + self._story(self._paragraphs(), width, height - len(lines))
 
     def _side_by_side(self, width: int, height: int) -> list[Line]:
-        """The table and the story at the left, and the picture at the right."""
-        left = width // 2
-        table = self._table(left, max(height // 2, min(self._least_height(), height)))
-        lines = padded([*table, Line(), *self._story(left, height - len(table) - 1)], height)
-        for line, drawn in zip(lines, self._picture(width - left - 3, height), strict=False):
-            line.resize(left + 3, self.ink.text).extend(drawn)
+        """The table is at the left, the picture at the right, and the story under the two."""
+        left_width = width // 2
+        right_width = width - left_width - _GAP
+        left = [
+            *self._table(left_width, max(height // 2, min(self._least_height(), height))),
+            Line(),
+        ]
+        right = [*self._picture(right_width, height), Line()]
+        first, rest = self._split_story(left_width, height - len(left))
+        ending = self._story(rest, right_width, height - len(right))
+        if len(ending) < self._height_of(rest, right_width):  # there is no room for it all
+            first, ending = self._paragraphs(), []
+        lines = padded([*left, *self._story(first, left_width, height - len(left))], height)
+        for line, drawn in zip(lines, [*right, *ending], strict=False):
+            line.resize(left_width + _GAP, self.ink.text).extend(drawn)
         return lines
+
+    def _split_story(self, width: int, height: int) -> tuple[Paragraphs, Paragraphs]:
+        """The first paragraphs, as many as fit, and the others."""
+        paragraphs = self._paragraphs()
+        count = len(paragraphs)
+        while count and self._height_of(paragraphs[:count], width) > height:
+            count -= 1
+        return paragraphs[:count], paragraphs[count:]
+
+    @staticmethod
+    def _height_of(paragraphs: Paragraphs, width: int) -> int:
+        return sum(len(_wrapped(text, width - _HEADING)) for _, text in paragraphs)
 
     def _picture(self, width: int, height: int) -> list[Line]:
         from pmutop.ui.pictures import picture_of  # which the first frame of the tour does without
 
-        if height < 3 or self.view.hides_truth:
+        if height < 3 or not self._lab.picture:
             return []
+        if self.view.hides_truth:
+            return [rule("x shows the truth and its picture", width, self.ink)]
         return picture_of(self.view, self._comparisons[self.selected], width, height, self.ink)
 
     def _least_height(self) -> int:
         return 1 + len(self._comparisons) * (len(self.view.variants) + 1)
 
-    def _paragraphs(self) -> list[tuple[str, str]]:
+    def _paragraphs(self) -> Paragraphs:
         """What to watch would give the answer away while the truth is hidden."""
         told = [each for each in self._lab.story if each[0] != "Watch" or not self.view.hides_truth]
         departures = ", ".join(self.view.setup.departures)
@@ -107,9 +133,9 @@ class LabPane(Pane):
             told.insert(0, ("Changed", f"{_WRITTEN_FOR} {departures}."))
         return told
 
-    def _story(self, width: int, height: int) -> list[Line]:
+    def _story(self, paragraphs: Paragraphs, width: int, height: int) -> list[Line]:
         """Whole paragraphs, as many as fit; what to watch is kept first."""
-        texts = {heading: _wrapped(text, width - _HEADING) for heading, text in self._paragraphs()}
+        texts = {heading: _wrapped(text, width - _HEADING) for heading, text in paragraphs}
         kept, room = set[str](), height
         for heading in sorted(texts, key=lambda heading: heading not in ("Changed", "Watch")):
             if len(texts[heading]) <= room:

@@ -2,23 +2,25 @@
 
 from typing import ClassVar
 
+from msgspec.structs import replace
 from textual.binding import Binding, BindingType
 
 from pmutop.base.units import SECOND, si
 from pmutop.monitor.view import View
 from pmutop.readings.log import Action, Origin
 from pmutop.readings.trace import Pair, Side, Trace, TraceStep
-from pmutop.ui.line import Line
+from pmutop.ui.line import Line, fit
 from pmutop.ui.pane import Pane
 from pmutop.ui.pieces import key_hints, padded, rule, wrapped
 from pmutop.ui.scrolling import ALL_THE_WAY
 from pmutop.ui.styles import PaneStyles
 
 _GUTTER = 2
-_FIGURES = 16
+_FIGURE = 8
 _KEYS = (("← →", "step"), ("Home End", "first, last"), ("Esc", "back"))
 _WAITING = "Running the scenario again, up to its first fault… Esc returns."
-_WITH_SENTENCES = 100  # cells of a side
+# The cells that a side needs for a column of the truth, and for each step's sentence.
+_WITH_TRUTH, _WITH_SENTENCES = 50, 100
 
 
 class MechanismPane(Pane):
@@ -91,7 +93,9 @@ class MechanismPane(Pane):
         line = Line().text(side.name, ink.bad if side.is_wrong else ink.good)
         if cells >= 60:
             line.text(f": {side.description}", ink.muted)
-        return line.resize(cells - _FIGURES, ink.text).add(f"{'count':>8}{'true':>8}", ink.muted)
+        names = ("count", "true") if cells >= _WITH_TRUTH else ("count",)
+        line.resize(cells - _FIGURE * len(names), ink.text)
+        return line.add("".join(name.rjust(_FIGURE) for name in names), ink.muted)
 
     def _step(self, step: TraceStep | None, cells: int) -> Line:
         ink, line = self.ink, Line()
@@ -101,13 +105,16 @@ class MechanismPane(Pane):
         style = ink.strong if step.action is Action.COUNT else styles.get(step.origin, ink.text)
         if cells >= 64:
             line.add(f"{step.time_ns / SECOND:.9f} ", ink.muted)
-        line.add("│ " * step.depth, ink.border).text(step.summary, style)
+        room = cells - (2 * _FIGURE if cells >= _WITH_TRUTH else _FIGURE)
+        line.add("│ " * step.depth, ink.border)
+        line.text(_summary(step, room - line.width), style)
         if cells >= _WITH_SENTENCES:
-            line.resize(56, ink.text).text(step.text, ink.muted)
-        line.resize(cells - _FIGURES, ink.text)
-        line.right(si(step.count or 0), 8, ink.text)
-        is_known = step.truth is not None and not self.view.hides_truth
-        return line.right(si(step.truth or 0) if is_known else "–", 8, ink.muted)
+            line.resize(56, ink.text).cell(step.text, room - 56, ink.muted)
+        line.resize(room, ink.text).right(si(step.count or 0), _FIGURE, ink.text)
+        return line.right(self._truth(step), _FIGURE, ink.muted) if cells >= _WITH_TRUTH else line
+
+    def _truth(self, step: TraceStep) -> str:
+        return "–" if step.truth is None or self.view.hides_truth else si(step.truth)
 
     def _words(self, sides: list[Side], width: int) -> list[Line]:
         """The selected step of each side, in as many lines each time."""
@@ -116,10 +123,19 @@ class MechanismPane(Pane):
         lines = [rule(f"count and truth: {self._trace.watched}", width, ink)]
         name_width = min(max(len(side.name) for side in sides), 20) + 2
         for side, step in zip(sides, self._pairs[self.selected], strict=False):
-            text = f"{step.time_ns / SECOND:.9f} s. {step.text}" if step else "It has no such step."
+            text = "It has no such step."
+            if step:
+                text = f"{step.time_ns / SECOND:.9f} s, true {self._truth(step)}. {step.text}"
             name = Line().cell(side.name, name_width, ink.bad if side.is_wrong else ink.good)
             own = padded([name], lines_each)
             for line, part in zip(own, wrapped(text, width - name_width, lines_each), strict=False):
                 line.resize(name_width, ink.text).text(part, ink.text)
             lines += own
         return lines
+
+
+def _summary(step: TraceStep, width: int) -> str:
+    """A value is left out whole where it does not fit, since half of one would mislead."""
+    if len(step.summary) <= width or step.value is None:
+        return fit(step.summary, width).rstrip()
+    return fit(f"{replace(step, value=None).summary} …", width).rstrip()

@@ -40,10 +40,10 @@ class ProfilePane(Pane):
     KEY = "p"
     SORT_KEYS = tuple(_KEYS)
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("u", "next_grouping", "In the profile: by symbol, object, thread and so on"),
-        Binding("i", "toggle_span", "In the profile: the whole run, or the interval"),
-        Binding("E", "next_event", "In the profile: the next sampling event"),
-        Binding("G", "toggle_flames", "In the profile: the flame graph; Enter zooms, / searches"),
+        Binding("u", "next_grouping", "By symbol, object, thread and so on"),
+        Binding("i", "toggle_span", "The whole run, or the interval"),
+        Binding("E", "next_event", "The next sampling event"),
+        Binding("G", "toggle_flames", "The flame graph; Enter zooms, / searches"),
         Binding("left", "sideways(-1)"),
         Binding("right", "sideways(1)"),
     ]
