@@ -10,7 +10,8 @@ from pmutop.symbols.table import NO_SYMBOLS, SymbolTable, addresses
 
 MAX_LIST_BYTES = 64 << 20
 
-_JIT_LINE = re.compile(rb"^(?:0x)?([0-9a-f]{1,16}) +(?:0x)?([0-9a-f]{1,8}) +(.*?)\r?$", re.M | re.I)
+_HEX = rb"(?:0x)?([0-9a-f]{1,16})"  # Java pads the size too to 16 digits
+_JIT_LINE = re.compile(rb"^%s +%s +(.*?)\r?$" % (_HEX, _HEX), re.MULTILINE | re.IGNORECASE)
 _LAST_FUNCTION_BYTES = 4096
 _DIGITS = np.zeros(256, np.uint8)
 _DIGITS[list(b"0123456789abcdef")] = range(16)

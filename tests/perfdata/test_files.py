@@ -332,13 +332,21 @@ def test_only_this_machines_kernel_is_named_from_its_kallsyms(
     assert hottest(file) == expected
 
 
-def test_a_jit_compilers_map_names_its_code(tmp_path):
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("1000 20 JS:*fib \x1b[2J/a.js:1", "JS:*fib ?[2J/a.js:1"),
+        ("0x0000000000001000 0x0000000000000020 long Hot.spin(long)", "long Hot.spin(long)"),
+        ("1000 b py::leaf:/w.py\r", "py::leaf:/w.py"),
+    ],
+)
+def test_a_jit_compilers_map_names_its_code(tmp_path, line, name):
     (tmp_path / "tmp").mkdir()
-    (tmp_path / "tmp/perf-7.map").write_text("1000 20 old\n0x1000 0x20 JS:*fib \x1b[2J/a.js:1\n")
+    (tmp_path / "tmp/perf-7.map").write_text(f"1000 20 old\n{line}\n")
     file = Writer().event("cycles")
     file.mmap(7, 0x1000, 0x1000, "//anon")
     file.sample(1, 0x1008)
-    assert hottest(file, symfs=tmp_path) == "JS:*fib ?[2J/a.js:1"
+    assert hottest(file, symfs=tmp_path) == name
 
 
 def test_a_recording_keeps_the_profile(tmp_path):

@@ -106,7 +106,7 @@ async def test_registers_watchdog_chip_and_help():
         await screen.press("left", see="CPU 15, socket 1")
         await screen.press("escape", "w", see="GP0  A  cycles")
         await screen.press("c", *"zen4", "enter", see="zen4 · 16 CPUs · watchdog")
-        await screen.press("?", see="Next scenario")
+        await screen.press("?", see="The next scenario")
 
 
 async def test_scope_filter_sort_zero_and_zoom():
