@@ -22,10 +22,15 @@ class RecordedBinaries:
     """`lacking` is told the name of each object that has samples and no symbols."""
 
     def __init__(
-        self, header: FileHeader, symfs: Path | None, lacking: Callable[[str], None]
+        self,
+        header: FileHeader,
+        symfs: Path | None,
+        kallsyms: Path | None,
+        lacking: Callable[[str], None],
     ) -> None:
         self._header = header
         self._root = symfs or Path("/")
+        self._kallsyms = kallsyms  # that perf has saved beside the samples
         self._lacking = lacking
         self._tables = TableCache(_MOST_TABLE_BYTES)
         self._kernel: tuple[SymbolTable, int] | None = None
@@ -60,7 +65,7 @@ class RecordedBinaries:
     def _find_kernel(self, mapping: Mapping) -> tuple[SymbolTable, int]:
         """The mapping's name ends in a symbol's, whose address it holds as its offset."""
         build_id = mapping.build_id or self._header.build_ids.get(self._header.kernel_path, b"")
-        lists = []
+        lists = [self._kallsyms] if self._kallsyms else []
         if self._has_symfs:
             lists.append(self._root / "proc/kallsyms")
         if build_id:

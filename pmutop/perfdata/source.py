@@ -14,6 +14,7 @@ from pmutop.chips.host import chip_with_cpuid
 from pmutop.chips.spec import Chip
 from pmutop.perfdata.binaries import RecordedBinaries
 from pmutop.perfdata.describe import describe
+from pmutop.perfdata.folder import DataFolder
 from pmutop.perfdata.groups import GroupReads
 from pmutop.perfdata.header import BIG_ENDIAN_MAGICS, Damaged, FileHeader, Sections, read_header
 from pmutop.perfdata.index import RecordIndex, Records
@@ -45,9 +46,12 @@ class DataOptions(Struct, frozen=True):
 class PerfData:
     real_time = False
 
-    def __init__(self, buffer: Buffer, name: str, chip: Chip | None, options: DataOptions) -> None:
+    def __init__(
+        self, data: Buffer | DataFolder, name: str, chip: Chip | None, options: DataOptions
+    ) -> None:
         self._name = name
-        header, walk, problems = _opened(buffer, name, options.progress)
+        buffer, folder = (data.main, data) if isinstance(data, DataFolder) else (data, None)
+        header, walk, problems = _opened(buffer, folder, name, options.progress)
         self._has_vmlinux = header.kernel_path != KERNEL.encode()
         self._events, self._words = header.events, Words(walk.buffer)
         self._index = index = RecordIndex(header.events, self._words, walk.offsets)
@@ -60,7 +64,8 @@ class PerfData:
         chip = chip or chip_with_cpuid(header.cpuid)
         self._setup = describe(header, chip, self._cpus.tolist(), notes, index.is_timed)
         self._lacking: dict[str, bool] = {}  # objects without symbols, and whether that was said
-        self._binaries = RecordedBinaries(header, options.symfs, self._note_lacking)
+        kallsyms = folder.kallsyms if folder else None
+        self._binaries = RecordedBinaries(header, options.symfs, kallsyms, self._note_lacking)
         self._baseline = self._begin()
 
     @property
@@ -219,7 +224,9 @@ def _notes_on_file(name: str, problems: list[str], index: RecordIndex) -> Iterat
         yield Note("no-samples", f"{name} has no samples.")
 
 
-def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[FileHeader, Walk, list[str]]:
+def _opened(
+    buffer: Buffer, folder: DataFolder | None, name: str, progress: Progress
+) -> tuple[FileHeader, Walk, list[str]]:
     """A file's header, its records, and what is missing from it."""
     if bytes(buffer[:8]) in BIG_ENDIAN_MAGICS:
         raise InputError(
@@ -227,7 +234,7 @@ def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[FileHeader, 
         )
     try:
         header, sections = read_header(buffer)
-        walk = Walk(header, buffer, sections.start, sections.end, progress)
+        walk = Walk(header, buffer, sections, folder.streams if folder else (), progress)
         if not header.events:
             raise Damaged("it ends before it names an event")
     except Damaged as error:
@@ -239,14 +246,14 @@ def _opened(buffer: Buffer, name: str, progress: Progress) -> tuple[FileHeader, 
             f"{name} is from `perf stat record`, and has no samples.\n"
             "Its counts come through: perf stat -x, report 2>&1 | pmutop replay -"
         )
-    return header, walk, _problems(header, sections, walk)
+    return header, walk, _problems(header, sections, walk, has_folder=bool(folder))
 
 
-def _problems(header: FileHeader, sections: Sections, walk: Walk) -> list[str]:
+def _problems(header: FileHeader, sections: Sections, walk: Walk, has_folder: bool) -> list[str]:
     if not sections.is_finished:
         return ["is unfinished: perf was killed, or is still recording"]
-    if header.is_part_of_a_folder:
-        return ["is one of the files of `perf record --threads`; `perf inject` joins them"]
+    if header.is_part_of_a_folder and not has_folder:
+        return ["is only one of the files that perf wrote; give their folder instead"]
     if sections.lacks_features and not walk.problems:
         return ["has lost its end, with the names of its events"]
     return walk.problems

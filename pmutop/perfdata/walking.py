@@ -4,14 +4,14 @@ import mmap
 import struct
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO
 
 import numpy as np
 
 from pmutop.base.arrays import Ints, zeros
-from pmutop.perfdata.header import Damaged, FileHeader
+from pmutop.perfdata.header import Damaged, FileHeader, Sections
 from pmutop.records.decoding import Buffer, scan
 from pmutop.records.layout import HEADER_BYTES, Kind
 
@@ -34,19 +34,32 @@ class Walk:
     """One pass over a file, after which `offsets` are the kernel's records in `buffer`."""
 
     def __init__(
-        self, header: FileHeader, buffer: Buffer, start: int, end: int, progress: Progress
+        self,
+        header: FileHeader,
+        buffer: Buffer,
+        sections: Sections,
+        streams: Sequence[Buffer],
+        progress: Progress,
     ) -> None:
+        """`streams` are the other files of its folder, if it has any."""
         self.buffer = buffer
         self.problems: list[str] = []
         self._header = header
         self._progress = progress
         self._compressed: list[tuple[int, int]] = []
-        self.offsets = self._walk(start, end)
-        if self._compressed:
-            with tempfile.TemporaryFile() as spool:
-                self._unpack_into(spool)
-                self.buffer = mapped(spool)
-            self.offsets = self._walk(0, len(self.buffer))
+        self.offsets = self._walk(sections.start, sections.end)
+        if not (self._compressed or streams):
+            return
+        size = len(buffer) + sum(map(len, streams))
+        limit = min(_ALWAYS_ALLOWED_BYTES + _MOST_TIMES_LARGER * size, MAX_SPOOLED_BYTES)
+        with tempfile.TemporaryFile() as spool:
+            self._unpack_into(spool, limit)
+            for stream in streams:
+                self.buffer, self._compressed = stream, []
+                self.offsets = self._walk(0, len(stream))
+                self._unpack_into(spool, limit)
+            self.buffer = mapped(spool)
+        self.offsets = self._walk(0, len(self.buffer))
 
     def _walk(self, at: int, promised_end: int) -> Ints:
         buffer, end, parts = self.buffer, min(promised_end, len(self.buffer)), [zeros(0)]
@@ -95,7 +108,7 @@ class Walk:
             size += first_word
         return min(at + size, end + 1)
 
-    def _unpack_into(self, spool: IO[bytes]) -> None:
+    def _unpack_into(self, spool: IO[bytes], limit: int) -> None:
         """All pieces are one stream, whose records span them, so the plain records go first."""
         if sys.version_info >= (3, 14):
             from compression import zstd
@@ -105,8 +118,6 @@ class Walk:
         for at in self.offsets.tolist():
             _, _, size = struct.unpack_from("<IHH", self.buffer, at)
             spool.write(self.buffer[at : at + size])
-        plausible = _ALWAYS_ALLOWED_BYTES + _MOST_TIMES_LARGER * len(self.buffer)
-        limit = min(plausible, MAX_SPOOLED_BYTES)
         stream = zstd.ZstdDecompressor()
         try:
             for start, end in self._compressed:

@@ -16,6 +16,7 @@ from pmutop.base.text import clean
 from pmutop.chips.spec import Chip
 from pmutop.history.database import MAGIC
 from pmutop.history.recording import Recording
+from pmutop.perfdata.folder import DataFolder, data_folder
 from pmutop.perfdata.header import BIG_ENDIAN_MAGICS, MAGICS
 from pmutop.perfdata.source import DataOptions, PerfData
 from pmutop.perfdata.walking import MAX_SPOOLED_BYTES, mapped
@@ -53,7 +54,8 @@ class ReplayedFile:
         return self.source.machine(self.source.baseline().setup).entries()
 
     def pick_metrics(self, words: tuple[str, ...]) -> Launch:
-        if self._file == "-" or not Path(self._file).is_file():
+        path = Path(self._file)
+        if self._file == "-" or not (path.is_file() or path.is_dir()):
             raise InputError("a pipe cannot be read again. Give the metrics with -M.")
         options = self._options
         self.source = source = WithMetrics(self._open(), words, options.chip, options.catalog)
@@ -62,6 +64,8 @@ class ReplayedFile:
 
     def _open(self) -> PlaybackSource:
         try:
+            if self._file != "-" and Path(self._file).is_dir():
+                return self._perf_data(self._folder())
             # A copy of stdin, which the screen replaces with the terminal.
             descriptor = os.dup(0) if self._file == "-" else os.open(self._file, os.O_RDONLY)
             with io.FileIO(descriptor) as file:
@@ -75,10 +79,8 @@ class ReplayedFile:
         is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
         start = os.pread(descriptor, len(MAGIC), 0) if is_file else _first_bytes(descriptor)
         if start[:8] in (*MAGICS, *BIG_ENDIAN_MAGICS):
-            if options.follow:
-                raise InputError("-f cannot follow a perf.data, which is read as a whole.")
-            buffer = mapped(file) if is_file else self._spooled(start, file)
-            return PerfData(buffer, self.name, options.chip, options.data)
+            self._check_not_followed()
+            return self._perf_data(mapped(file) if is_file else self._spooled(start, file))
         if options.data.interval_ns or options.data.symfs:
             raise InputError(f"-I and --symfs are for a perf.data, which {self.name} is not.")
         if not (start.startswith(MAGIC) and is_file and self._file != "-"):
@@ -91,18 +93,34 @@ class ReplayedFile:
         self.recorded_variant = recording.variant
         return recording
 
+    def _folder(self) -> DataFolder:
+        if not (folder := data_folder(Path(self._file))):
+            raise InputError(f"{self.name} is a folder, and not one that `perf record` wrote.")
+        self._check_not_followed()
+        for file in folder.files:
+            self._check_not_written(file.stat())
+        return folder
+
+    def _perf_data(self, data: Buffer | DataFolder) -> PerfData:
+        return PerfData(data, self.name, self._options.chip, self._options.data)
+
+    def _check_not_followed(self) -> None:
+        if self._options.follow:
+            raise InputError("-f cannot follow a perf.data, which is read as a whole.")
+
     def _check_usable(self, descriptor: int) -> None:
-        status = os.fstat(descriptor)
-        is_file = stat.S_ISREG(status.st_mode)
         if os.isatty(descriptor):
             raise InputError(
                 "nothing is piped in. Try: perf stat -a -I 1000 -x, 2>&1 | pmutop replay -"
             )
+        self._check_not_written(os.fstat(descriptor))
+
+    def _check_not_written(self, status: os.stat_result) -> None:
+        is_file = stat.S_ISREG(status.st_mode)
         for output in self._options.outputs:
             if is_file and output.exists() and os.path.samestat(status, output.stat()):
-                raise InputError(
-                    f"{clean(str(output))} is the file being replayed; write to another."
-                )
+                name = clean(str(output))
+                raise InputError(f"{name} is the file being replayed; write to another.")
 
     def _spooled(self, start: bytes, pipe: IO[bytes]) -> Buffer:
         """Samples have to be put in the order of time, so the pipe is read to its end first."""

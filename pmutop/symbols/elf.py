@@ -24,6 +24,7 @@ _SYMBOL_FIELDS = {
 _BUILD_ID_NOTE = 3
 _FUNCTION, _INDIRECT_FUNCTION = 2, 10
 _GLOBAL, _WEAK = 1, 2
+_MOST_ALIASES = 16  # that are looked at, of one function
 _MOST_SECTIONS = 4096
 _GUESSED_SIZE = 4096  # at most, of a function in assembler that does not say
 
@@ -93,15 +94,23 @@ class Elf:
         binding = symbols["info"] >> 4
         order = np.lexsort((binding != _GLOBAL, binding == _WEAK, symbols["size"] == 0, starts))
         starts, firsts = np.unique(starts[order], return_index=True)
-        symbols = symbols[order[firsts]]
+        symbols = symbols[order]
+        sizes = symbols["size"][firsts]
         gaps = np.minimum(np.diff(starts, append=starts[-1:] + _GUESSED_SIZE), _GUESSED_SIZE)
-        ends = starts + np.where(symbols["size"] > 0, symbols["size"], gaps)
-        offsets, strings = symbols["name"].copy(), self._sections[section["sh_link"]]["sh_offset"]
+        ends = starts + np.where(sizes > 0, sizes, gaps)
+        names = symbols[["name", "info"]].astype([("name", "u4"), ("info", "u1")])
+        bounds = np.append(firsts, len(names)).astype(np.uint32)
+        strings = self._sections[section["sh_link"]]["sh_offset"]
 
         def name_of(index: int) -> bytes:
-            return self._read(strings + offsets.item(index), LONGEST_NAME).partition(b"\0")[0]
+            own = names[bounds[index] : bounds[index + 1]][:_MOST_ALIASES]
+            offsets = own["name"][own["info"] == own["info"][0]].tolist()
+            texts = (
+                self._read(strings + each, LONGEST_NAME).partition(b"\0")[0] for each in offsets
+            )
+            return min(texts, key=_awkwardness)
 
-        return SymbolTable(starts, ends, name_of, segments, offsets.nbytes)
+        return SymbolTable(starts, ends, name_of, segments, names.nbytes + bounds.nbytes)
 
     def _content(self, section: dict[str, Any], most: int) -> bytes:
         size = min(section["sh_size"], most, os.fstat(self._file.fileno()).st_size)
@@ -111,6 +120,11 @@ class Elf:
         with suppress(OSError, OverflowError):
             return os.pread(self._file.fileno(), size, offset)
         return b""
+
+
+def _awkwardness(name: bytes) -> tuple[int, int]:
+    """Among equal names, perf takes `malloc` before `__libc_malloc`, and then the longer."""
+    return len(name) - len(name.lstrip(b"_")), -len(name)
 
 
 def build_id_in(notes: bytes) -> bytes:

@@ -357,3 +357,34 @@ def test_a_recording_keeps_the_profile(tmp_path):
     again = pmutop("replay", "r", "-j", "--summary", "--folded", "b", cwd=tmp_path)
     assert first.stdout == again.stdout != ""
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+
+
+def test_the_folder_of_threads_and_kcore_is_one_file(tmp_path):
+    file = Writer().event("cycles")
+    file.mmap(-1, KERNEL, 1 << 24, "[kernel.kallsyms]_text", KERNEL)
+    (tmp_path / "d/kcore_dir").mkdir(parents=True)
+    (tmp_path / "d/kcore_dir/kallsyms").write_text(f"{KERNEL:x} T _text\n{KERNEL + 256:x} t idle\n")
+    (tmp_path / "d/data").write_bytes(file.as_file())
+    for number, times in enumerate([(1, 3, 5), (2, 4), ()]):
+        file.records.clear()
+        for time in times:
+            file.sample(time * MS, KERNEL + 0x110, kernel=True)
+        records = b"".join(file.records)
+        packed = w.record(81, zstd.compress(records)) if number == 1 else records
+        (tmp_path / f"d/data.{number}").write_bytes(packed)
+    frame = json.loads(pmutop("replay", "d", "-j", cwd=tmp_path).stdout)
+    assert counts_by_name(frame["samples"][0]["top"]) == {"idle": 5}
+    assert frame["notes"] == []
+    assert "is the file being" in pmutop("replay", "d", "-jo", "d/data.0", cwd=tmp_path).stderr
+    assert "not one that `perf record` wrote" in pmutop("replay", ".", "-j", cwd=tmp_path).stderr
+
+
+def test_of_a_functions_names_the_one_without_underscores_is_shown(library, tmp_path):
+    _, run = library()
+    aliases = (f'long {name}() __attribute__((alias("__libc_grab")));' for name in ("grab", "_get"))
+    (tmp_path / "b.c").write_text("long __libc_grab() { return 1; }" + "".join(aliases))
+    run("gcc -shared -nostdlib -o b.so b.c")
+    file = Writer(host=("", "")).event("cycles")
+    file.mmap(7, 0x10000, 0x10000, str(tmp_path / "b.so"))
+    file.sample(1, 0x10001 + int(run("nm -n b.so").partition(" T ")[0][-16:], 16))
+    assert hottest(file) == "grab"
