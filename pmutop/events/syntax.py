@@ -100,10 +100,10 @@ def parse_events(text: str) -> list[list[EventSpec]]:
     """The groups of an event list. A lone event is a group of one."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"the event list is longer than the limit of {MAX_LENGTH:,} characters.")
-    return _Parser(text).groups()
+    return _EventParser(text).groups()
 
 
-class _Parser:
+class _EventParser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0

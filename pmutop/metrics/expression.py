@@ -73,7 +73,7 @@ def parse(text: str) -> Expression:
     """Raises FormulaError."""
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"it is longer than the limit of {MAX_LENGTH:,} characters")
-    return _Parser(text).whole()
+    return _FormulaParser(text).whole()
 
 
 def names_in(expression: Expression) -> Iterator[str]:
@@ -94,7 +94,7 @@ def _tokens(text: str) -> Iterator[_Token]:
     yield _Token("end", "", len(text) + 1)
 
 
-class _Parser:
+class _FormulaParser:
     def __init__(self, text: str) -> None:
         self._tokens = _tokens(text)
         self._next = next(self._tokens)

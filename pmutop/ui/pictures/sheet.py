@@ -20,7 +20,7 @@ LABEL = 15
 Cell = tuple[str, Style]
 
 
-class Variant(NamedTuple):
+class ShownVariant(NamedTuple):
     name: str
     colour: Style
     frames: Sequence[Frame]  # since the last change of its setup
@@ -49,12 +49,12 @@ class Sheet:
         """The width that a line has beside its label."""
         return max(self.width - LABEL, 1)
 
-    def variants(self) -> list[Variant]:
+    def variants(self) -> list[ShownVariant]:
         variants = []
         for place, history in enumerate(self.view.variants):
             setup = history[-1].setup
             frames = [each for each in history if each.setup is setup]
-            variants.append(Variant(setup.variant or "", self.ink.series_of(place), frames))
+            variants.append(ShownVariant(setup.variant or "", self.ink.series_of(place), frames))
         return variants
 
     def title(self, text: str) -> None:
