@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pmutop.base.units import divided_up
 from pmutop.symbols.names import LONGEST_NAME
-from pmutop.symbols.table import NO_SYMBOLS, SymbolTable, addresses
+from pmutop.symbols.plt import STUB_SUFFIX, relocation_fields, stubs_of
+from pmutop.symbols.table import NO_SYMBOLS, Addresses, SymbolTable, addresses
 
 MAX_SYMBOL_TABLE_BYTES = 256 << 20
 
@@ -42,7 +44,7 @@ class Elf:
             self._file = path.open("rb")
             weakref.finalize(self, self._file.close)
             elf = ELFFile(self._file)
-            self._bits, self._is_thumb = elf.elfclass, elf["e_machine"] == "EM_ARM"
+            self._bits, self._machine = elf.elfclass, elf["e_machine"]
             self._sections = _section_headers(elf)
             self.segments = tuple(
                 (each["p_offset"], each["p_filesz"], each["p_vaddr"])
@@ -83,21 +85,20 @@ class Elf:
         section = kinds.get("SHT_SYMTAB") or kinds.get("SHT_DYNSYM")
         if not section or section["sh_link"] >= len(self._sections):
             return NO_SYMBOLS
-        dtype = np.dtype(_SYMBOL_FIELDS[self._bits])
-        content = self._content(section, MAX_SYMBOL_TABLE_BYTES)
-        symbols = np.frombuffer(content, dtype, len(content) // dtype.itemsize)
+        symbols = self._rows(section, _SYMBOL_FIELDS[self._bits])
         is_function = np.isin(symbols["info"] & 0xF, (_FUNCTION, _INDIRECT_FUNCTION))
         symbols = symbols[is_function & (symbols["section"] > 0)]
         # On 32-bit Arm, the lowest bit of an address only says that the code is Thumb.
-        starts = addresses(symbols["value"]) & ~np.uint64(self._is_thumb)
+        starts = addresses(symbols["value"]) & ~np.uint64(self._machine == "EM_ARM")
         # Of several names for one function, perf takes one with a size, and a global before a weak.
         binding = symbols["info"] >> 4
         order = np.lexsort((binding != _GLOBAL, binding == _WEAK, symbols["size"] == 0, starts))
         starts, firsts = np.unique(starts[order], return_index=True)
         symbols = symbols[order]
         sizes = symbols["size"][firsts]
-        gaps = np.minimum(np.diff(starts, append=starts[-1:] + _GUESSED_SIZE), _GUESSED_SIZE)
-        ends = starts + np.where(sizes > 0, sizes, gaps)
+        ends = np.where(
+            sizes > 0, starts + sizes, self._guessed_ends(starts, symbols["section"][firsts])
+        )
         names = symbols[["name", "info"]].astype([("name", "u4"), ("info", "u1")])
         bounds = np.append(firsts, len(names)).astype(np.uint32)
         strings = self._sections[section["sh_link"]]["sh_offset"]
@@ -105,12 +106,46 @@ class Elf:
         def name_of(index: int) -> bytes:
             own = names[bounds[index] : bounds[index + 1]][:_MOST_ALIASES]
             offsets = own["name"][own["info"] == own["info"][0]].tolist()
-            texts = (
-                self._read(strings + each, LONGEST_NAME).partition(b"\0")[0] for each in offsets
-            )
-            return min(texts, key=_awkwardness)
+            return min((self._text_at(strings + each) for each in offsets), key=_awkwardness)
 
         return SymbolTable(starts, ends, name_of, segments, names.nbytes + bounds.nbytes)
+
+    def stubs(self) -> SymbolTable:
+        """Those of its PLT, which no table of symbols lists."""
+        named = {each["name"]: each for each in self._sections}
+        relocations = named.get(".rela.plt") or named.get(".rel.plt")
+        plt = named.get(".plt.sec") or named.get(".plt")  # with both, .plt has the header
+        symbols, strings = named.get(".dynsym"), named.get(".dynstr")
+        if not (relocations and plt and symbols and strings):
+            return NO_SYMBOLS
+        fields = relocation_fields(self._bits, has_addend=relocations["name"] == ".rela.plt")
+        rows = self._rows(relocations, fields)
+        stubs = stubs_of(rows, self._machine, plt["sh_size"], has_header=plt["name"] == ".plt")
+        starts = addresses(stubs.offsets) + np.uint64(plt["sh_addr"])
+        symbol_bytes = np.dtype(_SYMBOL_FIELDS[self._bits]).itemsize
+
+        def name_of(index: int) -> bytes:
+            symbol_at = symbols["sh_offset"] + stubs.symbols.item(index) * symbol_bytes
+            name_at = int.from_bytes(self._read(symbol_at, 4), "little")
+            return self._text_at(strings["sh_offset"] + name_at) + STUB_SUFFIX.encode()
+
+        return SymbolTable(starts, starts + stubs.size, name_of, self.segments)
+
+    def _guessed_ends(self, starts: Addresses, sections: NDArray[np.uint16]) -> Addresses:
+        """A function with no size reaches to the next one, but not beyond its section."""
+        section_ends = addresses(
+            [(each["sh_addr"] + each["sh_size"]) % (1 << 64) for each in self._sections]
+        )
+        gaps = np.minimum(np.diff(starts, append=starts[-1:] + _GUESSED_SIZE), _GUESSED_SIZE)
+        ends: Addresses = np.minimum(starts + gaps, section_ends.take(sections, mode="clip"))
+        return ends
+
+    def _rows(self, section: dict[str, Any], fields: list[tuple[str, str]]) -> NDArray[np.void]:
+        dtype, content = np.dtype(fields), self._content(section, MAX_SYMBOL_TABLE_BYTES)
+        return np.frombuffer(content, dtype, len(content) // dtype.itemsize)
+
+    def _text_at(self, offset: int) -> bytes:
+        return self._read(offset, LONGEST_NAME).partition(b"\0")[0]
 
     def _content(self, section: dict[str, Any], most: int) -> bytes:
         size = min(section["sh_size"], most, os.fstat(self._file.fileno()).st_size)

@@ -59,12 +59,14 @@ def binary_symbols(path: str, build_id: bytes, roots: Sequence[Path]) -> SymbolT
         places += copies
         places += [root / inside.name for root in roots]
     binary = next(_matching(places, build_id), None)
-    if binary and binary.has_all_symbols:
-        return binary.symbols(binary.segments)
-    build_id = binary.build_id if binary else build_id
-    candidates = _debug_files(binary, inside, build_id, roots)
-    debug = next((each for each in candidates if each.has_all_symbols), binary)
-    return debug.symbols((binary or debug).segments) if debug else NO_SYMBOLS
+    fullest = binary
+    if not (binary and binary.has_all_symbols):
+        candidates = _debug_files(binary, inside, binary.build_id if binary else build_id, roots)
+        fullest = next((each for each in candidates if each.has_all_symbols), binary)
+    if not fullest:
+        return NO_SYMBOLS
+    table = fullest.symbols((binary or fullest).segments)
+    return table.including(binary.stubs()) if binary else table
 
 
 def _matching(paths: Sequence[Path], build_id: bytes) -> Iterator[Elf]:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from pmutop.base.text import clean
+from pmutop.symbols.plt import STUB_SUFFIX
 
 LONGEST_NAME = 2048  # bytes that are read of one
 
@@ -18,7 +19,8 @@ def readable(name: bytes) -> str:
     if text.startswith(_MANGLED):
         from multi_demangle import DemangleOptions, demangle_symbol
 
-        text = demangle_symbol(text.partition("@")[0], options=DemangleOptions.name_only())
+        suffix = STUB_SUFFIX if text.endswith(STUB_SUFFIX) else ""  # any other is a version
+        text = demangle_symbol(text.partition("@")[0], options=DemangleOptions.name_only()) + suffix
     return clean(text[: 2 * LONGEST_NAME])
 
 

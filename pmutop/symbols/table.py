@@ -32,6 +32,26 @@ class SymbolTable(Struct, frozen=True, eq=False):
     def nbytes(self) -> int:
         return self.starts.nbytes + self.ends.nbytes + self.held_bytes
 
+    def including(self, other: "SymbolTable") -> "SymbolTable":
+        """With the functions of another table, which all lie in one gap between its own."""
+        if not (len(self) and len(other)):
+            return self if len(self) else other
+        first = int(self.starts.searchsorted(other.starts[0]))
+        own_name_of, after = self.name_of, first + len(other)
+        if first < len(self) and self.starts[first] < other.ends[-1]:  # it names them itself
+            return self
+
+        def name_of(index: int) -> bytes:
+            if first <= index < after:
+                return other.name_of(index - first)
+            return own_name_of(index if index < first else index - len(other))
+
+        starts, ends = (
+            np.insert(self.starts, first, other.starts),
+            np.insert(self.ends, first, other.ends),
+        )
+        return SymbolTable(starts, ends, name_of, self.segments, self.held_bytes)
+
     def find(self, places: Addresses) -> tuple[Ints, Ints]:
         """For each file offset or address: its function or -1, and how far into that it is."""
         if not len(self):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 
@@ -252,14 +253,15 @@ def test_a_jump_keeps_the_totals():
 
 SOURCE = """
 namespace shop { template <class T> __attribute__((noinline)) static T total(T n) {
-    return n * 3; } }
-extern "C" long first(long n) { return shop::total(n); }
+    return n * 3; } void restock(); }
+extern "C" void audit();
+extern "C" long first(long n) { shop::restock(); audit(); return shop::total(n); }
 """
 
 
 @pytest.fixture
 def library(tmp_path, monkeypatch):
-    """A file with one sample in a static C++ function, and the library that has it."""
+    """A file with one sample in a static C++ function or a stub, and the library that has it."""
     if not shutil.which("g++"):
         pytest.skip("needs g++ and binutils")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -269,10 +271,11 @@ def library(tmp_path, monkeypatch):
             command.split(), cwd=tmp_path, check=True, capture_output=True, text=True
         ).stdout
 
-    def build(flags=""):
+    def build(flags="", hot="total"):
         (tmp_path / "a.cc").write_text(SOURCE)
         run(f"g++ -shared -nostdlib -fPIC {flags} -Wl,--build-id=0x{'ab' * 20} -o lib.so a.cc")
-        [address] = [line.split()[0] for line in run("nm lib.so").splitlines() if "total" in line]
+        symbols = run("nm --synthetic lib.so").splitlines()
+        [address] = [line.split()[0] for line in symbols if re.search(hot, line)]
         file = Writer().event("cycles")
         file.build_ids[str(tmp_path / "lib.so")] = b"\xab" * 20
         file.mmap(7, 0x10000, 0x10000, str(tmp_path / "lib.so"))
@@ -291,6 +294,24 @@ def test_names_are_demangled_and_need_the_right_build(library, flags):
     file, _ = library(flags)
     assert hottest(file) == "shop::total<long>"
     file.build_ids = dict.fromkeys(file.build_ids, b"\xcd" * 20)
+    assert hottest(file) == "[lib.so]"
+
+
+@pytest.mark.parametrize("flags", ["", "-m32", "-Wl,-z,ibtplt", "-Wl,-z,now"])
+@pytest.mark.parametrize(
+    ("hot", "name"), [("audit@plt", "audit@plt"), ("restock.*@plt", "shop::restock@plt")]
+)
+def test_a_stub_has_the_name_of_the_function_that_it_calls(library, flags, hot, name):
+    file, run = library(flags, hot)
+    assert hottest(file) == name
+    run("strip lib.so")
+    assert hottest(file) == name
+
+
+def test_a_function_with_no_size_ends_with_its_section(library, tmp_path, monkeypatch):
+    (tmp_path / "init.s").write_text(".section .init\n.type _init, @function\n_init: ret\n")
+    monkeypatch.setattr("pmutop.symbols.plt._LAYOUTS", {})
+    file, _ = library("init.s", "audit@plt")
     assert hottest(file) == "[lib.so]"
 
 
