@@ -18,6 +18,7 @@ class TraceStep(Struct, frozen=True):
     depth: int  # how many reads, timers and NMIs it lies inside
     count: float | None  # the driver's, of the watched figure, since the interval began
     truth: float | None
+    event: str  # whose count or samples it adds to, if any
 
     @property
     def summary(self) -> str:

@@ -93,6 +93,12 @@ async def test_a_narrow_mechanism_cuts_no_number_short():
             assert whole in screen.text
 
 
+async def test_the_mechanism_names_the_event_that_a_step_adds_to():
+    async with opened("topdown-race", size=(160, 50)) as screen:
+        await screen.press("m", see="It stops the whole PMU.")
+        assert "count +2,300,000,000 ref-cycles" in screen.text
+
+
 async def test_a_story_too_long_for_one_column_goes_on_under_the_picture():
     async with opened("pebs-aj68", size=(160, 50)) as screen:
         for heading in (

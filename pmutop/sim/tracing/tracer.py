@@ -142,6 +142,7 @@ def _step(entry: LogEntry, setup: Setup, depth: int, count: int, truth: float | 
     has_value = is_access or entry.action in _WITH_VALUE
     is_of_hardware = entry.origin is Origin.HARDWARE and entry.action is not Action.RUNS
     has_register = is_access or is_of_hardware
+    adds_to_an_event = entry.action in (Action.COUNT, Action.SAMPLE) and entry.row >= 0
     return TraceStep(
         entry.time_ns,
         entry.origin,
@@ -152,6 +153,7 @@ def _step(entry: LogEntry, setup: Setup, depth: int, count: int, truth: float | 
         depth,
         count,
         truth,
+        setup.events[entry.row].name if adds_to_an_event else "",
     )
 
 

@@ -17,6 +17,7 @@ from pmutop.ui.styles import PaneStyles
 
 _GUTTER = 2
 _FIGURE = 8
+_SHORTEST_NAME = 6
 _KEYS = (("← →", "step"), ("Home End", "first, last"), ("Esc", "back"))
 _WAITING = "Running the scenario again, up to its first fault… Esc returns."
 # The cells that a side needs for a column of the truth, and for each step's sentence.
@@ -110,6 +111,8 @@ class MechanismPane(Pane):
         line.text(_summary(step, room - line.width), style)
         if cells >= _WITH_SENTENCES:
             line.resize(56, ink.text).cell(step.text, room - 56, ink.muted)
+        elif step.event and room - line.width > _SHORTEST_NAME:
+            line.cell(f" {step.event}", room - line.width, ink.muted)
         line.resize(room, ink.text).right(si(step.count or 0), _FIGURE, ink.text)
         return line.right(self._truth(step), _FIGURE, ink.muted) if cells >= _WITH_TRUTH else line
 
