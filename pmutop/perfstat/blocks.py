@@ -12,7 +12,7 @@ from pmutop.base.errors import InputError
 from pmutop.base.text import clean
 from pmutop.base.units import MS
 from pmutop.perfstat.complaints import Complaints
-from pmutop.perfstat.forms import Parsed, readings_of
+from pmutop.perfstat.forms import Parsed, counts_an_event, looks_like_data, readings_of
 from pmutop.perfstat.prefixes import Prefixes
 from pmutop.perfstat.rows import (
     LABEL,
@@ -37,9 +37,6 @@ from pmutop.readings.setup import Note
 
 MAX_ROWS = 1 << 20  # of one block
 
-_DATA_MARKS = re.compile(
-    rf'{TIMESTAMP.pattern}|<not (?:counted|supported)>|"counter-value"|([,;\t])\d+\1\d+[.,]\d\d\1'
-)
 _WRAPS_FROM = 56  # a mailer breaks no shorter line
 
 
@@ -132,7 +129,7 @@ class Blocks:
 
     def _take(self, line: str) -> None:
         if len(line) >= LONGEST_ROW:
-            if _DATA_MARKS.search(line[:LONGEST_ROW]):
+            if looks_like_data(line[:LONGEST_ROW]):
                 self._report("unreadable-line", "is too long to be a row", line)
             return
         if self._state in (State.OUTSIDE, State.GUESSING) and not self._prefixes.is_known:
@@ -206,7 +203,7 @@ class Blocks:
             self._add_values(JSON_TABLE, values)
         elif self._table and (values := self._table.values(line)):
             self._add_values(self._table, values)
-        elif table := table_headed_by(line):
+        elif (table := table_headed_by(line)) and not counts_an_event(line):
             self._table = table
         else:
             return False
@@ -332,6 +329,8 @@ class Blocks:
         """A line that a mailer broke is taken back, and read again with its rest."""
         if not (previous and self.open and self._dialect) or NO_DATA.match(line):
             return False
+        if counts_an_event(line):  # it is a row of its own, and a damaged one
+            return False
         # One blank would make a unit of the word after a count.
         gap = "  " if "#" in previous else "   "
         whole = previous.rstrip() + gap + line.strip()
@@ -351,8 +350,9 @@ class Blocks:
         if dialect in TEXT_FORMS and self.open and self.open.time_ns is not None:
             dialect = None  # its rows begin with a time, and a program's lines often with a number
         # perf prints a run in text when the program has ended, so all that is in it is perf's.
-        is_in_text = self._title and self._state is State.ROWS and any(map(str.isdigit, line))
-        if _DATA_MARKS.search(line) or is_in_text or (dialect and dialect.resembles_row(line)):
+        is_in_text = self._title and self._state in (State.HEADED, State.ROWS)
+        has_figure = is_in_text and any(map(str.isdigit, line))
+        if looks_like_data(line) or has_figure or (dialect and dialect.resembles_row(line)):
             self._report("unreadable-line", "looks like data but cannot be read", line)
 
     def _is_cut(self, line: str) -> bool:

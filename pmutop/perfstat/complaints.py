@@ -9,10 +9,13 @@ from pmutop.perfstat.rows import TIMESTAMP
 from pmutop.readings.setup import Note
 
 _RECORD_PROPERLY = "perf stat -I 1000 -x ';' -o perf.csv -e cycles,instructions -- COMMAND"
+_SPREADSHEET = ". A spreadsheet may have rewritten its numbers, so use the file that perf wrote"
 _METRICS_ONLY = re.compile(rf"\s*{TIMESTAMP.pattern}[^a-z<]*$|.*\"metric-value\"|\{{\"interval\"")
 _PERF_SCRIPT = re.compile(
     r"\s*\S.{0,30}? \d+(?:/\d+)? +(?:\[\d+\] +)?\d+\.\d{6,9}: +(?:\d+ +)?\S+:"
 )
+# After the event: a running share without its two decimals. Or anywhere, a number such as 1.2E+09.
+_REWRITTEN = re.compile(r"[A-Za-z/]([,;\t])(?:[\d.]+%\1)?\d+\1\d{1,3}(?:\.\d)?(?:\1|$)|\dE\+\d\d")
 _MOST_WITHOUT_COUNTS = 20  # lines of metrics alone, before a pipe is given up
 _NOTES_A_FRAME = 10
 
@@ -29,8 +32,9 @@ class Complaints:
 
     def report(self, code: str, problem: str, line: str, number: int) -> None:
         place = f"line {number:,}" if self._numbered else "a line"
-        note = Note(code, f"{self.name}: {place} {problem}: {quoted(line.strip())}")
-        self._first_unread = self._first_unread or _cited(line, number)
+        cause = _SPREADSHEET if _REWRITTEN.search(line) else ""
+        note = Note(code, f"{self.name}: {place} {problem}: {quoted(line.strip())}{cause}")
+        self._first_unread = self._first_unread or _cited(line, number, cause)
         if len(self._notes) < _NOTES_A_FRAME:
             self._notes.append(note)
         self._warn(note)
@@ -73,5 +77,5 @@ class Complaints:
         )
 
 
-def _cited(line: str, number: int) -> str:
-    return f"Line {number:,} is {quoted(line.strip())}."
+def _cited(line: str, number: int, cause: str = "") -> str:
+    return f"Line {number:,} is {quoted(line.strip())}{cause}."

@@ -31,7 +31,10 @@ class CsvForm:
         value = rf"(\d{{1,20}}(?:\.\d{{1,6}}|,\d\d(?:\d{{4}})?)?|{MARKER}){sep}"
         # The label grows a field at a time. With blanks between fields, a # shows that it is text.
         letter = "[^ #]" if separator == " " else f"[^{re.escape(separator[0])}]"
-        label = rf"((?![\d<]){letter}*+(?:{re.escape(separator[0])}{letter}*+){{0,64}}?)"
+        # Where a spreadsheet has made 100 of the running share, a metric must not pass for that.
+        short_times = rf"{sep}\d+{sep}\d{{1,3}}{sep}{_PERCENT}{sep}[a-zA-Z]"
+        next_field = rf"(?!{short_times}){re.escape(separator[0])}{letter}*+"
+        label = rf"((?![\d<]){letter}*+(?:{next_field}){{0,64}}?)"
         if old:  # at most a unit, an event and a cgroup, or any damaged row would pass for one
             field = rf"(?:/[^/]{{0,256}}/|(?!{sep}).){{0,256}}+"
             label = rf"((?![\d<]){field}(?:{sep}(?!\d){field}){{0,2}}?)"

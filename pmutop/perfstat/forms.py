@@ -8,9 +8,20 @@ from pmutop.events.spelled import is_event_like
 from pmutop.perfstat.csvform import csv_forms
 from pmutop.perfstat.jsonform import JsonForm
 from pmutop.perfstat.rows import LABEL, TIME, TIMESTAMP, Dialect, Row
-from pmutop.perfstat.textform import TEXT_FORMS
+from pmutop.perfstat.textform import TEXT_FORMS, UNITS
 
 _HAS_NUMBER = re.compile(r"\d|<not ")
+_MARKS = re.compile(
+    rf'{TIMESTAMP.pattern}|<not (?:counted|supported)>|"(?:counter-value|event-runtime)"'
+    r"|([,;\t])\d+\1\d+[.,]\d\d\1"
+)
+_UNIT = "|".join(UNITS)
+# A count's last digit, and then a name: after the column of units, before a remark, or in CSV.
+_NAME_AFTER_COUNT = (
+    re.compile(rf"\d(?=\S?(?: {{5,}}+| (?:{_UNIT}) ++)(?P<name>\S+))"),
+    re.compile(r"\d(?= ++(?P<name>\S++) ++(?:#|\(msec\)))"),
+    re.compile(rf"\d(?=([,;\t])(?:{_UNIT})?\1(?P<name>[^,;\t]++)\1)"),
+)
 
 
 class Parsed(NamedTuple):
@@ -38,3 +49,14 @@ def readings_of(line: str) -> Iterator[Parsed]:
 
 def is_surely_a_row(line: str) -> bool:
     return any(each.is_sure for each in readings_of(line))
+
+
+def looks_like_data(line: str) -> bool:
+    """Whether it has a part of a row, in any form. Such a line is never passed over in silence."""
+    return bool(_MARKS.search(line)) or counts_an_event(line)
+
+
+def counts_an_event(line: str) -> bool:
+    """Whether an event's name follows a number somewhere in it, as it does in perf's rows."""
+    found = (match for pattern in _NAME_AFTER_COUNT for match in pattern.finditer(line))
+    return any(is_event_like(match["name"]) for match in found)

@@ -8,6 +8,7 @@ from pmutop.perfstat.rows import MARKER, Label, Remark, Row, group_pmu
 _PAIR = re.compile(r'"([\w-]+)" *: *(?:"(.*?)"(?=,? *(?:"[\w-]+" *:|\}))|(\d+(?:[.,]\d+)?))', re.A)
 _VALUE = re.compile(rf"\d{{1,20}}(?:[.,]\d+)?|{MARKER}", re.ASCII)
 _NUMBER = re.compile(r"(?:\d{1,9}(?:[.,]\d+)?)?", re.ASCII)
+_RUNTIME = re.compile(r"\d{0,20}", re.ASCII)
 _SCOPE_KEYS = ("core", "cache", "cluster", "die", "socket", "node", "thread")
 _LABEL_KEYS = ("unit", "event", "cgroup")
 
@@ -24,11 +25,14 @@ class JsonForm:
             return None
         label = "\n".join(pairs.get(key, "") for key in _LABEL_KEYS)
         variance, runtime = pairs.get("variance", ""), pairs.get("event-runtime", "")
+        if not (_NUMBER.fullmatch(variance) and _RUNTIME.fullmatch(runtime)):
+            return None
         return time, _scope(pairs), value, label, variance, runtime, percent, _metric(pairs)
 
     def remark(self, line: str) -> Remark | None:
         pairs = _pairs(line)
-        if '"counter-value"' in line or not pairs.keys() & {"metric-unit", "metricgroup"}:
+        is_damaged_row = '"counter-value"' in line or "event" in pairs
+        if is_damaged_row or not pairs.keys() & {"metric-unit", "metricgroup"}:
             return None
         return Remark(_scope(pairs), _metric(pairs), pmu=group_pmu(pairs.get("metricgroup", "")))
 

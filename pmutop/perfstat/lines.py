@@ -17,6 +17,7 @@ PIECE = 1 << 13  # that is enough to find a time in
 _ESCAPES = re.compile(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])|\x0f"
 )
+_ALL_QUOTED = re.compile(r'^"[^"\n]*"(?:[,;\t]"[^"\n]*")+$', re.MULTILINE)
 _UNPACKERS = {
     b"\x1f\x8b": "zcat",
     b"\xfd7zXZ": "xzcat",
@@ -118,4 +119,8 @@ def _decode(data: bytes) -> list[str]:
     # Entities and no-break spaces come with what is pasted from a web page.
     if "&lt;" in text or "&quot;" in text:
         text = html.unescape(text)
+    if (
+        text.startswith('"') or '\n"' in text
+    ):  # a CSV writer has quoted each field; perf quotes none
+        text = _ALL_QUOTED.sub(lambda line: line[0].replace('"', ""), text)
     return text.replace("\u00a0", " ").split("\n")

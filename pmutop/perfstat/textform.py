@@ -31,7 +31,7 @@ _HALF_READ = re.compile(r"\d%[)\]]|\( *\+-|[(\[]\d{1,3}(?:[.,]\d*%?)?\s*$", re.A
 _POINTER = re.compile(r"\s(?:<[-=]+|//|←).*")  # a poster's own remark
 _NOT_DIGITS = re.compile(r"\D", re.ASCII)
 _ROW_START = re.compile(rf"[\s>]*(?:[\d<-]\S*|{CPU}|{PLACE}|{THREAD})\s+\S", re.ASCII)
-_UNITS = ("msec", "ns", "us", "MiB", "Joules", "Bytes", "bytes")
+UNITS = ("msec", "ns", "us", "MiB", "Joules", "Bytes", "bytes")
 
 
 class TextForm:
@@ -98,7 +98,7 @@ def _label(text: str) -> Label | None:
     """`[unit] event [[pmu]] [(msec)] [cgroup]`. A unit stands one blank after its count."""
     words, unit = text.split(), ""
     if len(words) > 1 and not is_event_like(words[0]) and words[1][0] not in "[(":
-        unit = words.pop(0) if words[0] in _UNITS or not text[1].isspace() else ""
+        unit = words.pop(0) if words[0] in UNITS or not text[1].isspace() else ""
     if not words or not any(map(str.isalpha, words[0])):
         return None
     event, *rest = words

@@ -1,5 +1,6 @@
 """Forms of perf stat's output that people really post, and any file in a disguise."""
 
+import csv
 import json
 import random
 import subprocess
@@ -249,3 +250,66 @@ def test_a_table_by_cpu_is_shown_by_cpu():
     text += " 1.0 seconds time elapsed\n"
     frame = json.loads(pmutop("replay", "-j", "-", input=text).stdout)
     assert [(row["scope"], row["value"]) for row in frame["metrics"]] == [("CPU0", 3), ("CPU1", 2)]
+
+
+CSV_RUN = [
+    "1.64,msec,task-clock,1635443,100.00,0.016,CPUs utilized",
+    "900,,cycles,1635443,100.00,,",
+    "500,,instructions,1635443,100.00,0.56,insn per cycle",
+]
+TEXT_RUN = [
+    "CPU0          2,000.00 msec task-clock          #    1.000 CPUs utilized",
+    "CPU0     6,000,000,000      cycles              #    3.000 GHz          ",
+    "CPU0     9,000,000,000      instructions        #    1.50  insn per cycle",
+]
+JSON_RUN = [
+    f'{{"counter-value" : "1.45", "unit" : "msec", "event" : "{event}", "event-runtime" : 1450059,'
+    ' "pcnt-running" : 100.00, "metric-value" : 0.5, "metric-unit" : "CPUs utilized"}'
+    for event in ("task-clock", "cpu-clock", "cycles")
+]
+HEADER = " Performance counter stats for './a':\n\n"
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize(
+    ("header", "rows", "old", "new"),
+    [
+        ("", CSV_RUN, "100.00", "100"),
+        ("", CSV_RUN, "100.00", "NaN"),
+        ("", CSV_RUN, "1635443", "1.64E+06"),
+        ("", TEXT_RUN, "CPU0", "done.CPU0"),
+        (HEADER, TEXT_RUN, "CPU0", "done.CPU0"),
+        (HEADER, TEXT_RUN, ",000", ",0?0"),
+        ("", JSON_RUN, "1450059", "1.45E+06"),
+        ("", JSON_RUN, '{"counter-', ""),
+    ],
+)
+def test_a_damaged_row_gets_a_note_wherever_it_stands(tmp_path, header, rows, old, new, place):
+    lines = [row.replace(old, new, 1) if n == place else row for n, row in enumerate(rows)]
+    (tmp_path / "f").write_text(header + "\n".join(lines) + "\n")
+    [frame] = replayed(tmp_path / "f")
+    assert "unreadable-line" in codes([frame])
+    assert len(frame["counters"]) == 2
+
+
+def test_a_csv_with_each_field_in_quotes_reads_as_perfs_own(tmp_path):
+    (tmp_path / "plain").write_text("\n".join(CSV_RUN) + "\n")
+    with (tmp_path / "quoted").open("w", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(csv.reader(CSV_RUN))
+    assert replayed(tmp_path / "quoted") == replayed(tmp_path / "plain")
+
+
+def test_a_file_that_a_spreadsheet_has_saved_is_refused_with_that_cause(tmp_path):
+    (tmp_path / "f").write_text("\n".join(CSV_RUN).replace("100.00", "100") + "\n")
+    with pytest.raises(InputError, match="A spreadsheet may have rewritten"):
+        replayed(tmp_path / "f")
+
+
+def test_a_programs_own_tables_are_passed_over_in_silence(tmp_path):
+    own = [
+        "1,first,notes.txt,12",
+        "-rw-r--r-- 1 root root 4096 a.out",
+        "BM_copy/8  12.3 ns  12.1 ns",
+    ]
+    (tmp_path / "f").write_text("\n".join(own + CSV_RUN) + "\n")
+    assert "unreadable-line" not in codes(replayed(tmp_path / "f"))
