@@ -73,7 +73,8 @@ def replay(
         if variant is not None and variant not in names:
             raise unknown_variant(variant, [name for name in names if name], replayed.name)
         setup = replayed.source.baseline().setup
-        has_no_counts = [each.name for each in setup.events] == ["duration_time"]
+        event_names = [each.name for each in setup.events]
+        has_no_counts = setup.prescaled and event_names == ["duration_time"]
         if has_no_counts and setup.topology.cpus > 1 and how.scope is Scope.ALL:
             how = replace(how, per_cpu=True)  # perf's own figures have no sum
         launch = Launch(lambda: replayed.source, speed)

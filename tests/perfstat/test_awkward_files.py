@@ -313,3 +313,9 @@ def test_a_programs_own_tables_are_passed_over_in_silence(tmp_path):
     ]
     (tmp_path / "f").write_text("\n".join(own + CSV_RUN) + "\n")
     assert "unreadable-line" not in codes(replayed(tmp_path / "f"))
+
+
+def test_only_a_file_of_perfs_is_shown_by_cpu_for_want_of_counts(tmp_path):
+    pmutop("-e", "duration_time", "--cpus", "2", "-n", "1", "-j", "--record", tmp_path / "r")
+    frame = json.loads(pmutop("replay", tmp_path / "r", "-j").stdout)
+    assert [each["scope"] for each in frame["counters"]] == ["all"]
