@@ -181,8 +181,10 @@ class Dashboard(Screen[None]):
             self._arrange()
 
     def action_shift_focus(self, step: int) -> None:
-        offered = [pane for pane in self.panes if pane.is_offered()]
-        self.action_focus_pane(offered[(offered.index(self._current) + step) % len(offered)].number)
+        """The current pane itself may not be offered, if the scenario has just changed."""
+        place, count = self.panes.index(self._current), len(self.panes)
+        in_turn = (self.panes[(place + step * n) % count] for n in range(1, count + 1))
+        self.action_focus_pane(next(pane for pane in in_turn if pane.is_offered()).number)
 
     def action_zoom(self) -> None:
         self._footer.zoomed = not self._footer.zoomed

@@ -5,6 +5,7 @@ import pytest
 from pmutop.monitor.cursor import Monitor
 from pmutop.palette import load_palette
 from pmutop.ui.app import PmutopApp
+from pmutop.ui.layout import FIFTH, SAMPLES
 from tests.support import perf_stat
 from tests.ui.test_app import Screen, opened
 
@@ -121,3 +122,11 @@ async def test_the_help_of_a_file_has_only_the_keys_that_apply(tmp_path):
     async with opened(size=(100, 90)) as screen:
         await screen.press("question_mark", see="Pick a scenario")
         assert "In a lab" in screen.text
+
+
+async def test_tab_leaves_a_pane_that_the_scenario_does_not_offer():
+    async with opened() as screen:
+        dashboard = screen.app.dashboard
+        dashboard._current = dashboard.panes[FIFTH]  # as a lab that arrives under a dialog sets it
+        dashboard.action_shift_focus(-1)
+        assert dashboard.focused is dashboard.panes[SAMPLES]
