@@ -171,14 +171,15 @@ class _Resolver:
         return [_on_trust(spec.head)] if trusted else pmus
 
     def _unknown(self, spec: EventSpec) -> EventError:
-        pmus = self._pmus
-        names = [name for pmu in pmus for name in pmu.names]
-        names += [e.name for pmu in pmus if pmu.last_resort for e in pmu.last_resort.events()]
-        kind = "event"
-        if spec.terms is not None:
-            kind, names = "PMU or event", [pmu.name for pmu in pmus] + names
-        near = did_you_mean(spec.head, dict.fromkeys(names))
-        has_tables = any(pmu.installed_table for pmu in pmus)
+        kind = "event" if spec.terms is None else "PMU or event"
+        has_tables = any(pmu.installed_table for pmu in self._pmus)
         remedy = _SEARCH if has_tables else _SEARCH + _MORE_NAMES
-        problem = f"unknown {kind} {quoted(spec.head)}.{near}"
-        return EventError(problem, self._text, spec.column, remedy)
+        problem = f"unknown {kind} {quoted(spec.head)}."
+        return EventError(problem, self._text, spec.column, remedy, lambda: self._suggest(spec))
+
+    def _suggest(self, spec: EventSpec) -> str:
+        pmus = self._pmus
+        names = [] if spec.terms is None else [pmu.name for pmu in pmus]
+        names += [name for pmu in pmus for name in pmu.names]
+        names += [e.name for pmu in pmus if pmu.last_resort for e in pmu.last_resort.events()]
+        return did_you_mean(spec.head, dict.fromkeys(names))

@@ -1,7 +1,7 @@
 """A parser for the event lists that `perf stat -e` takes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,14 +27,33 @@ _BLANKS = re.compile(r"\s*")
 
 
 class EventError(InputError):
-    """A mistake in an event list, shown under the place where it is."""
+    """A mistake in an event list, shown under the place where it is.
 
-    def __init__(self, problem: str, text: str, column: int, remedy: str = "") -> None:
-        start = max(0, column - 40)
-        excerpt = "".join(clean(char) or " " for char in text[start : start + 70])
-        lines = [problem, f"  {excerpt}", f"  {' ' * (column - start)}^ column {column + 1}"]
-        super().__init__("\n".join([*lines, remedy]).rstrip())
+    `suggest` runs only if the message is shown. A search of a vendor's names takes a tenth of a
+    second, and the planner tries hundreds of names to learn which of them exist.
+    """
+
+    def __init__(
+        self,
+        problem: str,
+        text: str,
+        column: int,
+        remedy: str = "",
+        suggest: Callable[[], str] | None = None,
+    ) -> None:
+        super().__init__(problem)
         self.column = column
+        self._problem = problem
+        self._text = text
+        self._remedy = remedy
+        self._suggest = suggest
+
+    def __str__(self) -> str:
+        headline = self._problem + (self._suggest() if self._suggest else "")
+        start = max(0, self.column - 40)
+        excerpt = "".join(clean(char) or " " for char in self._text[start : start + 70])
+        pointer = f"{' ' * (self.column - start)}^ column {self.column + 1}"
+        return f"{headline}\n  {excerpt}\n  {pointer}\n{self._remedy}".rstrip()
 
 
 class Term(Struct, frozen=True):

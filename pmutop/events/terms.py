@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -74,12 +75,12 @@ def _fields(terms: Sequence[Term], pmu: Pmu, text: str) -> Iterator[tuple[Field,
         if field := known.get(term.name):
             yield field, _number(term, field.maximum, text)
         elif term.name not in OTHER_TERMS:
-            near = did_you_mean(term.name, [*known, *OTHER_TERMS, *pmu.names])
+            suggest = partial(did_you_mean, term.name, [*known, *OTHER_TERMS, *pmu.names])
             remedy = f"Its terms are {', '.join([*known, *OTHER_TERMS])}."
             if term.value is None and pmu.kind == "core" and not pmu.installed_table:
                 remedy += "\n`pmutop catalog install` adds all of the vendor's event names."
-            problem = f"unknown term {quoted(term.name)} for {pmu.name}.{near}"
-            raise EventError(problem, text, term.column, remedy)
+            problem = f"unknown term {quoted(term.name)} for {pmu.name}."
+            raise EventError(problem, text, term.column, remedy, suggest)
 
 
 def _number(term: Term, maximum: int, text: str) -> int:

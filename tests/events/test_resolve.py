@@ -1,4 +1,6 @@
 import contextlib
+from difflib import get_close_matches
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -97,6 +99,16 @@ def test_an_error_points_at_its_column(text, column, words):
     with pytest.raises(EventError, match=words) as caught:
         resolve(text)
     assert caught.value.column == column
+
+
+@pytest.mark.parametrize(("text", "near"), [("cyles", "'cycles'"), ("cpu/umsk=1/", "'umask'")])
+def test_near_names_are_searched_only_when_the_error_is_shown(text, near):
+    with patch("pmutop.base.errors.get_close_matches", wraps=get_close_matches) as search:
+        with pytest.raises(EventError) as caught:
+            resolve(text)
+        assert not search.called
+        assert f"Did you mean {near}" in str(caught.value)
+        assert search.called
 
 
 def test_the_limit_on_events():
