@@ -10,7 +10,8 @@ run: $(VENV)/.run
 	@$(BIN)/pmutop $(ARGS)
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n 2 $(ARGS)
+	$(BIN)/python -m compileall -q pmutop  # many tests start the program
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 test-arm: $(VENV)/.test
 	$(BIN)/pytest -q tests/arm/check_guest.py $(ARGS)
