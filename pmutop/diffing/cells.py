@@ -22,8 +22,9 @@ HEADINGS = Cells("figure", "before", "after", "change", "95% interval", "verdict
 def cells_of(row: Row) -> Cells:
     change = "–" if row.change is None else f"{row.change:+z.1%}"
     interval = "–"
-    if row.change is not None and row.margin is not None:
-        interval = f"{row.change - row.margin:+z.1%} to {row.change + row.margin:+z.1%}"
+    if row.bounds:
+        low, high = row.bounds
+        interval = f"{low:+z.1%} to {high:+z.1%}"
     name = short_name(row.name) if row.kind == "symbol" else row.name
     before, after = _amount(row.before, row.unit), _amount(row.after, row.unit)
     return Cells(name, before, after, change, interval, _verdict(row))

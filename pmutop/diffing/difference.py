@@ -13,6 +13,7 @@ from pmutop.events.spelled import take_apart
 from pmutop.metrics.tree import LEVEL1
 from pmutop.readings.setup import Note
 
+_ALL_OF_IT = -1.0  # the furthest that a count can fall
 _LEAST_SYMBOL_SHARE = 0.5  # percent, on either side
 _INSTRUCTIONS = ("instructions", "inst_retired", "inst_retired.any")
 _CYCLES = ("cycles", "cpu-cycles", "cpu_cycles", "cpu_clk_unhalted.thread")
@@ -52,6 +53,15 @@ class Row(Struct, frozen=True):
     @property
     def difference(self) -> float | None:
         return None if self.before is None or self.after is None else self.after - self.before
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The ends of the 95% interval of `change`."""
+        if self.change is None or self.margin is None:
+            return None
+        low, high = self.change - self.margin, self.change + self.margin
+        is_never_negative = min(self.before or 0, self.after or 0) >= 0
+        return (max(low, _ALL_OF_IT) if is_never_negative else low), high
 
 
 class Difference(Struct, frozen=True):

@@ -107,10 +107,10 @@ class DiffTable(Widget, can_focus=True):
         """The interval, around the change, on an axis whose middle is no change."""
         ink, line = self._ink, Line()
         style = ink.alert if row.verdict in _REAL else ink.muted
-        change, margin = row.change or 0, row.margin or 0
+        change = row.change or 0
+        least, most = row.bounds or (change, change)
         low, middle, high = (
-            round(min(max(each / self._scale, -1), 1) * half)
-            for each in (change - margin, change, change + margin)
+            round(min(max(each / self._scale, -1), 1) * half) for each in (least, change, most)
         )
         for cell in range(-half, half + 1):
             if row.change is not None and low <= cell <= high:

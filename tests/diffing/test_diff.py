@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 from tuicost import Terminal
 
+from pmutop.diffing.cells import cells_of
 from pmutop.diffing.difference import difference_of
 from pmutop.diffing.sides import measure
 from pmutop.diffing.welch import Estimate, estimate_of, half_interval
@@ -43,6 +44,14 @@ def difference(before, after):
 
 def rows_of(before, after):
     return {row.name: row for row in difference(before, after).rows}
+
+
+def test_an_interval_never_says_that_a_count_fell_by_more_than_all_of_it(tmp_path):
+    before = repeated(tmp_path / "before", cycles=8e9, spread=20)
+    after = repeated(tmp_path / "after", cycles=8e8, spread=20)
+    row = rows_of(before, after)["cycles"]
+    assert row.change - row.margin < -1
+    assert cells_of(row).interval == f"-100.0% to {row.change + row.margin:+.1%}"
 
 
 def test_welchs_interval_is_the_textbooks():
