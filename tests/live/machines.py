@@ -3,6 +3,7 @@
 import errno
 import os
 import struct
+import tempfile
 from dataclasses import dataclass, field
 
 from pmutop.chips import load_chip
@@ -177,7 +178,7 @@ class Opened:
 
 
 class Kernel:
-    """A descriptor is a file in memory, so that a test can say what the next read gives."""
+    """A descriptor is an unnamed file, so that a test can say what the next read gives."""
 
     def __init__(self, machine):
         self.machine = machine
@@ -190,7 +191,8 @@ class Kernel:
         if number := name != "software" and self._refusal(event, self.machine.pmus[name]):
             raise OSError(number, "")
         group.append(event)
-        descriptor = os.memfd_create("event")
+        descriptor, path = tempfile.mkstemp()  # conda's Python has no memfd_create
+        os.unlink(path)
         self.opened[descriptor] = event
         return descriptor
 
