@@ -50,6 +50,8 @@ class PerfEventAttr(c.Structure):
         ),
         ("unused_flags", c.c_uint64, 4),
         ("use_clockid", c.c_uint64, 1),
+        # The word must be full: from Python 3.14, the next field would move into what is left.
+        ("later_flags", c.c_uint64, 38),
         *((name, c.c_uint32) for name in ("wakeup_watermark", "bp_type")),
         *(
             (name, c.c_uint64)

@@ -293,6 +293,11 @@ def test_the_attribute_and_constants_match_the_kernels_header(compile_c):
     assert levels.tolist() == [*range(len(MEMORY_LEVELS)), -1]
 
 
+def test_the_attributes_flags_fill_their_word_so_that_every_python_lays_it_out_alike():
+    widths = [field[2] for field in syscall.PerfEventAttr._fields_ if len(field) == 3]
+    assert sum(widths) == 64
+
+
 def test_siblings_that_are_not_neighbours_add_up_by_core():
     cores = scopes_of(Topology(ints([0, 0, 0, 0]), ints([0, 1, 0, 1]), (0, 1, 4, 5)), Scope.CORE)
     assert dict(zip(cores.names, cores.add(ints([1, 2, 4, 8])), strict=True)) == {

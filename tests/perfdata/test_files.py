@@ -6,9 +6,9 @@ import random
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
-from backports import zstd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,6 +25,11 @@ from pmutop.readings.topology import Scope
 from tests.perfdata import writer as w
 from tests.perfdata.writer import Writer, words
 from tests.support import PMUTOP, pmutop, shared
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MS = 10**6
 KERNEL = 0xFFFFFFFF81000000
