@@ -191,8 +191,8 @@ class Kernel:
         if number := name != "software" and self._refusal(event, self.machine.pmus[name]):
             raise OSError(number, "")
         group.append(event)
-        descriptor, path = tempfile.mkstemp()  # conda's Python has no memfd_create
-        os.unlink(path)
+        with tempfile.TemporaryFile() as file:  # conda's Python has no memfd_create
+            descriptor = os.dup(file.fileno())
         self.opened[descriptor] = event
         return descriptor
 
