@@ -55,8 +55,8 @@ class Sampled:
             if after.truth.symbols is not None and before.truth.symbols is not None:
                 self._true_symbols = after.truth.symbols[place] - before.truth.symbols[place]
         self._all_rows = table if len(new.lost) == 1 else table.where(table.keys[SAMPLER] == place)
-        self._by_symbol = self._all_rows.by(SYMBOL)
-        self.count = int(self._by_symbol.sum())
+        # The sums by symbol are not kept: they grow with the run's symbols, in every frame held.
+        self.count = int(self._all_rows.by(SYMBOL).sum())
 
     @cached_property
     def profile(self) -> Profile:
@@ -85,7 +85,7 @@ class Sampled:
 
     @cached_property
     def top(self) -> list[HotSymbol]:
-        counts, periods = self._by_symbol, self._all_rows.by(SYMBOL, PERIOD)
+        counts, periods = self._all_rows.by(SYMBOL), self._all_rows.by(SYMBOL, PERIOD)
         ranked = (-counts).argsort(kind="stable")[:_HOT_SYMBOLS].tolist()
         symbols = self.names.symbols.items
         return [
@@ -107,7 +107,7 @@ class Sampled:
     def share_of(self, name: str) -> tuple[float | None, float | None]:
         """A symbol's share of the samples, and its true share of the event."""
         numbers = [n for n, each in enumerate(self.names.symbols.items) if each.name == name]
-        samples = sum(self._by_symbol[n] for n in numbers if n < len(self._by_symbol))
+        samples = self._all_rows.by(SYMBOL, COUNT, len(self.names.symbols.items))[numbers].sum()
         truths = [self.true_share(number) for number in numbers]
         truth = None if None in truths or not truths else sum(filter(None, truths))
         return float(samples / self.count) if self.count else None, truth

@@ -1,12 +1,17 @@
 """The store of samples stays within its bounds, and loses no sample to them."""
 
+import tracemalloc
+
 import numpy as np
+from msgspec.structs import replace
 
 from pmutop.base.arrays import ints, zeros
+from pmutop.frames.samples import samples_of
 from pmutop.readings.sample_names import Symbol, Thread
 from pmutop.readings.sample_store import Batch, SampleStore
 from pmutop.readings.sample_table import COUNT, PERIOD, SYMBOL, merged
 from pmutop.symbols.names import readable, short_name
+from tests.support import simulate
 
 
 def add(store, names, thread):
@@ -44,6 +49,21 @@ def test_any_two_readings_give_the_samples_between_them():
         add(store, [str(each) for each in luck.integers(0, 20, counts[-1])], 1)
         readings.append(store.take())
     assert readings[90].since(readings[10]).sums[COUNT].sum() == sum(counts[11:91])
+
+
+def test_the_size_of_a_frame_does_not_grow_with_the_symbols_of_the_run():
+    store, reading = SampleStore(1), simulate("cycles/period=1000000/").baseline().without_truth()
+    add(store, [f"f{n}" for n in range(10_000)], 1)
+    before = replace(reading, samples=store.take())
+    add(store, ["new"] * 3, 1)
+    after = replace(reading, samples=store.take())
+    tracemalloc.start()
+    (sampled,) = samples_of(before, after)
+    figures = sampled.count, sampled.top[0].name, sampled.share_of("new"), sampled.share_of("f1")
+    held_bytes, _peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert figures == (3, "new", (1.0, None), (0.0, None))
+    assert held_bytes < 20_000  # a number for each symbol would take 80,000
 
 
 def test_names_are_demangled_and_shortened():
