@@ -55,8 +55,8 @@ class Sampled:
             if after.truth.symbols is not None and before.truth.symbols is not None:
                 self._true_symbols = after.truth.symbols[place] - before.truth.symbols[place]
         self._all_rows = table if len(new.lost) == 1 else table.where(table.keys[SAMPLER] == place)
-        # The sums by symbol are not kept: they grow with the run's symbols, in every frame held.
-        self.count = int(self._all_rows.by(SYMBOL).sum())
+        has_symbol = self._all_rows.keys[SYMBOL] >= 0
+        self.count = int(self._all_rows.sums[COUNT, has_symbol].sum())
 
     @cached_property
     def profile(self) -> Profile:
@@ -85,6 +85,7 @@ class Sampled:
 
     @cached_property
     def top(self) -> list[HotSymbol]:
+        # The sums by symbol are not kept: they grow with the run's symbols, in every frame held.
         counts, periods = self._all_rows.by(SYMBOL), self._all_rows.by(SYMBOL, PERIOD)
         ranked = (-counts).argsort(kind="stable")[:_HOT_SYMBOLS].tolist()
         symbols = self.names.symbols.items
